@@ -1,0 +1,1 @@
+"""Decoding that suppresses a language model's memory of the future."""

@@ -1,0 +1,1 @@
+"""Fail a backtest that peeks at the future, with line-cited evidence."""

@@ -1,0 +1,1 @@
+"""pytest hooks. Nothing of weight is imported unless an audit is asked for."""
