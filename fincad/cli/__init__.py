@@ -1,0 +1,61 @@
+"""The `fincad` command. Each subcommand is a module here with `configure` and `run`."""
+
+import argparse
+import importlib
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from fincad.errors import FinCADError, missing_extra
+
+# Only the chosen command's module is imported, so that `fincad --help` is instant.
+COMMANDS = {
+    "generate": "generate one reply with the model's memory suppressed",
+    "probe": "show how sure the model is of a stock's future, date by date",
+    "discover": "search for the instruction that best activates the model's memory",
+    "profile": "measure the two constants that scale the strength to a model",
+    "backtest": "trade a stock with a model, with or without FinCAD",
+    "align": "compare in-sample rankings of models with their out-of-sample ranking",
+    "reasoning": "measure what a fixed strength costs on a reasoning benchmark",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    try:
+        options = _parser(arguments[0] if arguments else None).parse_args(arguments)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_notice
+            status: int = options.run(options)
+        return status
+    except ModuleNotFoundError as error:
+        return _fail(missing_extra(error))
+    except (FinCADError, OSError) as error:
+        return _fail(str(error))
+    except KeyboardInterrupt:
+        return 130
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="fincad", description="Suppress a language model's memory of how stocks did."
+    )
+    parser.add_argument("--version", action="version", version=version("pytest-backtest-audit"))
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name == chosen:
+            module = importlib.import_module(f"{__name__}.{name}")
+            module.configure(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def _show_notice(message: Warning | str, *_args: object, **_kwargs: object) -> None:
+    print(f"fincad: notice: {message}", file=sys.stderr)
+
+
+def _fail(message: str) -> int:
+    print(f"fincad: error: {message}", file=sys.stderr)
+    return 2

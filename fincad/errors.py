@@ -1,0 +1,23 @@
+"""What FinCAD raises and warns of."""
+
+INSTALL_COMMAND = "pip install 'pytest-backtest-audit[local]'"
+
+
+class FinCADError(Exception):
+    """A problem that the user can act on. The message names its cause."""
+
+
+class PromptTooLongError(FinCADError):
+    """A prompt and its reply do not fit in the model's context window."""
+
+
+class OutOfMemoryError(FinCADError):
+    """The model, or one row of a batch, does not fit in memory."""
+
+
+class FinCADWarning(UserWarning):
+    """The result is usable, but rests on a default that the user should know of."""
+
+
+def missing_extra(error: ModuleNotFoundError) -> str:
+    return f"FinCAD needs {error.name}, which is not installed. Run: {INSTALL_COMMAND}"
