@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
 from enum import StrEnum
+from typing import Any
 
 
 class Flaw(StrEnum):
@@ -81,6 +83,89 @@ class Finding:
     fix: str
     evidence: tuple[Evidence, ...]
     notes: tuple[str, ...] = ()
+    also_found_by: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Finding:
+        typed = {
+            "flaw": Flaw(data["flaw"]),
+            "severity": Severity(data["severity"]),
+            "evidence": tuple(Evidence(**span) for span in data["evidence"]),
+            "notes": tuple(data["notes"]),
+            "also_found_by": tuple(data["also_found_by"]),
+        }
+        fields: dict[str, Any] = {**data, **typed}
+        return cls(**fields)
+
+
+@dataclass(frozen=True, slots=True)
+class Waiver:
+    """A `# audit-backtests: ignore[FLAW_OR_RULE] reason` comment."""
+
+    path: str
+    cell: int | None
+    line: int
+    target: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Waived:
+    finding: Finding
+    waiver: Waiver
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    ERROR = "error"
+
+
+@dataclass(frozen=True, slots=True)
+class ModuleResult:
+    """The verdict on one backtest.
+
+    `errors` say why it was not audited in full. `known` findings are those in the baseline.
+    `notes` are worth showing but do not bear on the verdict.
+    """
+
+    path: str
+    findings: tuple[Finding, ...] = ()
+    errors: tuple[str, ...] = ()
+    waived: tuple[Waived, ...] = ()
+    known: tuple[Finding, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def status(self) -> Status:
+        if any(finding.severity is Severity.ERROR for finding in self.findings):
+            return Status.FAILED
+        return Status.ERROR if self.errors else Status.PASSED
+
+    def to_json(self) -> dict[str, Any]:
+        return {"path": self.path, "status": self.status} | asdict(self)
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> ModuleResult:
+        return cls(
+            path=data["path"],
+            findings=tuple(map(Finding.from_json, data["findings"])),
+            errors=tuple(data["errors"]),
+            waived=tuple(
+                Waived(Finding.from_json(entry["finding"]), Waiver(**entry["waiver"]))
+                for entry in data["waived"]
+            ),
+            known=tuple(map(Finding.from_json, data["known"])),
+            notes=tuple(data["notes"]),
+        )
+
+
+def place(path: str, cell: int | None, line: int) -> str:
+    """A location as messages spell it."""
+    return f"{path}:{line}" if cell is None else f"{path}:cell {cell}:{line}"
 
 
 class NotAuditedError(Exception):
@@ -89,3 +174,11 @@ class NotAuditedError(Exception):
 
 class UsageError(Exception):
     """The command or the settings are wrong. The message says how to put that right."""
+
+
+class FindingError(AssertionError):
+    """A test failure whose findings belong in the audit's summary and reports."""
+
+    def __init__(self, message: str, findings: Iterable[Finding] = ()) -> None:
+        super().__init__(message)
+        self.findings = tuple(findings)

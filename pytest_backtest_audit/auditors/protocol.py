@@ -1,0 +1,50 @@
+"""What the gate asks of an auditor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, runtime_checkable
+
+from pytest_backtest_audit.cache import Cache
+from pytest_backtest_audit.config import AuditorSettings, Settings
+from pytest_backtest_audit.findings import Finding
+from pytest_backtest_audit.sources import Project, Source
+
+
+@dataclass(frozen=True)
+class Audit:
+    """One auditor's answer on one source. Any `errors` mean that it was not audited in full."""
+
+    source: Source
+    findings: Sequence[Finding] = ()
+    errors: Sequence[str] = ()
+    notes: Sequence[str] = ()
+
+
+class Auditor(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def audit(self, sources: Sequence[Source], project: Project) -> Iterator[Audit]:
+        """Yield one audit for each source, in any order. Raise `UsageError` to stop the run."""
+
+
+@runtime_checkable
+class Metered(Protocol):
+    """An auditor whose running totals, such as `{"calls": 3}`, appear in the summary."""
+
+    def usage(self) -> Mapping[str, int]: ...
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a run gives every provider. On a `dry_run` nothing may leave the machine."""
+
+    settings: Settings
+    cache: Cache = field(default_factory=Cache)
+    dry_run: bool = False
+    jobs: int | None = None
+
+
+Provider = Callable[[AuditorSettings, Context], Auditor]

@@ -1,0 +1,135 @@
+"""`[tool.audit-backtests]` in `pyproject.toml`, validated."""
+
+from __future__ import annotations
+
+import datetime
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pytest_backtest_audit.findings import UsageError
+from pytest_backtest_audit.tables import Table
+
+SECTION = "tool.audit-backtests"
+LEVELS = ("error", "warning", "off")
+_GATE_KEYS = ("provider", "gate", "max-fpr")
+
+
+@dataclass(frozen=True)
+class AuditorSettings:
+    """One `[tool.audit-backtests.auditors.NAME]`. Its provider validates `options`."""
+
+    name: str
+    provider: str
+    gate: bool = True
+    max_fpr: float | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def table(self) -> Table:
+        return Table(self.options, f"{SECTION}.auditors.{self.name}", known=_GATE_KEYS)
+
+
+STATIC = AuditorSettings("static", "static")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Paths and patterns are relative to `root`, the folder of the settings file."""
+
+    root: Path
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    import_roots: tuple[str, ...] = ()
+    select: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    levels: Mapping[str, str] = field(default_factory=dict)
+    model_cutoffs: Mapping[str, datetime.date] = field(default_factory=dict)
+    auditors: Mapping[str, AuditorSettings] = field(default_factory=lambda: {"static": STATIC})
+
+
+def find_settings(start: Path) -> Settings:
+    """The nearest settings at or above `start`, within its repository; else the defaults."""
+    nearest_project = None
+    for folder in (start, *start.parents):
+        file = folder / "pyproject.toml"
+        if file.is_file():
+            section = _section(_read(file), str(file))
+            if section is not None:
+                return _settings(section, folder)
+            nearest_project = nearest_project or folder
+        if (folder / ".git").exists():
+            return Settings(folder)
+    return Settings(nearest_project or start)
+
+
+def load_settings(file: Path, root: Path | None = None) -> Settings:
+    return parse_settings(_read(file), root or file.parent, str(file))
+
+
+def parse_settings(data: bytes, root: Path, origin: str = "pyproject.toml") -> Settings:
+    return _settings(_section(data, origin) or {}, root)
+
+
+def _read(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise UsageError(f"cannot read {file}: {error.strerror}") from error
+
+
+def _section(data: bytes, origin: str) -> dict[str, Any] | None:
+    try:
+        document = tomllib.loads(data.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{origin} is not valid TOML: {error}") from error
+    tools = Table(document, origin).table("tool")
+    for name in tools.values:
+        spelling = name.lower().replace("_", "-").removeprefix("pytest-").removesuffix("s")
+        misspelt = name != "audit-backtests" and spelling == "audit-backtest"
+        if misspelt or name.replace("_", "-") == "pytest-backtest-audit":
+            raise UsageError(f"{origin}: unknown table [tool.{name}]; did you mean [{SECTION}]?")
+    return tools.get("audit-backtests", dict)
+
+
+def _settings(section: Mapping[str, Any], root: Path) -> Settings:
+    table = Table(section, SECTION)
+    levels, cutoffs, auditors = map(table.table, ("levels", "model-cutoffs", "auditors"))
+    settings = Settings(
+        root=root,
+        include=table.strings("include"),
+        exclude=table.strings("exclude"),
+        import_roots=table.strings("import-roots"),
+        select=table.strings("select"),
+        ignore=table.strings("ignore"),
+        levels={name: levels.choice(name, LEVELS, "error") for name in levels.values},
+        model_cutoffs={model: _cutoff(cutoffs, model) for model in cutoffs.values},
+        auditors={"static": STATIC} | {name: _auditor(auditors, name) for name in auditors.values},
+    )
+    table.finish()
+    return settings
+
+
+def _cutoff(table: Table, model: str) -> datetime.date:
+    value = table.values[model]
+    if isinstance(value, dict):
+        raise table.error(f'put a model name that has a dot in quotes: "{model}.…" = 2024-06-30')
+    try:
+        return datetime.datetime.fromisoformat(str(value)).date()
+    except ValueError:
+        raise table.error(f"`{model}` must be a date such as 2024-06-30, not {value!r}") from None
+
+
+def _auditor(auditors: Table, name: str) -> AuditorSettings:
+    table = auditors.table(name)
+    max_fpr = table.get("max-fpr", float)
+    if max_fpr is not None and not 0 <= max_fpr <= 1:
+        raise table.error(f"`max-fpr` is a rate from 0 to 1, not {max_fpr}")
+    return AuditorSettings(
+        name=name,
+        provider=table.get("provider", str, name),
+        gate=table.get("gate", bool, True),
+        max_fpr=max_fpr,
+        options={key: value for key, value in table.values.items() if key not in _GATE_KEYS},
+    )

@@ -1,0 +1,84 @@
+"""A source's libcst tree, and where each node stands in the text."""
+
+from __future__ import annotations
+
+import ast
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+
+import libcst as cst
+
+from pytest_backtest_audit.findings import Evidence, NotAuditedError
+from pytest_backtest_audit.sources.limits import RECURSION_LIMIT, check_shape
+from pytest_backtest_audit.sources.positions import Positions
+from pytest_backtest_audit.sources.source import Cell, Source
+
+_STARTS_INDENTED = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+[ \t]+[^\s#]")
+
+
+class Parsed:
+    """`body` holds the statements of every code cell, in order."""
+
+    def __init__(self, source: Source) -> None:
+        # libcst recurses a few frames for each level of the tree.
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
+        self.source = source
+        self._cells = [_ParsedCell(cell) for cell in source.cells]
+        self.body: Sequence[cst.BaseStatement] = [
+            statement for cell in self._cells for statement in cell.body
+        ]
+
+    def locate(self, node: cst.CSTNode, label: str) -> Evidence:
+        for each in self._cells:
+            if span := each.positions.of(node):
+                return Evidence(
+                    path=self.source.name,
+                    cell=each.cell.number,
+                    line=span.line - each.added_lines,
+                    end_line=span.end_line - each.added_lines,
+                    column=span.column,
+                    end_column=span.end_column,
+                    label=label,
+                )
+        raise LookupError(f"this {type(node).__name__} is not part of {self.source.name}")
+
+
+class _ParsedCell:
+    def __init__(self, cell: Cell) -> None:
+        check_shape(cell)
+        self.cell = cell
+        # IPython runs a cell that is indented as a whole.
+        indented = cell.number is not None and _STARTS_INDENTED.match(cell.code)
+        self.added_lines = 1 if indented else 0
+        module = self._parse("if 1:\n" * self.added_lines + cell.code)
+        self.positions = Positions(module)
+        self.body: list[cst.BaseStatement] = list(module.body)
+        if indented:
+            block = cst.ensure_type(module.body[0], cst.If).body
+            self.body[:1] = cst.ensure_type(block, cst.IndentedBlock).body
+
+    def _parse(self, code: str) -> cst.Module:
+        try:
+            return cst.parse_module(code)
+        except (cst.ParserSyntaxError, cst.CSTValidationError, ValueError) as error:
+            line, cause = _syntax_error(code, error)
+            where = self.cell.where(max(line - self.added_lines, 1))
+            raise NotAuditedError(f"syntax error at {where}: {cause}") from error
+
+
+def _syntax_error(code: str, error: Exception) -> tuple[int, str]:
+    """Python's own account, which is the more exact; failing that, libcst's."""
+    if "\0" in code:
+        return code.count("\n", 0, code.index("\0")) + 1, "null byte; save the file as UTF-8"
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(code)
+    except SyntaxError as exact:
+        return exact.lineno or 1, exact.msg
+    except (ValueError, RecursionError, MemoryError):
+        pass
+    if isinstance(error, cst.ParserSyntaxError):
+        return error.raw_line, error.message
+    return 1, str(error)

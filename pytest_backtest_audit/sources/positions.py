@@ -1,0 +1,89 @@
+"""Node positions from one code-generation pass, several times cheaper than `PositionProvider`.
+
+This leans on libcst's private `CodegenState`, so a test holds it equal to the provider.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import libcst as cst
+from libcst._nodes.internal import CodegenState
+
+
+class Span(NamedTuple):
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+class Positions:
+    def __init__(self, module: cst.Module) -> None:
+        self._module = module
+
+    def of(self, node: cst.CSTNode) -> Span | None:
+        tokens = self._recording.spans.get(node)
+        if tokens is None:
+            return None
+        return Span(*self._point(tokens[0]), *self._point(tokens[1]))
+
+    @cached_property
+    def _recording(self) -> _Recorder:
+        recorder = _Recorder(self._module)
+        self._module._codegen(recorder)
+        return recorder
+
+    @cached_property
+    def _token_offsets(self) -> list[int]:
+        return list(accumulate(map(len, self._recording.tokens), initial=0))
+
+    @cached_property
+    def _line_offsets(self) -> list[int]:
+        lines = "".join(self._recording.tokens).split("\n")
+        return list(accumulate((len(line) + 1 for line in lines), initial=0))
+
+    def _point(self, token: int) -> tuple[int, int]:
+        offset = self._token_offsets[min(token, len(self._token_offsets) - 1)]
+        line = bisect_right(self._line_offsets, offset)
+        return line, offset - self._line_offsets[line - 1]
+
+
+class _Recorder(CodegenState):
+    """Notes the first and last token of each node as the code is written out."""
+
+    def __init__(self, module: cst.Module) -> None:
+        super().__init__(module.default_indent, module.default_newline)
+        self.spans: dict[cst.CSTNode, tuple[int, int]] = {}
+        self._starts: list[int] = []
+        self._syntactic: list[tuple[cst.CSTNode, int, cst.CSTNode | None, cst.CSTNode | None]] = []
+
+    def before_codegen(self, node: cst.CSTNode) -> None:
+        self._starts.append(len(self.tokens))
+
+    def after_codegen(self, node: cst.CSTNode) -> None:
+        self.spans.setdefault(node, (self._starts.pop(), len(self.tokens)))
+
+    def record_syntactic_position(
+        self,
+        node: cst.CSTNode,
+        *,
+        start_node: cst.CSTNode | None = None,
+        end_node: cst.CSTNode | None = None,
+    ) -> Any:
+        # Being its own context manager saves a generator for each node.
+        self._syntactic.append((node, len(self.tokens), start_node, end_node))
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        node, start, start_node, end_node = self._syntactic.pop()
+        self.spans[node] = (
+            start if start_node is None else self.spans[start_node][0],
+            len(self.tokens) if end_node is None else self.spans[end_node][1],
+        )

@@ -1,0 +1,172 @@
+"""The files of one run: each is read once, parsed once, and linked to those that it imports."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pytest_backtest_audit.findings import NotAuditedError
+from pytest_backtest_audit.sources.imports import imported_names
+from pytest_backtest_audit.sources.source import Source
+
+if TYPE_CHECKING:
+    from pytest_backtest_audit.sources.parsing import Parsed
+
+
+def absolute(path: str | Path) -> Path:
+    """An absolute path with no `..`. Links are kept, so a report shows the name that was given."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+class Project:
+    """Imports are sought no higher than `root`, and names are relative to `cwd`.
+
+    A `confined` project refuses links that lead out of `confined`.
+    """
+
+    def __init__(
+        self,
+        root: Path,
+        cwd: Path | None = None,
+        *,
+        import_roots: Iterable[Path] = (),
+        confined: Path | None = None,
+    ) -> None:
+        self.root = absolute(root)
+        self.cwd = absolute(cwd or root)
+        self._import_roots = [absolute(folder) for folder in import_roots]
+        self._confined = confined and confined.resolve()
+        self._sources: dict[Path, Source] = {}
+        self._parsed: dict[Path, Parsed | NotAuditedError] = {}
+        self._listings: dict[Path, frozenset[str]] = {}
+        self._search_paths: dict[Path, list[Path]] = {}
+        self._located: dict[tuple[Path, str, int], list[Path]] = {}
+        self._imported: dict[Path, list[Path]] = {}
+
+    def name(self, path: Path) -> str:
+        try:
+            return os.path.relpath(path, self.cwd).replace(os.sep, "/")
+        except ValueError:  # on another drive
+            return path.as_posix()
+
+    def read(self, path: Path | str) -> Source:
+        """A relative path, such as `Evidence.path`, is taken from `cwd`."""
+        if isinstance(path, Path) and path in self._sources:
+            return self._sources[path]
+        path = absolute(self.cwd / path)
+        if path not in self._sources:
+            if self._confined and not Path(os.path.realpath(path)).is_relative_to(self._confined):
+                raise NotAuditedError("a link that leads out of the repository")
+            self._sources[path] = Source.from_file(path, self.name(path))
+        return self._sources[path]
+
+    def parse(self, source: Source) -> Parsed:
+        from pytest_backtest_audit.sources.parsing import Parsed
+
+        parsed = self._parsed.pop(source.path, None)
+        if parsed is None:
+            try:
+                parsed = Parsed(source)
+            except NotAuditedError as error:
+                parsed = NotAuditedError(f"{source.name}: {error}")
+        self._parsed[source.path] = parsed
+        if isinstance(parsed, NotAuditedError):
+            raise NotAuditedError(*parsed.args)
+        return parsed
+
+    def release_trees(self, keep_bytes: int) -> None:
+        """Drop all but the most recently used trees, which take far more room than their text."""
+        for path, parsed in reversed(list(self._parsed.items())):
+            if not isinstance(parsed, NotAuditedError):
+                keep_bytes -= parsed.source.size
+                if keep_bytes < 0:
+                    del self._parsed[path]
+
+    def resolve(self, importer: Source, module: str, level: int = 0) -> Source | None:
+        """The project's own module that an import names; `level` counts its leading dots."""
+        path = self._locate(importer.path, module, level)
+        return None if path is None else self._read_import(path)
+
+    def imports(self, source: Source) -> tuple[Source, ...]:
+        """Every module of the project that `source` imports, however indirectly, nearest first."""
+        return tuple(map(self._read_import, self.imported_paths(source.path)))
+
+    def imported_paths(self, path: Path) -> list[Path]:
+        """As `imports`, but a file that cannot be read is listed like any other."""
+        order, seen = [path], {path}
+        for each in order:
+            fresh = [imported for imported in self.direct_imports(each) if imported not in seen]
+            seen.update(fresh)
+            order += fresh
+        return order[1:]
+
+    def direct_imports(self, path: Path) -> Sequence[Path]:
+        if path not in self._imported:
+            try:
+                names = dict.fromkeys(imported_names(self.read(path)))
+            except NotAuditedError:
+                names = {}
+            found = dict.fromkeys(self._locate(path, module, level) for module, level in names)
+            self._imported[path] = [each for each in found if each is not None]
+        return self._imported[path]
+
+    def _read_import(self, path: Path) -> Source:
+        try:
+            return self.read(path)
+        except NotAuditedError as error:
+            raise NotAuditedError(f"{self.name(path)}: {error}") from error
+
+    def _locate(self, importer: Path, module: str, level: int) -> Path | None:
+        key = (importer.parent, module, level)
+        if key not in self._located:
+            parts = module.split(".") if module else []
+            if level:
+                folders = list(importer.parents)[level - 1 : level]
+            else:
+                folders = [f for f in self._search_path(key[0]) if not self._shadows(f, parts)]
+            self._located[key] = [path for f in folders if (path := self._module_in(f, parts))]
+        # A script named after the library that it imports does not mean itself.
+        return next((path for path in self._located[key] if level or path != importer), None)
+
+    def _shadows(self, folder: Path, parts: list[str]) -> bool:
+        """Inside a package, `import signal` means the standard library's."""
+        standard = not parts or parts[0] in sys.stdlib_module_names
+        return standard and "__init__.py" in self._listing(folder)
+
+    def _search_path(self, folder: Path) -> list[Path]:
+        if folder not in self._search_paths:
+            lineage = [folder, *folder.parents]
+            top = self.root if self.root in lineage else self._top_of_foreign_project(lineage)
+            ancestors = lineage[: lineage.index(top) + 1]
+            nested = [each / "src" for each in ancestors if "src" in self._listing(each)]
+            self._search_paths[folder] = [*ancestors, *nested, *self._import_roots]
+        return self._search_paths[folder]
+
+    def _top_of_foreign_project(self, lineage: list[Path]) -> Path:
+        marked = (f for f in lineage if not self._listing(f).isdisjoint({".git", "pyproject.toml"}))
+        above_packages = (f for f in lineage if "__init__.py" not in self._listing(f))
+        return next(marked, None) or next(above_packages, lineage[0])
+
+    def _module_in(self, folder: Path, parts: list[str]) -> Path | None:
+        for package in parts[:-1]:
+            if package not in self._listing(folder):
+                return None
+            folder /= package
+        if not parts or parts[-1] in self._listing(folder):
+            package_folder = folder.joinpath(*parts[-1:])
+            if "__init__.py" in self._listing(package_folder):
+                return package_folder / "__init__.py"
+        if parts and f"{parts[-1]}.py" in self._listing(folder):
+            return folder / f"{parts[-1]}.py"
+        return None
+
+    def _listing(self, folder: Path) -> frozenset[str]:
+        if folder not in self._listings:
+            try:
+                self._listings[folder] = frozenset(os.listdir(folder))  # noqa: PTH208
+            except OSError:
+                self._listings[folder] = frozenset()
+        return self._listings[folder]
