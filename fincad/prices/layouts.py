@@ -1,0 +1,153 @@
+"""Find the header of a price table, and each instrument's columns or rows under it."""
+
+import re
+
+import pandas as pd
+
+from fincad.prices.dates import is_date
+from fincad.tables import Table, heading, is_number
+
+UNNAMED = ""
+"""The key of an instrument that the table does not name."""
+
+# Each field's headings, the surest first.
+_HEADINGS = {
+    "date": ("date", "tradedate", "datetime", "timestamp", "dates", "day", "datum", "time"),
+    "ticker": ("ticker", "symbol", "tickers", "symbols", "tic", "stock", "asset", "code", "name"),
+    "open": ("open", "openprice", "pxopen"),
+    "close": ("close", "closelast", "closeprice", "closingprice", "pxlast", "last", "price"),
+    "adjusted open": ("adjopen", "adjustedopen"),
+    "adjusted close": ("adjclose", "adjustedclose", "closeadj", "adjcloseprice", "adjusted"),
+    "volume": ("volume", "vol", "totalvolume", "pxvolume"),
+}
+_CLOSES = {*_HEADINGS["close"], *_HEADINGS["adjusted close"]}
+_HEADER_SEARCH_ROWS = 50
+
+
+def split_instruments(table: Table) -> dict[str, pd.DataFrame]:
+    """Each instrument's cells, by row number, under the field names of `_HEADINGS`."""
+    header_row = _header_row(table)
+    header = table.cells.loc[header_row]
+    names = header.map(_name)
+    first_row = _first_data_row(table, header_row)
+    date_column = _find(names, "date")
+    if date_column is None:
+        date_column = _unnamed_date_column(table, header_row, first_row)
+    names = names.drop(date_column)
+    body = _data_rows(table.cells.loc[first_row:], date_column)
+
+    def fields(among: pd.Series) -> pd.DataFrame:
+        found = {field: _find(among, field) for field in _HEADINGS} | {"date": date_column}
+        for field, column in found.items():
+            if field != "date" and column is not None and (among == among[column]).sum() > 1:
+                raise table.error(f"two columns are named {header[column]!r}", header_row)
+        return pd.DataFrame({f: body[column] for f, column in found.items() if column is not None})
+
+    if not names.isin(_CLOSES).any():
+        return _wide(table, header_row, body, date_column)
+    tickers = _ticker_row(table, header_row, first_row, names)
+    if tickers is not None:
+        return {str(name).upper(): fields(own) for name, own in names.groupby(tickers) if name}
+    bars = fields(names)
+    if "ticker" not in bars:
+        return {UNNAMED: bars}
+    stacked = bars.pop("ticker").str.upper()
+    if (stacked == "").any():
+        raise table.error("the ticker is missing", (stacked == "").idxmax())
+    return {str(name): rows for name, rows in bars.groupby(stacked)}
+
+
+def _name(cell: str) -> str:
+    # Alpha Vantage numbers its headings: "4. close".
+    return heading(re.sub(r"^\d\. ", "", cell))
+
+
+def _find(names: pd.Series, field: str) -> int | None:
+    columns = (names.index[names == name] for name in _HEADINGS[field])
+    return next((int(found[0]) for found in columns if len(found)), None)
+
+
+def _header_row(table: Table) -> int:
+    top = table.cells.head(_HEADER_SEARCH_ROWS)
+    filled = (top != "").sum(axis=1)
+    candidates = {
+        row: {_name(cell) for cell in cells if cell}
+        for row, *cells in top.itertuples()
+        if not any(map(is_date, cells))
+    }
+    # A title or a line of export details may hold the same words, so the widest row wins.
+    for wanted in (_CLOSES - {"price"}, _HEADINGS["date"]):
+        rows = [row for row, names in candidates.items() if names.intersection(wanted)]
+        if rows and filled[rows].max() > 1:
+            return int(filled[rows].idxmax())
+    # A wide panel whose date column has no name.
+    dated = top.index[top.iloc[:, 0].map(is_date)]
+    above = [row for row in candidates if len(dated) and row < dated[0]]
+    if not above:
+        raise table.error("found no header. It needs a date column and a close column")
+    return int(filled[above].idxmax())
+
+
+def _first_data_row(table: Table, header_row: int) -> int:
+    for row, *cells in table.cells.loc[header_row + 1 :].itertuples():
+        if heading(cells[0]) not in _HEADINGS["ticker"] and any(map(_is_value, cells)):
+            return int(row)
+    raise table.error("there are no prices under the header", header_row)
+
+
+def _is_value(cell: str) -> bool:
+    return is_date(cell) or is_number(cell)
+
+
+def _unnamed_date_column(table: Table, header_row: int, first_row: int) -> int:
+    dated = table.cells.loc[first_row].map(is_date)
+    if dated.any():
+        return int(dated.idxmax())
+    # yfinance names the date column in a header row of its own.
+    column = _find(table.cells.loc[: first_row - 1].iloc[-1].map(heading), "date")
+    if column is None:
+        raise table.error("there is no date column", header_row)
+    return column
+
+
+def _data_rows(body: pd.DataFrame, date_column: int) -> pd.DataFrame:
+    """Leave out footers and repeated headers: rows of words alone."""
+    doubtful = body[~body[date_column].str.match(r"\d")]
+    return body.drop(
+        [row for row, *cells in doubtful.itertuples() if not any(map(_is_value, cells))]
+    )
+
+
+def _ticker_row(
+    table: Table, header_row: int, first_row: int, names: pd.Series
+) -> pd.Series | None:
+    """The header row in which yfinance writes each column's ticker, if there is one."""
+    head = table.cells.loc[: first_row - 1]
+    several = names[names.isin(_CLOSES)].duplicated().any()
+    for row, cells in head.drop(header_row).iloc[::-1].iterrows():
+        tickers = cells[names.index[names != ""]]
+        labelled = any(heading(cell) in _HEADINGS["ticker"] for cell in cells.drop(names.index))
+        # Unlike a currency in a row of units, a ticker stands over the volume as well.
+        repeated = (
+            row > header_row and tickers.nunique() == 1 and _find(names, "volume") is not None
+        )
+        if (tickers != "").sum() >= len(tickers) * 0.8 and (labelled or several or repeated):
+            return tickers
+    return None
+
+
+def _wide(
+    table: Table, header_row: int, body: pd.DataFrame, date_column: int
+) -> dict[str, pd.DataFrame]:
+    """One column of closes for each ticker."""
+    header = table.cells.loc[header_row].drop(date_column).str.upper()
+    # OPEN and LOW are also tickers.
+    if header.isin(["HIGH", "VOLUME"]).any() or not (header != "").any():
+        raise table.error("there is no close column (Close or Adj Close)", header_row)
+    tickers = header[header != ""]
+    if tickers.duplicated().any():
+        raise table.error(f"two columns are named {tickers.mode()[0]!r}", header_row)
+    return {
+        ticker: pd.DataFrame({"date": body[date_column], "close": body[column]})
+        for column, ticker in tickers.items()
+    }
