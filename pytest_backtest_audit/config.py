@@ -47,9 +47,10 @@ class Settings:
     levels: Mapping[str, str] = field(default_factory=dict)
     model_cutoffs: Mapping[str, datetime.date] = field(default_factory=dict)
     auditors: Mapping[str, AuditorSettings] = field(default_factory=lambda: {"static": STATIC})
+    token_budget: int | None = None
 
 
-def find_settings(start: Path) -> Settings:
+def find_settings(start: Path, default_root: Path | None = None) -> Settings:
     """The nearest settings at or above `start`, within its repository; else the defaults."""
     nearest_project = None
     for folder in (start, *start.parents):
@@ -61,7 +62,7 @@ def find_settings(start: Path) -> Settings:
             nearest_project = nearest_project or folder
         if (folder / ".git").exists():
             return Settings(folder)
-    return Settings(nearest_project or start)
+    return Settings(nearest_project or default_root or start)
 
 
 def load_settings(file: Path, root: Path | None = None) -> Settings:
@@ -86,9 +87,8 @@ def _section(data: bytes, origin: str) -> dict[str, Any] | None:
         raise UsageError(f"{origin} is not valid TOML: {error}") from error
     tools = Table(document, origin).table("tool")
     for name in tools.values:
-        spelling = name.lower().replace("_", "-").removeprefix("pytest-").removesuffix("s")
-        misspelt = name != "audit-backtests" and spelling == "audit-backtest"
-        if misspelt or name.replace("_", "-") == "pytest-backtest-audit":
+        spelling = name.lower().replace("_", "-").removesuffix("s")
+        if name != "audit-backtests" and spelling in ("audit-backtest", "pytest-backtest-audit"):
             raise UsageError(f"{origin}: unknown table [tool.{name}]; did you mean [{SECTION}]?")
     return tools.get("audit-backtests", dict)
 
@@ -106,6 +106,7 @@ def _settings(section: Mapping[str, Any], root: Path) -> Settings:
         levels={name: levels.choice(name, LEVELS, "error") for name in levels.values},
         model_cutoffs={model: _cutoff(cutoffs, model) for model in cutoffs.values},
         auditors={"static": STATIC} | {name: _auditor(auditors, name) for name in auditors.values},
+        token_budget=table.get("token-budget", int),
     )
     table.finish()
     return settings

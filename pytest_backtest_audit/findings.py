@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -129,7 +129,8 @@ class ModuleResult:
     """The verdict on one backtest.
 
     `errors` say why it was not audited in full. `known` findings are those in the baseline.
-    `notes` are worth showing but do not bear on the verdict.
+    `notes` are worth showing but do not bear on the verdict. `transcript` records model calls for
+    calibration's log, and appears in no report.
     """
 
     path: str
@@ -138,6 +139,7 @@ class ModuleResult:
     waived: tuple[Waived, ...] = ()
     known: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
+    transcript: tuple[Mapping[str, Any], ...] = field(default=(), compare=False, repr=False)
 
     @property
     def status(self) -> Status:
@@ -146,7 +148,9 @@ class ModuleResult:
         return Status.ERROR if self.errors else Status.PASSED
 
     def to_json(self) -> dict[str, Any]:
-        return {"path": self.path, "status": self.status} | asdict(self)
+        reported = asdict(replace(self, transcript=()))
+        del reported["transcript"]
+        return {"path": self.path, "status": self.status} | reported
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> ModuleResult:

@@ -19,6 +19,8 @@ hookimpl = pluggy.HookimplMarker(ENTRY_POINT_GROUP)
 # Each is imported on first use, from under `pytest_backtest_audit`.
 _BUILT_IN = {
     "static": "auditors.static:StaticAuditor",
+    "openai": "auditors.model.remote:create",
+    "gemini": "auditors.model.remote:create",
 }
 
 

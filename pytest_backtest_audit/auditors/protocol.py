@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from pytest_backtest_audit.cache import Cache
 from pytest_backtest_audit.config import AuditorSettings, Settings
@@ -20,6 +20,7 @@ class Audit:
     findings: Sequence[Finding] = ()
     errors: Sequence[str] = ()
     notes: Sequence[str] = ()
+    transcript: Sequence[Mapping[str, Any]] = ()
 
 
 class Auditor(Protocol):

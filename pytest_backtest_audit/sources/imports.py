@@ -17,6 +17,8 @@ _LONGEST_OPENING = 400
 
 def imported_names(source: Source) -> Iterator[tuple[str, int]]:
     """Each (dotted name, count of leading dots) that may be a module, parent packages included."""
+    if source.path.suffix == ".md":  # a prose description, which calibration audits
+        return
     for cell in source.cells:
         code = cell.code.replace("\\\n", " ")
         for statement in _IMPORT.finditer(code):

@@ -1,0 +1,136 @@
+"""The default auditor: the static analyzer, run in worker processes and cached by content."""
+
+from __future__ import annotations
+
+import datetime
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pytest_backtest_audit.auditors.protocol import Audit, Context
+from pytest_backtest_audit.cache import cache_key
+from pytest_backtest_audit.config import AuditorSettings
+from pytest_backtest_audit.findings import Finding, NotAuditedError
+from pytest_backtest_audit.sources import Project, Source
+
+SECONDS_PER_MODULE = 120
+_TREE_BUDGET_BYTES = 400_000  # of source, whose trees a worker keeps for the next module
+
+Analyse = Callable[[Source, Project, Mapping[str, datetime.date]], list[Finding]]
+Outcome = dict[str, Any]
+
+
+class StaticAuditor:
+    def __init__(self, settings: AuditorSettings, context: Context) -> None:
+        settings.table().finish()
+        self.name = settings.name
+        self._context = context
+
+    def audit(self, sources: Sequence[Source], project: Project) -> Iterator[Audit]:
+        keys: dict[Source, str] = {}
+        for source in sources:
+            key = self._key(source, project)
+            if outcome := self._context.cache.get(key):
+                yield self._to_audit(source, outcome)
+            else:
+                keys[source] = key
+        if not keys:
+            return
+
+        from pytest_backtest_audit.auditors.pool import Lost, default_jobs, run_tasks
+
+        work = _Analysis(load_analyzer(), project, self._context.settings.model_cutoffs)
+        jobs = self._context.jobs or default_jobs()
+        batches = _batches(list(keys), project)
+        for source, result in run_tasks(work, batches, jobs, SECONDS_PER_MODULE):
+            if isinstance(result, Lost):
+                yield Audit(source, errors=[f"the analyzer {result.cause}"])
+                continue
+            if not result.get("crashed"):
+                self._context.cache.put(keys[source], result)
+            yield self._to_audit(source, result)
+
+    def _key(self, source: Source, project: Project) -> str:
+        imported = [_identity(path, project) for path in project.imported_paths(source.path)]
+        cutoffs = dict(self._context.settings.model_cutoffs)
+        return cache_key("static", _own_code(), cutoffs, source.name, source.digest, imported)
+
+    def _to_audit(self, source: Source, outcome: Outcome) -> Audit:
+        found = outcome.get("findings", ())
+        findings = [Finding.from_json(each | {"auditor": self.name}) for each in found]
+        return Audit(source, findings, outcome.get("errors", ()))
+
+
+def load_analyzer() -> Analyse:
+    # Both before the fork, so that workers share them.
+    import pytest_backtest_audit.sources.parsing  # noqa: F401
+    from pytest_backtest_audit.analysis.analyzer import analyse
+
+    return analyse
+
+
+@dataclass(frozen=True)
+class _Analysis:
+    """What a worker does with each source."""
+
+    analyse: Analyse
+    project: Project
+    cutoffs: Mapping[str, datetime.date]
+
+    def __call__(self, source: Source) -> Outcome:
+        try:
+            self.project.release_trees(_TREE_BUDGET_BYTES)
+            self.project.parse(source)
+            findings = self.analyse(source, self.project, self.cutoffs)
+            return {"findings": [finding.to_json() for finding in findings]}
+        except NotAuditedError as error:
+            return {"errors": [str(error)]}
+        except Exception as error:
+            return {"errors": [_crash_report(error)], "crashed": True}
+
+
+def _crash_report(error: Exception) -> str:
+    from traceback import extract_tb
+
+    frame = extract_tb(error.__traceback__)[-1]
+    context = "".join(f", {note}" for note in getattr(error, "__notes__", ())[:1])
+    cause = f"{type(error).__name__}: {error}"[:300]
+    return f"the analyzer crashed{context}: {cause} (in {Path(frame.filename).name}:{frame.lineno})"
+
+
+def _identity(path: Path, project: Project) -> tuple[str, str]:
+    try:
+        source = project.read(path)
+    except NotAuditedError as error:
+        return project.name(path), str(error)
+    return source.name, source.digest
+
+
+def _batches(sources: Sequence[Source], project: Project) -> list[list[Source]]:
+    """Heaviest first. Sources that share their largest file go together, to parse it once."""
+
+    def size(path: Path) -> int:
+        try:
+            return project.read(path).size
+        except NotAuditedError:
+            return 0
+
+    batches = defaultdict(list)
+    for source in sources:
+        batches[max([source.path, *project.imported_paths(source.path)], key=size)].append(source)
+    return sorted(batches.values(), key=lambda batch: -sum(source.size for source in batch))
+
+
+@cache
+def _own_code() -> str:
+    """Stands for our version in cache keys, and is right for an edited checkout too."""
+    package = Path(__file__).parents[1]
+    digest = hashlib.sha256()
+    files = [*package.glob("analysis/**/*.py"), *package.glob("sources/*.py")]
+    for file in sorted([*files, package / "findings.py", Path(__file__)]):
+        digest.update(file.read_bytes())
+    return digest.hexdigest()

@@ -1,0 +1,69 @@
+"""The `audit-backtests` command. Each subcommand is a module, imported only when it is called."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from pytest_backtest_audit.findings import UsageError
+from pytest_backtest_audit.reports.escaping import printable_lines
+
+COMMANDS = {
+    "check": "audit backtests, without running them",
+    "list": "show which files would be audited, and why",
+    "explain": "describe a flaw class or a rule",
+}
+_USAGE_ERROR, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = _dispatch(arguments)
+        sys.stdout.flush()
+    except UsageError as error:
+        print(f"audit-backtests: error: {printable_lines(str(error))}", file=sys.stderr)
+        return _USAGE_ERROR
+    except KeyboardInterrupt:
+        print("audit-backtests: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes again as it exits, and would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _BROKEN_PIPE
+    return status
+
+
+def _dispatch(arguments: Sequence[str]) -> int:
+    if not arguments or arguments[0] not in COMMANDS:
+        return _without_a_command(arguments)
+    name = arguments[0]
+    command = import_module(f"{__name__}.{name}")
+    parser = argparse.ArgumentParser(
+        prog=f"audit-backtests {name}", description=command.__doc__, allow_abbrev=False
+    )
+    command.add_arguments(parser)
+    return int(command.run(parser.parse_intermixed_args(arguments[1:])))
+
+
+def _without_a_command(arguments: Sequence[str]) -> int:
+    from importlib.metadata import version
+
+    parser = argparse.ArgumentParser(
+        prog="audit-backtests",
+        description="Fail a backtest that peeks at the future, with line-cited evidence.",
+        epilog="Exit status: 0 passed, 1 flaws found, 2 wrong usage, 3 something was not audited.",
+    )
+    parser.add_argument("--version", action="version", version=version("pytest-backtest-audit"))
+    commands = parser.add_subparsers(metavar="COMMAND")
+    for name, purpose in COMMANDS.items():
+        commands.add_parser(name, help=purpose)
+    parser.parse_args(arguments)
+    parser.print_help(sys.stderr)
+    return _USAGE_ERROR

@@ -1,0 +1,38 @@
+"""A progress bar on a terminal, once a run has lasted long enough to want one."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+
+QUIET_SECONDS = 1.0
+
+
+def track(items: Iterable[T], total: int, description: str) -> Iterator[T]:
+    remaining = iter(items)
+    if not sys.stderr.isatty():
+        yield from remaining
+        return
+    done, quiet_until = 0, time.monotonic() + QUIET_SECONDS
+    for item in remaining:
+        yield item
+        done += 1
+        if done < total and time.monotonic() >= quiet_until:
+            yield from _with_bar(remaining, done, total, description)
+
+
+def _with_bar(items: Iterator[T], done: int, total: int, description: str) -> Iterator[T]:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    console = Console(stderr=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(description, total=total, completed=done)
+        for item in items:
+            yield item
+            bar.advance(task)

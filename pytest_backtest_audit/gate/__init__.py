@@ -1,0 +1,1 @@
+"""Runs the auditors and turns what they say into a verdict."""

@@ -1,0 +1,103 @@
+"""The one audit function. The plugin, the command line and calibration all call it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_backtest_audit.auditors import Audit, Auditor
+from pytest_backtest_audit.config import Settings
+from pytest_backtest_audit.findings import (
+    Finding,
+    ModuleResult,
+    NotAuditedError,
+    Severity,
+    UsageError,
+    Waived,
+)
+from pytest_backtest_audit.gate.policy import apply_levels, merge
+from pytest_backtest_audit.gate.waivers import covers, waivers_at
+from pytest_backtest_audit.sources import Project, Source
+
+
+def audit(
+    paths: Sequence[Path], project: Project, settings: Settings, auditors: Sequence[Auditor]
+) -> Iterator[ModuleResult]:
+    """Yield one result for each file, as soon as every auditor has answered on it."""
+    answers: dict[Source, dict[str, Audit]] = {}
+    for path in dict.fromkeys(paths):
+        try:
+            answers[project.read(path)] = {}
+        except NotAuditedError as error:
+            yield ModuleResult(project.name(project.cwd / path), errors=(str(error),))
+    if not auditors:
+        yield from (ModuleResult(source.name, errors=("no auditor ran",)) for source in answers)
+    for auditor in auditors:
+        for answer in _ask(auditor, list(answers), project):
+            answers[answer.source][auditor.name] = answer
+            if auditor is auditors[-1]:
+                yield _judge(answer.source, answers[answer.source], project, settings)
+
+
+def _ask(auditor: Auditor, sources: Sequence[Source], project: Project) -> Iterator[Audit]:
+    """Exactly one answer for each source, whatever the auditor does."""
+    unanswered = dict.fromkeys(sources)
+    cause = "the auditor gave no answer"
+    try:
+        for answer in auditor.audit(sources, project):
+            if answer.source in unanswered:
+                del unanswered[answer.source]
+                yield answer
+    except UsageError:
+        raise
+    except NotAuditedError as error:
+        cause = str(error)
+    except Exception as error:
+        cause = f"the auditor crashed: {type(error).__name__}: {error}"
+    yield from (Audit(source, errors=[cause]) for source in unanswered)
+
+
+def _judge(
+    source: Source, answers: dict[str, Audit], project: Project, settings: Settings
+) -> ModuleResult:
+    advisory = {name for name, each in settings.auditors.items() if not each.gate}
+    # An advisory auditor's failure matters only when no other auditor read the code.
+    audited = any(name not in advisory or not each.errors for name, each in answers.items())
+    findings: list[Finding] = []
+    errors: list[str] = []
+    notes: list[str] = []
+    for name, answer in answers.items():
+        found = apply_levels(answer.findings, settings)
+        if name in advisory:
+            found = (replace(finding, severity=Severity.WARNING) for finding in found)
+        findings += found
+        speaker = f"{name}: " if len(answers) > 1 else ""
+        causes = [speaker + error.removeprefix(f"{source.name}: ") for error in answer.errors]
+        (notes if name in advisory and audited else errors).extend(causes)
+        notes += [speaker + note for note in answer.notes]
+
+    standing, waived = _waive(sorted(merge(findings), key=_reading_order), project)
+    transcript = tuple(call for answer in answers.values() for call in answer.transcript)
+    return ModuleResult(
+        source.name, standing, tuple(errors), waived, notes=tuple(notes), transcript=transcript
+    )
+
+
+def _waive(
+    findings: Sequence[Finding], project: Project
+) -> tuple[tuple[Finding, ...], tuple[Waived, ...]]:
+    cited = (span.path for finding in findings for span in finding.evidence)
+    waivers = [waiver for waiver in waivers_at(cited, project) if waiver.reason]
+    standing, waived = [], []
+    for finding in findings:
+        if waiver := next((each for each in waivers if covers(each, finding)), None):
+            waived.append(Waived(finding, waiver))
+        else:
+            standing.append(finding)
+    return tuple(standing), tuple(waived)
+
+
+def _reading_order(finding: Finding) -> tuple[bool, list[tuple[str, int, int]], str]:
+    spans = [(span.path, span.cell or 0, span.line) for span in finding.evidence]
+    return finding.severity is Severity.WARNING, spans, finding.rule

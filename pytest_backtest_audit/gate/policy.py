@@ -1,0 +1,93 @@
+"""Which findings are reported, and at what level."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from pytest_backtest_audit.auditors import Auditor
+from pytest_backtest_audit.config import Settings
+from pytest_backtest_audit.findings import Evidence, Finding, Flaw, Severity, UsageError
+from pytest_backtest_audit.tables import unknown
+
+MODEL_RULE = "model-review"
+
+
+def known_ids(auditors: Iterable[Auditor]) -> dict[str, Flaw | None]:
+    """Every flaw class and rule, with its class. An auditor may list its own in `rules`."""
+    from pytest_backtest_audit.analysis.rules import RULES
+
+    others = [MODEL_RULE, *(rule for each in auditors for rule in getattr(each, "rules", ()))]
+    ids: dict[str, Flaw | None] = dict.fromkeys(others)
+    ids.update({flaw.value: flaw for flaw in Flaw})
+    ids.update({rule.id: rule.flaw for rule in RULES.values()})
+    return ids
+
+
+def check_ids(settings: Settings, auditors: Iterable[Auditor]) -> None:
+    uses = {"select": settings.select, "ignore": settings.ignore, "levels": tuple(settings.levels)}
+    if any(uses.values()):
+        known = known_ids(auditors)
+        for setting, names in uses.items():
+            for name in names:
+                if name not in known:
+                    raise UsageError(f"{setting}: {unknown('flaw class or rule', name, known)}")
+
+
+def is_reported(rule: str, flaw: Flaw | None, settings: Settings) -> bool:
+    """What is said of a rule outranks what is said of its class."""
+    for name in (rule, flaw):
+        if name in settings.ignore:
+            return False
+        if name in settings.select:
+            break
+    else:
+        if settings.select:
+            return False
+    return _level(rule, flaw, settings) != "off"
+
+
+def _level(rule: str, flaw: Flaw | None, settings: Settings) -> str | None:
+    return settings.levels.get(rule) or settings.levels.get(flaw or "")
+
+
+def apply_levels(findings: Iterable[Finding], settings: Settings) -> Iterator[Finding]:
+    for finding in findings:
+        if is_reported(finding.rule, finding.flaw, settings):
+            level = _level(finding.rule, finding.flaw, settings)
+            yield replace(finding, severity=Severity(level or finding.severity))
+
+
+def merge(findings: Sequence[Finding]) -> list[Finding]:
+    """Show one flaw once, in the first auditor's words and at the highest level that any gave."""
+    merged: list[Finding] = []
+    for finding in dict.fromkeys(findings):
+        index = next((i for i, kept in enumerate(merged) if _same_flaw(kept, finding)), None)
+        if index is None:
+            merged.append(finding)
+            continue
+        kept = merged[index]
+        merged[index] = replace(
+            kept,
+            severity=Severity.ERROR if finding.severity is Severity.ERROR else kept.severity,
+            notes=tuple(dict.fromkeys((*kept.notes, *finding.notes))),
+            also_found_by=tuple(dict.fromkeys((*kept.also_found_by, finding.auditor))),
+        )
+    return merged
+
+
+def _same_flaw(first: Finding, second: Finding) -> bool:
+    if first.auditor == second.auditor or first.flaw is not second.flaw:
+        return False
+    # Two leaks often end at one decision, so sharing a later span is not enough.
+    return _cites(first, second.evidence[:1]) or _cites(second, first.evidence[:1])
+
+
+def _cites(finding: Finding, spans: Collection[Evidence]) -> bool:
+    return any(
+        (ours.path, ours.cell) == (theirs.path, theirs.cell)
+        and ours.line <= theirs.end_line
+        and theirs.line <= ours.end_line
+        for ours in finding.evidence
+        for theirs in spans
+    )

@@ -1,0 +1,71 @@
+"""`# audit-backtests: ignore[FLAW_OR_RULE] reason`, on any line that a finding cites."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from pytest_backtest_audit.config import Settings
+from pytest_backtest_audit.findings import Finding, Flaw, NotAuditedError, Waiver
+from pytest_backtest_audit.gate.policy import is_reported
+from pytest_backtest_audit.gate.verdict import Notice
+from pytest_backtest_audit.sources import Project, Source
+from pytest_backtest_audit.sources.lexical import comments
+from pytest_backtest_audit.tables import unknown
+
+FORM = "# audit-backtests: ignore[FLAW_OR_RULE] reason"
+_WAIVER = re.compile(
+    # The reason ends where another directive, such as a linter's, begins.
+    r"#\s*audit-backtests\s*:\s*(?:ignore\s*\[(?P<targets>[^\]]*)\])?(?P<reason>.*?)(?=\s#\s*\w[\w-]*\s*:|\s#\s*noqa|$)",
+    re.IGNORECASE,
+)
+
+
+def waivers_in(source: Source) -> list[Waiver]:
+    """Every attempt at a waiver. One with no target or no reason waives nothing."""
+    return [
+        Waiver(source.name, cell.number, line, target, match["reason"].strip(" \t:-\u2013\u2014#"))
+        for cell in source.cells
+        if "audit-backtests" in cell.text.lower()
+        for line, comment in comments(cell.code)
+        for match in _WAIVER.finditer(comment)
+        for target in (match["targets"] or "").lower().replace(",", " ").split() or [""]
+    ]
+
+
+def waivers_at(paths: Iterable[Path | str], project: Project) -> Iterator[Waiver]:
+    for path in dict.fromkeys(paths):
+        try:
+            yield from waivers_in(project.read(path))
+        except NotAuditedError:
+            continue
+
+
+def covers(waiver: Waiver, finding: Finding) -> bool:
+    return waiver.target in (finding.flaw, finding.rule) and any(
+        (span.path, span.cell) == (waiver.path, waiver.cell)
+        and span.line <= waiver.line <= span.end_line
+        for span in finding.evidence
+    )
+
+
+def fault(waiver: Waiver, ids: Mapping[str, Flaw | None]) -> str | None:
+    """Why a waiver has no effect as it is written."""
+    if not waiver.target:
+        return f"this waiver is ignored: write `{FORM}`"
+    if not waiver.reason:
+        return f"this waiver is ignored: give a reason after `ignore[{waiver.target}]`"
+    if waiver.target not in ids:
+        return f"this waiver is ignored: {unknown('flaw class or rule', waiver.target, ids)}"
+    return None
+
+
+def idle_notice(
+    waiver: Waiver, ids: Mapping[str, Flaw | None], settings: Settings, *, conclusive: bool
+) -> Notice | None:
+    """What to say of a waiver that waived nothing. Only a `conclusive` run can call it stale."""
+    message = fault(waiver, ids)
+    if not message and conclusive and is_reported(waiver.target, ids[waiver.target], settings):
+        message = f"stale waiver: no `{waiver.target}` finding cites this line; remove it"
+    return Notice(message, waiver.path, waiver.cell, waiver.line) if message else None

@@ -1,0 +1,94 @@
+"""A finding's evidence as quoted source, with each span underlined and labelled."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from pytest_backtest_audit.findings import Evidence, NotAuditedError, place
+from pytest_backtest_audit.reports.colour import Paint
+from pytest_backtest_audit.reports.escaping import printable
+from pytest_backtest_audit.sources import Project
+
+_WIDEST_QUOTE = 160
+_LEAD_IN = 40  # characters kept before a span, in a line too long to quote whole
+_TALLEST_SPAN = 5
+
+
+class Excerpt:
+    def __init__(self, spans: Sequence[Evidence], project: Project, paint: Paint, accent: str):
+        self.gutter = " " * max([2, *(len(str(span.end_line)) for span in spans)])
+        self._spans = spans
+        self._project = project
+        self._paint = paint
+        self._accent = accent
+
+    def lines(self) -> Iterator[str]:
+        rule = self._paint(f"{self.gutter} |", "frame")
+        groups = groupby(self._spans, key=lambda span: (span.path, span.cell))
+        for index, ((path, cell), group) in enumerate(groups):
+            spans = list(group)
+            column = "" if spans[0].column is None else f":{spans[0].column + 1}"
+            arrow = self._paint(":::" if index else "-->", "frame")
+            yield f"{self.gutter}{arrow} {printable(place(path, cell, spans[0].line))}{column}"
+            yield rule
+            yield from self._quote(spans, self._source_lines(path, cell))
+            yield rule
+
+    def _source_lines(self, path: str, cell: int | None) -> list[str]:
+        try:
+            return self._project.read(path).lines(cell)
+        except NotAuditedError:
+            return []
+
+    def _quote(self, spans: Sequence[Evidence], lines: Sequence[str]) -> Iterator[str]:
+        last_number, last_quote = None, None
+        for span in spans:
+            numbers = range(span.line, max(span.line, span.end_line) + 1)
+            shown = numbers if len(numbers) <= _TALLEST_SPAN else [*numbers[:3], numbers[-1]]
+            for number in shown:
+                text = lines[number - 1] if 0 < number <= len(lines) else ""
+                text, start, end = _window(text, *_columns(span, number, text))
+                if (number, text) != (last_number, last_quote):
+                    if last_number is not None and number != last_number + 1:
+                        yield self._paint("...", "frame")
+                    margin = self._paint(f"{number:>{len(self.gutter)}} |", "frame")
+                    yield f"{margin} {printable(text)}".rstrip()
+                last_number, last_quote = number, text
+                if number == shown[-1]:
+                    yield self._underline(span, text[:start], text[start:end])
+                elif text[start:end].strip():
+                    yield self._underline(span, text[:start], text[start:end], labelled=False)
+
+    def _underline(self, span: Evidence, before: str, cited: str, labelled: bool = True) -> str:
+        mark, style = ("^", self._accent) if span is self._spans[-1] else ("-", "frame")
+        marks = f"{mark * max(_width(cited), 1)} {printable(span.label) if labelled else ''}"
+        margin = self._paint(f"{self.gutter} |", "frame")
+        return f"{margin} {' ' * _width(before)}{self._paint(marks.rstrip(), style)}"
+
+
+def _columns(span: Evidence, number: int, text: str) -> tuple[int, int]:
+    start = span.column if number == span.line else None
+    end = span.end_column if number == span.end_line else None
+    return (
+        len(text) - len(text.lstrip()) if start is None else start,
+        len(text.rstrip()) if end is None else end,
+    )
+
+
+def _window(text: str, start: int, end: int) -> tuple[str, int, int]:
+    """Cut a very long line down to the part around its span."""
+    if len(text) > _WIDEST_QUOTE and end > _WIDEST_QUOTE and start > _LEAD_IN:
+        cut = start - _LEAD_IN
+        text, start, end = "..." + text[cut:], start - cut + 3, end - cut + 3
+    if len(text) > _WIDEST_QUOTE:
+        text = text[:_WIDEST_QUOTE] + "..."
+    return text, start, end
+
+
+def _width(text: str) -> int:
+    return sum(
+        0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF")
+        for char in printable(text)
+    )

@@ -1,0 +1,165 @@
+"""Which files under a folder are backtests."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_backtest_audit.config import Settings
+from pytest_backtest_audit.findings import NotAuditedError, UsageError
+from pytest_backtest_audit.sources.project import Project
+from pytest_backtest_audit.sources.recognition import backtest_signs
+from pytest_backtest_audit.sources.source import MAX_CODE_BYTES, SUFFIXES, NotPythonError
+
+_TOOL_FOLDERS = frozenset(
+    {".git", ".hg", ".tox", ".nox", ".eggs", ".ipynb_checkpoints", ".virtual_documents"}
+    | {"__pycache__", "__pypackages__", "__MACOSX", "node_modules", "site-packages"}
+)
+_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
+
+Matcher = Callable[[str], bool]
+
+
+class Choice(NamedTuple):
+    path: Path
+    picked: bool
+    reason: str
+
+
+def candidates(folder: Path, settings: Settings) -> list[Path]:
+    """The modules and notebooks that git tracks, that nothing ignores, or that `include` names."""
+    found = set(_visible(str(folder)))
+    if settings.include:
+        included = _matcher(settings.include, str(settings.root))
+        found.update(filter(included, _walk(str(folder), ignores=None)))
+    return [Path(file) for file in sorted(found)]
+
+
+def choose(paths: Iterable[Path], project: Project, settings: Settings) -> Iterator[Choice]:
+    excluded = _matcher(settings.exclude, str(settings.root))
+    included = _matcher(settings.include, str(settings.root))
+    for path in paths:
+        if excluded(str(path)):
+            yield Choice(path, False, "matches `exclude`")
+        elif included(str(path)):
+            yield Choice(path, True, "matches `include`")
+        else:
+            yield _by_content(path, project)
+
+
+def _by_content(path: Path, project: Project) -> Choice:
+    try:
+        signs = backtest_signs("\n".join(cell.code for cell in project.read(path).cells))
+    except NotPythonError as error:
+        return Choice(path, False, str(error))
+    except NotAuditedError as error:
+        signs = None if _plainly_unrelated(path) else f"may be a backtest: {error}"
+    return Choice(path, bool(signs), signs or "no sign of a backtest")
+
+
+def _plainly_unrelated(path: Path) -> bool:
+    """Whether a module that is too large or wrongly encoded can be passed over all the same."""
+    if path.suffix != ".py" or path.is_symlink() or not path.is_file():
+        return False
+    try:
+        with path.open("rb") as file:
+            data = file.read(10 * MAX_CODE_BYTES)
+    except OSError:
+        return False
+    return b"\0" not in data and not backtest_signs(data.decode(errors="replace"))
+
+
+def _matcher(patterns: Sequence[str], base: str) -> Matcher:
+    """Match absolute paths against gitignore-style patterns that are relative to `base`."""
+    if not patterns:
+        return lambda path: False
+    from pathspec import GitIgnoreSpec
+
+    try:
+        spec = GitIgnoreSpec.from_lines(
+            pattern.removeprefix(".") if pattern.startswith("./") else pattern
+            for pattern in patterns
+        )
+    except ValueError as error:
+        raise UsageError(f"`include` or `exclude` has a bad pattern: {error}") from error
+    return lambda path: spec.match_file(os.path.relpath(path, base))
+
+
+def _is_code(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES)
+
+
+def _is_tooling(folder: str) -> bool:
+    path = Path(folder)
+    return path.name in _TOOL_FOLDERS or any(
+        os.path.lexists(path / marker) for marker in _ENVIRONMENT_MARKERS
+    )
+
+
+def _visible(folder: str) -> Iterator[str]:
+    listing = _git(folder, "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
+    # Git lists nothing in a folder that it ignores, but the user has asked for this one.
+    if not listing:
+        yield from _walk(folder, ignores=[])
+        return
+    tooling: dict[str, bool] = {"": False}
+
+    def under_tooling(relative: str) -> bool:
+        if relative not in tooling:
+            parent = relative.rpartition("/")[0]
+            tooling[relative] = under_tooling(parent) or _is_tooling(f"{folder}/{relative}")
+        return tooling[relative]
+
+    for entry in filter(None, listing.split("\0")):
+        untracked, name = entry[0] == "?", entry[2:]
+        path = os.path.normpath(f"{folder}/{name}")
+        if untracked and under_tooling(name.rpartition("/")[0]):
+            continue
+        if _is_code(name) and os.path.lexists(path):
+            yield path
+        elif path != folder and os.path.lexists(f"{path}/.git") and not Path(path).is_symlink():
+            yield from _visible(path)  # a submodule, or a repository inside this one
+
+
+def _git(folder: str, *arguments: str) -> str | None:
+    # A file-system monitor is a program that the repository's own settings name.
+    command = ["git", "-C", folder, "-c", "core.fsmonitor=false", *arguments]
+    # A git hook exports the outer repository's location, which is wrong for any other folder.
+    environment = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_INDEX_FILE")}
+    try:
+        done = subprocess.run(command, capture_output=True, env=environment, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return os.fsdecode(done.stdout)
+
+
+def _walk(folder: str, ignores: list[Matcher] | None) -> Iterator[str]:
+    """Search without git, honouring `.gitignore` files unless `ignores` is None."""
+    try:
+        entries = list(os.scandir(folder))
+    except OSError:
+        yield folder  # it may hold backtests, so it is reported as unreadable
+        return
+    if ignores is not None and any(entry.name == ".gitignore" for entry in entries):
+        ignores = [*ignores, _gitignore(folder)]
+    for entry in entries:
+        if entry.is_dir(follow_symlinks=False):
+            hidden = any(ignored(f"{entry.path}/") for ignored in ignores or ())
+            if not hidden and not _is_tooling(entry.path):
+                yield from _walk(entry.path, ignores)
+        elif _is_code(entry.name) and not any(ignored(entry.path) for ignored in ignores or ()):
+            yield entry.path
+
+
+def _gitignore(folder: str) -> Matcher:
+    from pathspec import GitIgnoreSpec
+
+    try:
+        text = Path(folder, ".gitignore").read_text("utf-8-sig", errors="replace")
+        spec = GitIgnoreSpec.from_lines(text.splitlines())
+    except (OSError, ValueError):
+        return lambda path: False
+    return lambda path: spec.match_file(path.removeprefix(folder))
