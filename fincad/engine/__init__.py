@@ -1,0 +1,1 @@
+"""The decoding machinery. Nothing here is public."""

@@ -1,0 +1,50 @@
+"""Read how sure the model is that a stock went up."""
+
+import datetime
+from collections.abc import Sequence
+
+import torch
+
+from fincad.engine.runner import Runner, is_out_of_memory
+from fincad.engine.text import Codec
+from fincad.engine.tree import next_logits
+from fincad.errors import OutOfMemoryError
+from fincad.prompts import LABEL_TASK, branch_text, probe_text
+
+Subject = tuple[str, datetime.date]
+
+
+class Prober:
+    def __init__(self, runner: Runner, codec: Codec, instruction: str) -> None:
+        self._runner = runner
+        self._codec = codec
+        self._instruction = instruction
+        self._known: dict[Subject, float] = {}
+
+    def p_up(self, subjects: Sequence[Subject]) -> list[float]:
+        """The completion probe (Eqs. 6 and 7). Each subject is computed once."""
+        new = [subject for subject in dict.fromkeys(subjects) if subject not in self._known]
+        prompts = [self._codec.completion(probe_text(self._instruction, *s)) for s in new]
+        self._known.update(zip(new, self._p_up(prompts), strict=True))
+        return [self._known[subject] for subject in subjects]
+
+    def recalls_up(self, instruction: str, subjects: Sequence[Subject]) -> list[bool]:
+        """Eq. 4: the label that a prior branch led by `instruction` prefers."""
+        texts = [branch_text(instruction, *subject, LABEL_TASK) for subject in subjects]
+        return [p > 0.5 for p in self._p_up([self._codec.message(text) for text in texts])]
+
+    @torch.inference_mode()
+    def _p_up(self, prompts: list[list[int]]) -> list[float]:
+        if not prompts:
+            return []
+        self._runner.check_fits(max(map(len, prompts)), 0)
+        up, down = self._codec.label_tokens("up"), self._codec.label_tokens("down")
+        try:
+            logits = next_logits(self._runner, prompts, up + down).cpu().double()
+        except (RuntimeError, MemoryError) as error:
+            if is_out_of_memory(error):
+                raise OutOfMemoryError(
+                    f"out of memory on {self._runner.device} while probing: use a smaller model"
+                ) from error
+            raise
+        return (logits[:, : len(up)].amax(1) - logits[:, len(up) :].amax(1)).sigmoid().tolist()
