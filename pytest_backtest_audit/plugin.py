@@ -1,1 +1,43 @@
 """pytest hooks. Nothing of weight is imported unless an audit is asked for."""
+
+from __future__ import annotations
+
+import argparse
+
+import pytest
+
+from pytest_backtest_audit.options import add_pytest_flags
+from pytest_backtest_audit.testrun.summary import Summary
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("audit-backtests", "auditing backtests")
+    group.addoption(
+        "--audit-backtests",
+        action="store_true",
+        help="find the backtests and audit each as a test, without running it",
+    )
+    group.addoption(
+        "--audit-only",
+        action="store_true",
+        help="run the audits alone, and load no conftest.py",
+    )
+    add_pytest_flags(group.addoption)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    known: argparse.Namespace = early_config.known_args_namespace
+    if known.audit_only:
+        known.noconftest = True
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "backtest_audit: the audit of one backtest")
+    summary = Summary(config)
+    config.pluginmanager.register(summary, "backtest-audit-summary")
+    if config.getoption("audit_backtests") or config.getoption("audit_only"):
+        from pytest_backtest_audit.testrun.collection import Audits
+
+        summary.audits = Audits(config)
+        config.pluginmanager.register(summary.audits, "backtest-audit-collection")

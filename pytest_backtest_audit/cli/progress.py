@@ -17,10 +17,9 @@ def track(items: Iterable[T], total: int, description: str) -> Iterator[T]:
     if not sys.stderr.isatty():
         yield from remaining
         return
-    done, quiet_until = 0, time.monotonic() + QUIET_SECONDS
-    for item in remaining:
+    quiet_until = time.monotonic() + QUIET_SECONDS
+    for done, item in enumerate(remaining, 1):
         yield item
-        done += 1
         if done < total and time.monotonic() >= quiet_until:
             yield from _with_bar(remaining, done, total, description)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator, Sequence
 
-from pytest_backtest_audit.findings import Finding
+from pytest_backtest_audit.findings import Finding, Severity, place
 from pytest_backtest_audit.gate.verdict import ExitStatus, Run
 from pytest_backtest_audit.reports.colour import Paint, plain
 from pytest_backtest_audit.reports.escaping import printable
@@ -15,22 +15,29 @@ from pytest_backtest_audit.sources import Project
 _MODULES_NAMED = 3
 
 
-def render(run: Run, paint: Paint = plain) -> str:
-    blocks = [
-        diagnostic(finding, run.project, paint, reached_from=modules)
-        for finding, modules in run.distinct_findings().items()
-    ]
-    return "\n\n".join([*blocks, summary(run, paint)]) + "\n"
+def render(run: Run, paint: Paint = plain, *, errors_in_full: bool = True) -> str:
+    """pytest has already shown each error in full, as a failure, and wants only a line for it."""
+    blocks, headlines = [], []
+    for finding, modules in run.distinct_findings().items():
+        if errors_in_full or finding.severity is Severity.WARNING:
+            blocks.append(diagnostic(finding, run.project, paint, reached_from=modules))
+        else:
+            origins = [place(span.path, span.cell, span.line) for span in finding.evidence[:1]]
+            headlines.append(": ".join([*map(printable, origins), _headline(finding, paint)]))
+    return "\n\n".join([*blocks, "\n".join([*headlines, summary(run, paint)])]) + "\n"
+
+
+def _headline(finding: Finding, paint: Paint) -> str:
+    title = paint(f"{finding.severity}[{finding.flaw}]", finding.severity)
+    return f"{title}: {paint(printable(finding.message), 'strong')}"
 
 
 def diagnostic(
     finding: Finding, project: Project, paint: Paint = plain, *, reached_from: Sequence[str] = ()
 ) -> str:
     """With `reached_from`, the audited modules that lead to the finding, it says how to replay."""
-    severity = finding.severity.value
-    excerpt = Excerpt(finding.evidence, project, paint, accent=severity)
-    title = paint(f"{severity}[{finding.flaw}]", severity)
-    lines = [f"{title}: {paint(printable(finding.message), 'strong')}", *excerpt.lines()]
+    excerpt = Excerpt(finding.evidence, project, paint, accent=finding.severity)
+    lines = [_headline(finding, paint), *excerpt.lines()]
     for heading, text in _footnotes(finding, reached_from):
         first, *rest = map(printable, text.rstrip().split("\n"))
         lines.append(f"{excerpt.gutter} {paint('=', 'frame')} {paint(heading, 'strong')}: {first}")

@@ -1,0 +1,1 @@
+"""The pytest plugin's working parts: collecting audits, running them, and summing up."""

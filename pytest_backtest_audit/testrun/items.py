@@ -1,0 +1,98 @@
+"""A backtest's audit as a pytest node."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_backtest_audit.findings import ModuleResult, Severity, Status, UsageError
+from pytest_backtest_audit.gate.session import Session
+from pytest_backtest_audit.reports.escaping import printable
+from pytest_backtest_audit.reports.text import diagnostic
+from pytest_backtest_audit.testrun.summary import OUTCOME
+
+ITEM_NAME = "audit"
+
+
+class Runner:
+    """Audits every selected backtest in one batch, so that auditors can work on several at once."""
+
+    def __init__(self, gate: Session) -> None:
+        self.gate = gate
+        self._results: dict[str, ModuleResult] = {}
+        self._batch: Iterator[ModuleResult] = iter(())
+
+    def result(self, item: AuditItem) -> ModuleResult:
+        name = self.gate.project.name(item.path)
+        if name not in self._results and not self._wait_for(name):
+            self._batch = self.gate.audit(self._next_batch(item))
+            self._wait_for(name)
+        return self._results[name]
+
+    def close(self) -> None:
+        """Drop what an early stop, as by `-x`, left unfinished."""
+        self._batch = iter(())
+
+    def _wait_for(self, name: str) -> bool:
+        for result in self._batch:
+            self._results[result.path] = result
+            if result.path == name:
+                return True
+        return False
+
+    def _next_batch(self, item: AuditItem) -> list[Path]:
+        # An xdist worker is not told which of the items will be its own.
+        if hasattr(item.config, "workerinput"):
+            return [item.path]
+        paths = (each.path for each in item.session.items if isinstance(each, AuditItem))
+        return [item.path, *(p for p in paths if self.gate.project.name(p) not in self._results)]
+
+
+class AuditFile(pytest.File):
+    def __init__(self, *, runner: Runner, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._runner = runner
+
+    def collect(self) -> Iterator[AuditItem]:
+        name = ITEM_NAME
+        if not self.path.is_relative_to(self.config.rootpath):
+            # pytest gives files outside its root folder ids that may coincide.
+            name += f"[{self._runner.gate.project.name(self.path)}]"
+        yield AuditItem.from_parent(self, name=name, runner=self._runner)
+
+
+class NothingToRun(pytest.File):
+    """Claims a file that was named but needs no audit, or pytest would call it not found."""
+
+    def collect(self) -> list[pytest.Item]:
+        return []
+
+
+class AuditItem(pytest.Item):
+    def __init__(self, *, runner: Runner, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._runner = runner
+        self.add_marker("backtest_audit")
+
+    def runtest(self) -> None:
+        gate = self._runner.gate
+        try:
+            result = self._runner.result(self)
+        except UsageError as error:
+            result = ModuleResult(gate.project.name(self.path), errors=(str(error),))
+            self.session.shouldfail = printable(str(error))
+        self.stash[OUTCOME] = {"module": result.to_json(), "usage": gate.usage()}
+        if result.status is not Status.PASSED:
+            blocks = [
+                diagnostic(finding, gate.project, reached_from=[result.path])
+                for finding in result.findings
+                if finding.severity is Severity.ERROR
+            ]
+            blocks += [f"not audited: {printable(error)}" for error in result.errors]
+            pytest.fail("\n\n".join(blocks), pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"audit of {printable(self._runner.gate.project.name(self.path))}"

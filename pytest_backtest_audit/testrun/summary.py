@@ -1,0 +1,126 @@
+"""Gather results from test reports, where xdist's workers leave them too, and sum up the run.
+
+This is loaded in every pytest run, so it imports the rest only when there is something to say.
+"""
+
+from __future__ import annotations
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Generator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_backtest_audit.findings import Finding, FindingError, ModuleResult, UsageError
+
+if TYPE_CHECKING:
+    from pytest_backtest_audit.gate.verdict import Run, Usage
+    from pytest_backtest_audit.testrun.collection import Audits
+
+OUTCOME = pytest.StashKey[dict[str, Any]]()
+_ATTRIBUTE = "backtest_audit"
+
+
+class Summary:
+    def __init__(self, config: pytest.Config) -> None:
+        self.audits: Audits | None = None
+        self._config = config
+        self._modules: dict[str, ModuleResult] = {}
+        self._proven: list[Finding] = []  # raised by tests, as `assert_causal` does
+        self._usage_by_worker: dict[str, Usage] = {}
+        self._run: Run | None = None
+        self._problem: str | None = None
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        outcome = item.stash.get(OUTCOME, None) if call.when == "call" else None
+        if call.excinfo and isinstance(call.excinfo.value, FindingError):
+            outcome = {"proven": [finding.to_json() for finding in call.excinfo.value.findings]}
+        if outcome:
+            worker = getattr(self._config, "workerinput", {}).get("workerid", "")
+            # Only plain values survive the trip from an xdist worker.
+            setattr(report, _ATTRIBUTE, json.dumps(outcome | {"worker": worker}))
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if not hasattr(report, _ATTRIBUTE):
+            return
+        outcome = json.loads(getattr(report, _ATTRIBUTE))
+        if "module" in outcome:
+            module = ModuleResult.from_json(outcome["module"])
+            self._modules[module.path] = module
+            self._usage_by_worker[outcome["worker"]] = outcome["usage"]
+        elif report.failed:
+            self._proven += map(Finding.from_json, outcome["proven"])
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        reports = self._config.getoption("audit_reports") or ()
+        if hasattr(self._config, "workerinput") or self._config.getoption("collectonly"):
+            return
+        if not (self.audits or self._proven or reports):
+            return
+        from pytest_backtest_audit.reports.files import write_reports
+
+        try:
+            self._run = self._conclude()
+            write_reports(self._run, reports)
+            session.exitstatus = self._exit_status(self._run, session.exitstatus)
+        except UsageError as error:
+            self._problem = str(error)
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+
+    def _conclude(self) -> Run:
+        from pytest_backtest_audit.gate.verdict import Run
+        from pytest_backtest_audit.sources import Project
+
+        if self.audits is None:
+            return self._with_proven(Run((), Project(self._config.invocation_params.dir)))
+        usage: dict[str, Counter[str]] = defaultdict(Counter)
+        for workers_usage in self._usage_by_worker.values():
+            for auditor, counters in workers_usage.items():
+                usage[auditor].update(counters)
+        partial = self.audits.only_tests_named or len(self._modules) < len(self.audits.targets)
+        run = self.audits.gate.conclude(self._modules.values(), usage, partial=partial)
+        return self._with_proven(run)
+
+    def _with_proven(self, run: Run) -> Run:
+        """File each finding that a test raised under the module where it starts."""
+        project = run.project
+        modules = {module.path: module for module in run.modules}
+        for finding in dict.fromkeys(self._proven):
+            spans = [replace(s, path=project.name(project.cwd / s.path)) for s in finding.evidence]
+            path = spans[0].path if spans else "."
+            module = modules.get(path, ModuleResult(path))
+            found = (*module.findings, replace(finding, evidence=tuple(spans)))
+            modules[path] = replace(module, findings=found)
+        return replace(run, modules=tuple(modules[path] for path in sorted(modules)))
+
+    def _exit_status(self, run: Run, status: int) -> int:
+        codes = pytest.ExitCode
+        if self.audits is None or status not in (codes.OK, codes.NO_TESTS_COLLECTED):
+            return status
+        if any(notice.fails for notice in run.notices):
+            return codes.TESTS_FAILED
+        if run.nothing_changed:
+            return codes.OK
+        # The user's own tests passing must not hide that there was nothing to audit.
+        found_none = not self.audits.targets and not self.audits.only_tests_named
+        return codes.NO_TESTS_COLLECTED if found_none else status
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._run is None and self._problem is None:
+            return
+        from pytest_backtest_audit.reports import colour, text
+        from pytest_backtest_audit.reports.escaping import printable_lines
+
+        terminalreporter.section("backtest audit")
+        if self._run is not None:
+            paint = colour.ansi if terminalreporter.hasmarkup else colour.plain
+            terminalreporter.write(text.render(self._run, paint, errors_in_full=False))
+        if self._problem is not None:
+            terminalreporter.line(f"ERROR: {printable_lines(self._problem)}", red=True)
