@@ -48,6 +48,13 @@ class Settings:
     model_cutoffs: Mapping[str, datetime.date] = field(default_factory=dict)
     auditors: Mapping[str, AuditorSettings] = field(default_factory=lambda: {"static": STATIC})
     token_budget: int | None = None
+    max_fpr: float | None = None
+
+    def fpr_limit(self, auditor: AuditorSettings) -> float | None:
+        """The false-positive rate above which a model may not gate. An advisory one has none."""
+        if not auditor.gate:
+            return None
+        return self.max_fpr if auditor.max_fpr is None else auditor.max_fpr
 
 
 def find_settings(start: Path, default_root: Path | None = None) -> Settings:
@@ -107,6 +114,7 @@ def _settings(section: Mapping[str, Any], root: Path) -> Settings:
         model_cutoffs={model: _cutoff(cutoffs, model) for model in cutoffs.values},
         auditors={"static": STATIC} | {name: _auditor(auditors, name) for name in auditors.values},
         token_budget=table.get("token-budget", int),
+        max_fpr=_max_fpr(table),
     )
     table.finish()
     return settings
@@ -122,15 +130,19 @@ def _cutoff(table: Table, model: str) -> datetime.date:
         raise table.error(f"`{model}` must be a date such as 2024-06-30, not {value!r}") from None
 
 
-def _auditor(auditors: Table, name: str) -> AuditorSettings:
-    table = auditors.table(name)
+def _max_fpr(table: Table) -> float | None:
     max_fpr = table.get("max-fpr", float)
     if max_fpr is not None and not 0 <= max_fpr <= 1:
         raise table.error(f"`max-fpr` is a rate from 0 to 1, not {max_fpr}")
+    return max_fpr
+
+
+def _auditor(auditors: Table, name: str) -> AuditorSettings:
+    table = auditors.table(name)
     return AuditorSettings(
         name=name,
         provider=table.get("provider", str, name),
         gate=table.get("gate", bool, True),
-        max_fpr=max_fpr,
+        max_fpr=_max_fpr(table),
         options={key: value for key, value in table.values.items() if key not in _GATE_KEYS},
     )

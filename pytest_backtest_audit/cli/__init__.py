@@ -16,6 +16,7 @@ COMMANDS = {
     "check": "audit backtests, without running them",
     "list": "show which files would be audited, and why",
     "explain": "describe a flaw class or a rule",
+    "calibrate": "score auditors on flawed backtests and their clean twins",
 }
 _USAGE_ERROR, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
 

@@ -48,6 +48,7 @@ class Session:
             settings,
             select=tuple(self.options.select) or settings.select,
             ignore=(*settings.ignore, *self.options.ignore),
+            token_budget=self.options.token_budget or settings.token_budget,
         )
 
     @cached_property
@@ -64,7 +65,16 @@ class Session:
         chosen = sorted(map(self.auditor_settings, names), key=lambda s: s.provider != "static")
         auditors = [create_auditor(settings, self.context) for settings in chosen]
         check_ids(self.settings, auditors)
-        return auditors
+        return [self._governed(auditor) for auditor in auditors]
+
+    def _governed(self, auditor: Auditor) -> Auditor:
+        """A model auditor answers to its saved calibration."""
+        if self.options.dry_run or not hasattr(auditor, "identity"):
+            return auditor
+        from pytest_backtest_audit.calibration import record
+
+        entries = record.parse(record.read(self.settings.root))
+        return record.govern(auditor, self.auditor_settings(auditor.name), self.settings, entries)
 
     def auditor_settings(self, name: str) -> AuditorSettings:
         """A configured auditor, or else a provider with its defaults."""

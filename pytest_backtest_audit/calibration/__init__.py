@@ -1,0 +1,1 @@
+"""Score auditors on flawed backtests and their clean twins."""

@@ -1,0 +1,135 @@
+"""Score auditors on flawed backtests and their clean twins. `--auditor keyword` is a baseline."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_backtest_audit.calibration import flags, grid, record, results, runner, text
+from pytest_backtest_audit.calibration.cases import Item, Surface
+from pytest_backtest_audit.calibration.log import Answer, Condition, Log
+from pytest_backtest_audit.calibration.results import Result
+from pytest_backtest_audit.cli.progress import track
+from pytest_backtest_audit.findings import UsageError
+from pytest_backtest_audit.gate.session import Session
+from pytest_backtest_audit.options import Options, add_flags
+from pytest_backtest_audit.reports.escaping import inert_json, printable
+
+_SHARED = ("auditors", "config", "no_cache", "cache_dir", "jobs", "token_budget")
+_SECONDS_BETWEEN_LINES = 30
+_OVER_A_LIMIT, _NOT_MEASURED = 1, 3
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_flags(parser, only=_SHARED)
+    flags.add_flags(parser.add_argument)
+    parser.add_argument("--format", choices=("text", "json"), default="text", help="default: text")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="also write one HTML page")
+    parser.add_argument(
+        "--save", action="store_true", help=f"record the models' rates in {record.FILE_NAME}"
+    )
+    logs = parser.add_mutually_exclusive_group()
+    logs.add_argument(
+        "--log", type=Path, metavar="FILE", help=f"the log (default: in {runner.LOG_FOLDER}/)"
+    )
+    logs.add_argument("--rescore", type=Path, metavar="LOG", help="score a log, and audit nothing")
+
+
+def run(args: argparse.Namespace) -> int:
+    request, options = flags.Request.from_namespace(args), Options.from_namespace(args)
+    names = [name.strip() for names in options.auditors for name in names.split(",")]
+    session = Session(replace(options, auditors=names), Path.cwd())
+    scored = _rescore(session, request, args) if args.rescore else _measure(session, request, args)
+
+    if args.format == "json":
+        sys.stdout.write(inert_json(results.to_json(scored)))
+    else:
+        print(text.render(scored), flush=True)
+    if args.html:
+        _write_page(args.html, scored)
+    if args.save:
+        _save(session.settings.root, scored)
+    return _exit_status(session, request, scored)
+
+
+def _measure(session: Session, request: flags.Request, args: argparse.Namespace) -> list[Result]:
+    root = session.settings.root
+    cells = grid.plan(session, request)
+    if args.save:
+        _check_can_save(root, [cell.condition for cell in cells])
+    log = Log(args.log) if args.log else runner.default_log(root, cells)
+    _say(f"Log: {session.project.name(session.cwd / log.path)}")
+    try:
+        return runner.run(cells, log, _progress)
+    except KeyboardInterrupt:
+        _say("The answers so far are in the log. Run the same command again to carry on.")
+        raise
+
+
+def _rescore(session: Session, request: flags.Request, args: argparse.Namespace) -> list[Result]:
+    axes = (request.prompt, request.surface, request.persona, request.strength, request.sample)
+    if session.options.auditors or any(axes):
+        raise UsageError("--rescore scores every run in the log, so it takes no grid options")
+    root, log = session.settings.root, Log(args.rescore)
+    scored = runner.rescore(log, root, request.items and session.cwd / request.items)
+    if args.save:
+        _check_can_save(root, [result.condition for result in scored])
+    return scored
+
+
+def _progress(answers: runner.Answers, total: int, label: str) -> Iterator[tuple[Item, Answer]]:
+    """A bar on a terminal, and a line now and then in a CI log."""
+    _say(f"{label}: {total} items to audit")
+    last_line = time.monotonic()
+    for done, answer in enumerate(track(answers, total, "Calibrating"), 1):
+        yield answer
+        if not sys.stderr.isatty() and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
+            _say(f"{label}: {done}/{total}")
+            last_line = time.monotonic()
+
+
+def _write_page(path: Path, scored: Sequence[Result]) -> None:
+    from pytest_backtest_audit.calibration import page
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page.render(scored), "utf-8", errors="backslashreplace")
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _governs(condition: Condition) -> bool:
+    return bool(condition.identity) and condition.surface is Surface.CODE and not condition.sample
+
+
+def _check_can_save(root: Path, conditions: Sequence[Condition]) -> None:
+    if not any(map(_governs, conditions)):
+        raise UsageError("--save needs a model auditor, the code surface, and no --sample")
+    record.parse(record.read(root))
+
+
+def _save(root: Path, scored: Sequence[Result]) -> None:
+    entries = [r.entry() for r in scored if _governs(r.condition) and not r.shortfall]
+    _say(f"Saved {record.save(root, entries)}; commit it." if entries else "Nothing was saved.")
+
+
+def _exit_status(session: Session, request: flags.Request, scored: Sequence[Result]) -> int:
+    over_a_limit = unmeasured = False
+    for label, result in results.labelled(scored).items():
+        breaches = result.breaches(request, session.settings)
+        for problem in filter(None, [result.shortfall, *breaches]):
+            _say(f"{label}: {problem}")
+        over_a_limit |= bool(breaches)
+        unmeasured |= bool(result.shortfall)
+    if request.limited and not any(result.condition.applicable for result in scored):
+        _say("No run applies, so the limits were not checked.")
+        unmeasured = True
+    return _OVER_A_LIMIT if over_a_limit else _NOT_MEASURED if unmeasured else 0
+
+
+def _say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
