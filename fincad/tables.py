@@ -94,10 +94,10 @@ def read_table(path: Path) -> Table:
     try:
         separator = _separator(text)
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        rows = {reader.line_num: cells for cells in reader}
+        rows = list(reader)
     except csv.Error as error:
         raise TableError(f"{path}: not a readable table ({error})") from None
-    return table_of(str(path), pd.DataFrame(list(rows.values()), index=list(rows)), separator)
+    return table_of(str(path), pd.DataFrame(rows, index=range(1, len(rows) + 1)), separator)
 
 
 def table_of(name: str, cells: pd.DataFrame, separator: str = ",") -> Table:

@@ -16,6 +16,7 @@ COMMANDS = {
     "discover": "search for the instruction that best activates the model's memory",
     "profile": "measure the two constants that scale the strength to a model",
     "backtest": "trade a stock with a model, with or without FinCAD",
+    "honesty": "measure how much of a strategy's in-sample result FinCAD takes away",
     "align": "compare in-sample rankings of models with their out-of-sample ranking",
     "reasoning": "measure what a fixed strength costs on a reasoning benchmark",
 }
