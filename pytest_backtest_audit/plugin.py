@@ -6,6 +6,7 @@ import argparse
 
 import pytest
 
+from pytest_backtest_audit.calibration import flags as calibration_flags
 from pytest_backtest_audit.options import add_pytest_flags
 from pytest_backtest_audit.testrun.summary import Summary
 
@@ -23,6 +24,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="run the audits alone, and load no conftest.py",
     )
     add_pytest_flags(group.addoption)
+    group.addoption(
+        "--audit-calibrate",
+        action="store_true",
+        help="score each auditor on flawed backtests and their clean twins, as a test",
+    )
+    calibration_flags.add_flags(group.addoption, prefix="audit-")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -41,3 +48,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
         summary.audits = Audits(config)
         config.pluginmanager.register(summary.audits, "backtest-audit-collection")
+    if config.getoption("audit_calibrate"):
+        from pytest_backtest_audit.calibration.pytest_plugin import Calibrations
+
+        config.pluginmanager.register(Calibrations(config), "backtest-audit-calibration")

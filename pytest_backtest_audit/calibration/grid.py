@@ -45,7 +45,8 @@ def plan(session: Session, request: Request) -> list[Cell]:
     settings = replace(session.settings, auditors={})
     policy = (settings.select, settings.ignore, settings.levels, settings.model_cutoffs)
     cells = {}
-    for name in session.options.auditors or session.settings.auditors:
+    asked = [name.strip() for names in session.options.auditors for name in names.split(",")]
+    for name in asked or session.settings.auditors:
         for (own, auditor), surface in product(_variants(session, name, request), surfaces):
             identity = identity_of(auditor)
             readable = surface is Surface.CODE or getattr(auditor, "reads_prose", bool(identity))

@@ -15,6 +15,7 @@ from pytest_backtest_audit.calibration.scorer import PENALTIES, Mark, Outcome, R
 from pytest_backtest_audit.config import Settings
 
 JSON_VERSION = 1
+NONE_APPLIES = "no run applies to these items, so the limits cannot be checked"
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ import argparse
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from pytest_backtest_audit.calibration import flags, grid, record, results, runner, text
@@ -40,9 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    request, options = flags.Request.from_namespace(args), Options.from_namespace(args)
-    names = [name.strip() for names in options.auditors for name in names.split(",")]
-    session = Session(replace(options, auditors=names), Path.cwd())
+    request = flags.Request.from_namespace(args)
+    session = Session(Options.from_namespace(args), Path.cwd())
     scored = _rescore(session, request, args) if args.rescore else _measure(session, request, args)
 
     if args.format == "json":
@@ -126,7 +124,7 @@ def _exit_status(session: Session, request: flags.Request, scored: Sequence[Resu
         over_a_limit |= bool(breaches)
         unmeasured |= bool(result.shortfall)
     if request.limited and not any(result.condition.applicable for result in scored):
-        _say("No run applies, so the limits were not checked.")
+        _say(results.NONE_APPLIES)
         unmeasured = True
     return _OVER_A_LIMIT if over_a_limit else _NOT_MEASURED if unmeasured else 0
 
