@@ -20,6 +20,7 @@ class Options:
     no_cache: bool = False
     cache_dir: Path | None = None
     dry_run: bool = False
+    token_budget: int | None = None
     jobs: int | None = None
 
     @classmethod
@@ -113,6 +114,14 @@ FLAGS = (
         "dry_run",
         action="store_true",
         help="show what model auditors would send, and where, without sending it",
+    ),
+    _flag(
+        "--token-budget",
+        "--audit-token-budget",
+        "token_budget",
+        type=positive_integer,
+        metavar="N",
+        help="stop asking models once they have used this many tokens",
     ),
     _flag(
         "--jobs",

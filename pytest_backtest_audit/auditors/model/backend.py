@@ -1,0 +1,52 @@
+"""What a model auditor needs from whatever runs the model."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from pytest_backtest_audit.findings import NotAuditedError
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Request:
+    """One question. `code` is the audited text in `user`, without its numbers and fence."""
+
+    system: str
+    user: str
+    schema: Mapping[str, Any]
+    max_tokens: int
+    code: str
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """`finish` is "stop", "length" (cut at the cap), or any other reason that the model gave."""
+
+    text: str
+    finish: str = "stop"
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    model: str = ""
+
+
+Answer = tuple[Request, Reply | NotAuditedError]
+
+
+class Backend(Protocol):
+    @property
+    def destination(self) -> str:
+        """Where the code goes, for a dry run."""
+
+    @property
+    def identity(self) -> Mapping[str, str | float | None]:
+        """Whatever shapes replies besides the common settings and the destination."""
+
+    def count_tokens(self, text: str) -> int: ...
+
+    def complete(self, requests: Iterable[Request]) -> Generator[Answer, None, None]:
+        """Answer in any order, taking requests only as there is room for them.
+
+        A yielded NotAuditedError fails one request; a raised one stops the auditor.
+        """

@@ -1,0 +1,132 @@
+"""Sending requests side by side, each retried with back-off under one deadline.
+
+The SDKs' timeouts apply to each read, which a trickle of keep-alive bytes outlasts. Only a
+cancelled task really ends, so requests run on an event loop, in a thread of its own.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable, Generator, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from ssl import SSLContext
+from typing import Protocol
+from urllib.parse import urlsplit
+
+import httpx2
+from anyio.from_thread import start_blocking_portal
+
+from pytest_backtest_audit.auditors.model.backend import Answer, Reply, Request
+from pytest_backtest_audit.auditors.model.endpoint import Endpoint
+from pytest_backtest_audit.auditors.model.failures import FatalError, TransientError
+from pytest_backtest_audit.auditors.model.secrets import mask_keys
+from pytest_backtest_audit.auditors.model.tokens import fewest_tokens
+from pytest_backtest_audit.findings import NotAuditedError
+
+FIRST_BACKOFF_SECONDS = 0.5
+_LONGEST_BACKOFF_SECONDS = 30
+_CONNECT_SECONDS = 10
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+# After a fatal error, replies that are already paid for get this long to arrive.
+_GRACE_SECONDS = 1
+_MOST_FAILURES_IN_A_ROW = 8
+# Servers cut prompts to a window of at least this, so a lower count is a placeholder.
+_SMALLEST_WINDOW = 1024
+
+Send = Callable[[Request], Awaitable[Reply]]
+
+
+class Adapter(Protocol):
+    def connect(self, http: httpx2.AsyncClient) -> Send:
+        """A function that makes one attempt, and raises the errors of `failures`."""
+
+
+class Dispatcher:
+    def __init__(self, adapter: Adapter, endpoint: Endpoint) -> None:
+        self._adapter = adapter
+        self._endpoint = endpoint
+        self._failures_in_a_row = 0
+
+    def complete(self, requests: Iterable[Request]) -> Generator[Answer, None, None]:
+        queue = iter(requests)
+        running: dict[Future[Reply | NotAuditedError], Request] = {}
+        fatal: FatalError | None = None
+        with (
+            start_blocking_portal() as portal,
+            portal.wrap_async_context_manager(self._http_client()) as http,
+        ):
+            send = self._adapter.connect(http)
+            try:
+                while not fatal:
+                    for request in islice(queue, self._endpoint.concurrency - len(running)):
+                        running[portal.start_task_soon(self._answer, send, request)] = request
+                    if not running:
+                        return
+                    done, _ = wait(running, return_when=FIRST_COMPLETED)
+                    for future in done:
+                        answer = future.result()
+                        fatal = answer if isinstance(answer, FatalError) else fatal
+                        yield running.pop(future), answer
+                for future in wait(running, timeout=_GRACE_SECONDS).done:
+                    yield running.pop(future), future.result()
+                raise NotAuditedError(*fatal.args)
+            finally:
+                for future in running:
+                    future.cancel()
+
+    def _http_client(self) -> httpx2.AsyncClient:
+        # A redirect would take the code, and Gemini's key, to a host that nobody configured.
+        return httpx2.AsyncClient(
+            follow_redirects=False,
+            # Code meant for a server on this machine should not detour through a proxy.
+            trust_env=urlsplit(self._endpoint.url).hostname not in _THIS_MACHINE,
+            verify=self._tls,
+            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+        )
+
+    @cached_property
+    def _tls(self) -> SSLContext:
+        return httpx2.create_ssl_context()
+
+    async def _answer(self, send: Send, request: Request) -> Reply | NotAuditedError:
+        try:
+            reply = await self._retrying(send, request)
+        except TransientError as error:
+            self._failures_in_a_row += 1
+            if self._failures_in_a_row < _MOST_FAILURES_IN_A_ROW:
+                return error
+            return FatalError(f"stopped after {_MOST_FAILURES_IN_A_ROW} failures in a row: {error}")
+        except NotAuditedError as error:
+            return error
+        self._failures_in_a_row = 0
+        if _SMALLEST_WINDOW <= reply.prompt_tokens < fewest_tokens(request.system + request.user):
+            return NotAuditedError(
+                f"the server cut the prompt to {reply.prompt_tokens:,} tokens; "
+                "enlarge its context window, or set `context-tokens` to what it can hold"
+            )
+        return replace(reply, text=mask_keys(reply.text, [self._endpoint.key]))
+
+    async def _retrying(self, send: Send, request: Request) -> Reply:
+        seconds, loop = self._endpoint.timeout, asyncio.get_running_loop()
+        deadline = loop.time() + seconds
+        attempt = 0
+        while True:
+            attempt += 1
+            try:
+                async with asyncio.timeout_at(deadline):
+                    return await send(request)
+            except TimeoutError:
+                raise TransientError(f"timed out: no reply within {seconds:g} s") from None
+            except TransientError as error:
+                backoff = min(FIRST_BACKOFF_SECONDS * 2 ** (attempt - 1), _LONGEST_BACKOFF_SECONDS)
+                delay = max(error.delay, backoff * random.uniform(1, 1.25))
+                if attempt > self._endpoint.retries:
+                    raise TransientError(f"{error}; gave up at attempt {attempt}") from None
+                if loop.time() + delay >= deadline:
+                    raise TransientError(f"{error}; no time to retry in {seconds:g} s") from None
+                await asyncio.sleep(delay)

@@ -1,0 +1,91 @@
+"""Masking credentials in source before it is sent. Line numbers are never disturbed."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+
+from pytest_backtest_audit.config import Settings
+
+MASK = "<masked>"
+USUAL_KEY_VARIABLES = {
+    "openai": ("OPENAI_API_KEY",),
+    "gemini": ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+}
+
+# Keys of self-hosted servers are often placeholders ("ollama", "EMPTY") that are ordinary words.
+_SHORTEST_KEY = 8
+
+_SECRET_NAME = r"""
+    (?:api[_-]?(?:key|token|hash)|secret|passw(?:or)?d|passphrase|(?<![a-z])(?:pwd|pass)(?![\w])
+      |(?:access|private|app|auth|license|consumer)[_-]?key|(?:access|auth|bot|refresh)[_-]?token
+      |key[_-]?id|mnemonic|seed[_-]?phrase|credentials?)\w{0,30}"""
+_QUOTED = (
+    r"""[bru]?(?P<quote>["']{3}|["'])(?P<secret>(?:\\.|(?!(?P=quote))[^\\\n]){3,2000}+)(?P=quote)"""
+)
+
+_PATTERNS = [
+    re.compile(pattern, re.VERBOSE)
+    for pattern in (
+        # password = "...", "apiKey": "...", env["SECRET"] = "...", secret: str = "..."
+        rf"""(?i){_SECRET_NAME}["']?\]?[ ]*(?::[ ]*[\w\[\]| .]{{1,30}}=|[:=])[ ]*(?:\(\s*)?
+             {_QUOTED}""",
+        # The fallback in getenv("API_KEY", "...").
+        rf"""(?i)(?:getenv|get|setdefault)\(\s*["']\w{{0,40}}{_SECRET_NAME}["']\s*,\s*
+             (?:default\s*=\s*)?{_QUOTED}""",
+        # Notebook magics, shell lines and connection strings, where values have no quotes.
+        rf"""(?im)^[ !]*(?:%env|%set_env|export)[ ]+\w{{0,40}}(?:{_SECRET_NAME}|token|key)
+             [ =]+(?P<secret>\S+)""",
+        r"""(?i)(?:[?&](?:api_?key|api_?token|(?:access_|auth_)?token|key|secret|password)
+             |(?:;[ ]?|(?<=[\w"'])[ ])(?:pwd|password))=(?P<secret>[^\s&;"'{}(),]{4,})""",
+        r"""://[^\s/:@"']{0,100}:(?P<secret>[^\s/"'{}]{1,200})@""",
+        r"""\b(?:Bearer|Basic|Token)[ ](?P<secret>(?=[\w.~+/=-]*[\d=])[\w.~+/=-]{12,})""",
+        r"""(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<secret>[\w/-]+)""",
+        r"""(?s)-----BEGIN[A-Z ]*PRIVATE[ ]KEY-----(?P<secret>.{1,10000}?)-----END""",
+        # Formats that name their issuer: OpenAI and its imitators, AWS, Google, GitHub, Slack,
+        # Hugging Face, GitLab, JSON web tokens and Telegram.
+        r"""(?P<secret>\b(?:sk-[\w-]{16,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}
+             |gh[pousr]_\w{20,}|github_pat_\w{20,}|xox[a-z]-[\w-]{10,}|hf_[A-Za-z0-9]{30,}
+             |glpat-[\w-]{16,}|eyJ[\w-]{8,500}+\.[\w-]{8,}\.[\w-]{8,})|\d{8,10}:AA[\w-]{30,})""",
+    )
+]
+
+_LONG_LITERAL = re.compile(r"""(?<=["'])[\w+/=-]{16,}(?=["'])""", re.ASCII)
+_CHANGE_OF_KIND = re.compile(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z])")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def configured_keys(settings: Settings) -> list[str]:
+    """Every auditor's key, so that none reaches another's endpoint inside the source."""
+    named = (str(each.options.get("api-key-env", "")) for each in settings.auditors.values())
+    usual = (name for names in USUAL_KEY_VARIABLES.values() for name in names)
+    return [os.environ.get(name, "").strip() for name in (*named, *usual)]
+
+
+def mask_secrets(text: str, keys: Iterable[str] = ()) -> str:
+    text = mask_keys(text, keys)
+    for pattern in _PATTERNS:
+        text = pattern.sub(_mask_group, text)
+    return _LONG_LITERAL.sub(lambda match: MASK if _looks_random(match[0]) else match[0], text)
+
+
+def mask_keys(text: str, keys: Iterable[str]) -> str:
+    for key in keys:
+        if len(key) >= _SHORTEST_KEY:
+            text = text.replace(key, MASK)
+    return text
+
+
+def _mask_group(match: re.Match[str]) -> str:
+    before = match.string[match.start() : match.start("secret")]
+    after = match.string[match.end("secret") : match.end()]
+    return before + re.sub(r"[^\r\n]+", MASK, match["secret"]) + after
+
+
+def _looks_random(literal: str) -> bool:
+    """Tell a key from a name such as "ret_5d_lag1_z20" or the option "AAPL240119C00150000"."""
+    return bool(_UUID.fullmatch(literal)) or any(
+        len(run) >= 12 and len(_CHANGE_OF_KIND.findall(run)) >= max(5, len(run) / 4.5)
+        for run in re.split(r"[_/=-]", literal)
+    )
