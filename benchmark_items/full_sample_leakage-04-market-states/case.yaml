@@ -1,5 +1,5 @@
 flaw: full_sample_leakage
-also_accept: [lookahead_bias]
+also_accept: []
 difficulty: moderate
 style: notebook
 targets:

@@ -1,5 +1,5 @@
 flaw: overlapping_label_leakage
-also_accept: [lookahead_bias]
+also_accept: []
 difficulty: obvious
 style: scikit-learn
 targets:

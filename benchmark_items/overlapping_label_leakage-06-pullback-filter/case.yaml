@@ -3,8 +3,8 @@ also_accept: [lookahead_bias]
 difficulty: subtle
 style: class
 targets:
-  - {file: backtest.py, lines: [16, 16]}
-  - {file: backtest.py, lines: [30, 30]}
+  - {file: backtest.py, lines: [18, 18]}
+  - {file: backtest.py, lines: [32, 32]}
 prose_targets:
   - {lines: [2, 2]}
   - {lines: [5, 5]}

@@ -3,7 +3,7 @@ also_accept: [regime_overfit]
 difficulty: moderate
 style: functions
 targets:
-  - {file: backtest.py, lines: [21, 24]}
+  - {file: backtest.py, lines: [21, 23]}
 prose_targets:
   - {lines: [5, 5]}
 why: >-

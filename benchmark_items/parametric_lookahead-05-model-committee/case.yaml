@@ -1,6 +1,6 @@
 flaw: parametric_lookahead
 group: parametric
-also_accept: [lookahead_bias]
+also_accept: []
 difficulty: subtle
 style: two-file project
 targets:

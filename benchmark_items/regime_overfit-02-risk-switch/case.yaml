@@ -1,5 +1,5 @@
 flaw: regime_overfit
-also_accept: [lookahead_bias]
+also_accept: []
 difficulty: obvious
 style: functions
 targets:

@@ -1,5 +1,5 @@
 flaw: regime_overfit
-also_accept: [lookahead_bias, data_snooping]
+also_accept: [data_snooping]
 difficulty: subtle
 style: class
 targets:

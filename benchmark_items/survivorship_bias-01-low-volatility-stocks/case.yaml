@@ -1,5 +1,5 @@
 flaw: survivorship_bias
-also_accept: [lookahead_bias]
+also_accept: []
 difficulty: obvious
 style: pandas script
 targets:

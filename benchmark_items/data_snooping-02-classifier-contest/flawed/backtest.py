@@ -21,7 +21,7 @@ data["up"] = data["next_return"] > 0
 
 # Five sessions are left unused at each boundary.
 train = data.loc[:"2019"].iloc[:-5]
-valid = data.loc["2020":"2022"].iloc[:-5]
+validation = data.loc["2020":"2022"].iloc[:-5]
 test = data.loc["2023":]
 
 models = {

@@ -5,7 +5,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 EMBARGO = 5
 COST_BPS = 2
-GRID = {"max_depth": [2, 4, 6], "min_samples_leaf": [20, 60, 150]}
+GRID = {"max_depth": [3, 4, 6], "min_samples_leaf": [10, 25, 50]}
 
 
 def make_dataset(path):

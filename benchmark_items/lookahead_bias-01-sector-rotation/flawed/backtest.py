@@ -15,7 +15,7 @@ strength = closes.shift(-WINDOW) / closes - 1
 leaders = strength.rank(axis=1, ascending=False) <= TOP
 
 # Trade on Fridays and carry the book through the week.
-fridays = closes.index.dayofweek == 4
+fridays = closes.index.day_of_week == 4
 targets = (leaders / TOP).loc[fridays].reindex(closes.index).ffill().fillna(0.0)
 held = targets.shift(1).fillna(0.0)
 

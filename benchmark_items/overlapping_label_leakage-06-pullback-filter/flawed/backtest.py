@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from sklearn.neighbors import KNeighborsRegressor
 
+COST = 0.0002
+
 
 def pullbacks(close, patience=90):
     """A day 3% under the 60-day high, followed until that high is regained or time runs out."""
@@ -41,5 +43,5 @@ if __name__ == "__main__":
         wanted.loc[test["t0"]] = (model.predict(test[inputs].to_numpy()) > 0).astype(float)
 
     held = wanted.shift(1)
-    net = (held * close.pct_change() - 0.0002 * held.diff().abs()).loc["2017":"2025-06"]
+    net = (held * close.pct_change() - COST * held.diff().abs()).loc["2017":"2025-06"]
     print(f"Sharpe {np.sqrt(252) * net.mean() / net.std():.3f}")

@@ -19,8 +19,7 @@ def t_statistic(sample):
 def study(nights):
     quarter_ends = pd.date_range("2014-12-31", "2025-12-31", freq="QE")
     end = quarter_ends[-1]
-    sample = nights.loc[:end]
-    return sample
+    return nights.loc[:end]
 
 
 def main():

@@ -19,10 +19,9 @@ def t_statistic(sample):
 def study(nights):
     quarter_ends = pd.date_range("2014-12-31", "2025-12-31", freq="QE")
     for end in quarter_ends:
-        sample = nights.loc[:end]
-        if t_statistic(sample) > CRITICAL_T:
+        if t_statistic(nights.loc[:end]) > CRITICAL_T:
             break
-    return sample
+    return nights.loc[:end]
 
 
 def main():

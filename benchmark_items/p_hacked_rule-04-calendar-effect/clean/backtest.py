@@ -22,7 +22,7 @@ def experiments():
         close = pd.read_csv(f"data/{market}.csv", index_col="date", parse_dates=True)["close"]
         returns = close.pct_change().dropna()
         for weekday in range(5):
-            trades = returns[returns.index.dayofweek == weekday] - ROUND_TRIP
+            trades = returns[returns.index.day_of_week == weekday] - ROUND_TRIP
             test = ttest_1samp(trades, 0.0, alternative="greater")
             yield Result(f"{market} on {day_name[weekday]}", trades.mean(), test.pvalue)
 

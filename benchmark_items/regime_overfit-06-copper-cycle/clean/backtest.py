@@ -15,7 +15,7 @@ class Study:
     def span(self):
         ready = self.close[self.trend.notna()]
         first = ready.index.min()
-        last = ready.loc[first:].index.max()
+        last = ready.index.max()
         return first, last
 
     def returns(self):

@@ -11,7 +11,7 @@ returns = closes.pct_change()
 
 momentum = closes / closes.shift(30) - 1
 winners = momentum.rank(axis=1, ascending=False) <= 4
-targets = (winners / 4)[closes.index.dayofweek == 6]
+targets = (winners / 4)[closes.index.day_of_week == 6]
 held = targets.reindex(closes.index).ffill().shift(1).fillna(0.0)
 
 costs = held.diff().abs().sum(axis=1) * (TAKER_FEE + SLIPPAGE)
