@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-import subprocess
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from pytest_backtest_audit.config import Settings
 from pytest_backtest_audit.findings import NotAuditedError, UsageError
+from pytest_backtest_audit.git import git
 from pytest_backtest_audit.sources.project import Project
 from pytest_backtest_audit.sources.recognition import backtest_signs
 from pytest_backtest_audit.sources.source import MAX_CODE_BYTES, SUFFIXES, NotPythonError
@@ -19,6 +21,7 @@ _TOOL_FOLDERS = frozenset(
     | {"__pycache__", "__pypackages__", "__MACOSX", "node_modules", "site-packages"}
 )
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
+_TEST_MODULE = re.compile(r"(test_.*|.*_test|conftest)\.py")
 
 Matcher = Callable[[str], bool]
 
@@ -52,12 +55,29 @@ def choose(paths: Iterable[Path], project: Project, settings: Settings) -> Itera
 
 def _by_content(path: Path, project: Project) -> Choice:
     try:
-        signs = backtest_signs("\n".join(cell.code for cell in project.read(path).cells))
+        signs = _signs(path, project) or _runs_a_backtest(path, project)
     except NotPythonError as error:
         return Choice(path, False, str(error))
     except NotAuditedError as error:
         signs = None if _plainly_unrelated(path) else f"may be a backtest: {error}"
     return Choice(path, bool(signs), signs or "no sign of a backtest")
+
+
+def _signs(path: Path, project: Project) -> str | None:
+    code = "\n".join(cell.code for cell in project.read(path).cells)
+    within = path.is_relative_to(project.root)
+    return backtest_signs(code, str(path.relative_to(project.root)) if within else path.name)
+
+
+def _runs_a_backtest(path: Path, project: Project) -> str | None:
+    """A script with no trading words of its own may still hand a backtest the flawed argument."""
+    if path.name == "__init__.py" or _TEST_MODULE.fullmatch(path.name):
+        return None
+    for imported in project.direct_imports(path):
+        with suppress(NotAuditedError):
+            if imported.name != "__init__.py" and _signs(imported, project):
+                return f"imports {project.name(imported)}"
+    return None
 
 
 def _plainly_unrelated(path: Path) -> bool:
@@ -69,7 +89,7 @@ def _plainly_unrelated(path: Path) -> bool:
             data = file.read(10 * MAX_CODE_BYTES)
     except OSError:
         return False
-    return b"\0" not in data and not backtest_signs(data.decode(errors="replace"))
+    return b"\0" not in data and not backtest_signs(data.decode(errors="replace"), path.name)
 
 
 def _matcher(patterns: Sequence[str], base: str) -> Matcher:
@@ -125,15 +145,10 @@ def _visible(folder: str) -> Iterator[str]:
 
 
 def _git(folder: str, *arguments: str) -> str | None:
-    # A file-system monitor is a program that the repository's own settings name.
-    command = ["git", "-C", folder, "-c", "core.fsmonitor=false", *arguments]
-    # A git hook exports the outer repository's location, which is wrong for any other folder.
-    environment = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_INDEX_FILE")}
     try:
-        done = subprocess.run(command, capture_output=True, env=environment, check=True)
-    except (OSError, subprocess.CalledProcessError):
+        return os.fsdecode(git(folder, *arguments))
+    except UsageError:
         return None
-    return os.fsdecode(done.stdout)
 
 
 def _walk(folder: str, ignores: list[Matcher] | None) -> Iterator[str]:

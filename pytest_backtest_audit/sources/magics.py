@@ -6,7 +6,7 @@ import re
 
 from pytest_backtest_audit.sources.lexical import COMMENT, STRING
 
-_PYTHON_CELL_MAGICS = {"time", "timeit", "capture", "prun", "px", "debug", "memit", "snakeviz"}
+_PYTHON_CELL_MAGICS = {"time", "timeit", "capture", "prun", "px", "debug", "memit", "zipline"}
 _CELL_MAGIC = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+[ \t]*%%(\w+)")
 _TIMED = re.compile(r"%(?:time|timeit|prun|memit)(?:[ \t]+-[nr][ \t]*\d+|[ \t]+-\w+)*[ \t]+(?=\S)")
 _REST = r"(?:\\\n|.)*"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,15 @@ if TYPE_CHECKING:
 def absolute(path: str | Path) -> Path:
     """An absolute path with no `..`. Links are kept, so a report shows the name that was given."""
     return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def _refuse_stray_link(path: Path, boundary: Path) -> None:
+    real = Path(os.path.realpath(path))
+    if not real.is_relative_to(boundary):
+        raise NotAuditedError("a link that leads out of the repository")
+    # Such as `.git/config`, where a CI checkout may keep its token.
+    if real.suffix != path.suffix:
+        raise NotAuditedError("a link to another kind of file")
 
 
 class Project:
@@ -52,14 +61,30 @@ class Project:
         except ValueError:  # on another drive
             return path.as_posix()
 
+    def with_deleted(self, files: Iterable[Path]) -> Project:
+        """The same project, but that imports still lead to these files."""
+        twin = Project(
+            self.root, self.cwd, import_roots=self._import_roots, confined=self._confined
+        )
+        for file in files:
+            for entry in (file, *file.parents[:-1]):
+                twin._listings[entry.parent] = twin._listing(entry.parent) | {entry.name}
+        return twin
+
+    def mirrored(self, move: Callable[[Path], Path]) -> Project:
+        """The same project in a copy of its folders, which it may not leave."""
+        roots = map(move, self._import_roots)
+        top = move(Path(self.root.anchor))
+        return Project(move(self.root), move(self.cwd), import_roots=roots, confined=top)
+
     def read(self, path: Path | str) -> Source:
         """A relative path, such as `Evidence.path`, is taken from `cwd`."""
         if isinstance(path, Path) and path in self._sources:
             return self._sources[path]
         path = absolute(self.cwd / path)
         if path not in self._sources:
-            if self._confined and not Path(os.path.realpath(path)).is_relative_to(self._confined):
-                raise NotAuditedError("a link that leads out of the repository")
+            if self._confined:
+                _refuse_stray_link(path, self._confined)
             self._sources[path] = Source.from_file(path, self.name(path))
         return self._sources[path]
 

@@ -1,16 +1,115 @@
-"""Tell a backtest from other code by its imports and vocabulary, without parsing it."""
+"""Tell a backtest from other code by its imports and vocabulary, without parsing it.
+
+Words count wherever code spells them (`daily_pnl`, `df["Close"]`, `placeOrder`), and hardly
+at all in comments. No everyday word decides alone: sockets close and processes get signals.
+"""
 
 from __future__ import annotations
 
 import re
+from functools import lru_cache
+from itertools import pairwise
 
 from pytest_backtest_audit.sources.lexical import without_prose
 
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_ENGINES = _words(
+    """AlgorithmImports QuantConnect alphalens backtesting backtrader bt fastquant finrl freqtrade
+    jesse lumibot nautilus_trader pyalgotrade pybroker pyfolio qlib qstrader quantstats rqalpha
+    vectorbt vectorbtpro vnpy zipline"""
+)
+_MARKET_LIBRARIES = _words(
+    """MetaTrader5 akshare alpaca alpaca_trade_api baostock binance ccxt empyrical ffn finta
+    ib_insync jqdata mplfinance pandas_datareader pandas_ta pypfopt ta talib tushare wrds yfinance"""
+)
+_NUMERIC_LIBRARIES = _words("numpy pandas polars scipy sklearn statsmodels torch xgboost lightgbm")
+
+# Said of trading and of little else.
+_JARGON = _words(
+    """backtest backtests backtester backtesting sharpe sortino calmar cagr drawdown drawdowns pnl
+    slippage ohlcv vwap macd rsi bollinger stoploss stop_loss take_profit equity_curve adj_close
+    sp500 nasdaq bullish bearish long_short buy_hold market_cap cointegration delist delisted klines
+    permno sedol cusip gvkey pips embargo walk_forward forward_return fwd_ret hedge_ratio"""
+)
+_JARGON_WITHOUT_SPACES = re.compile(
+    "回测|回測|夏普|回撤|收益率|收盘|收盤|止损|バックテスト|終値|백테스트|종가"
+)
+# Said of markets more often than of anything else.
+_TELLING = _words(
+    """price prices ticker tickers stock stocks candle candles ohlc market volatility spy btc sma atr
+    earnings fundamentals buy sell trade trades trading traded portfolio equity holdings cash profit
+    commission bps turnover hedge rebalance rebalances investment longs shorts yields
+    cierre apertura precio cloture cours prix kurs rendite fechamento preco"""
+)
+_EVERYDAY = _words(
+    """close bar bars volume returns ret rets spread vol universe asset assets ema bid futures signal
+    signals position positions strategy capital fee fees exposure broker momentum shares excess"""
+)
+# A hand-written loop needs no jargon and no library, but it has all three of these.
+_LEDGER = (
+    _words("price prices px close closes bar bars candle candles"),
+    _words("position positions pos shares holding holdings qty units"),
+    _words("cash equity capital balance profit wealth nav"),
+)
+_SERIES_CALL = re.compile(r"\.(shift|rolling|ewm|expanding|resample|cummax|merge_asof|bfill)[(_]")
+_RETURNS_CALL = re.compile(r"\.(pct_change|cumprod|cum_prod)\(")
+_PRICE_FIELD = re.compile(r"""["'](?:adj.?)?close["']\s*\]|\.close[.\[]""", re.IGNORECASE)
+_SUGGESTIVE_PATH = re.compile("back_?test|strateg|trading|trader", re.IGNORECASE)
+_OUR_NAME = re.compile("audit.backtests|backtest.audit")
+
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_TOKEN = re.compile(r"\w+")
+_IMPORTED = re.compile(r"\n[ \t]*(?:import|from)[ \t]+(\w+)")
+_ENOUGH = 4
+_SHOWN = 4
 
 
-def backtest_signs(code: str) -> str | None:
-    """Why the code looks like a backtest or a stage of one, or None."""
-    words = {word.lower() for word in _WORD.findall(without_prose(code))}
-    found = words & {"backtest", "pnl", "sharpe", "signal", "close", "position"}
-    return f"mentions {', '.join(sorted(found))}" if len(found) > 1 else None
+@lru_cache(maxsize=256)  # a shared module is asked about once for each importer
+def backtest_signs(text: str, name: str) -> str | None:
+    """Why a file looks like a backtest or one stage of one, or None. `name` is from the root."""
+    code = _OUR_NAME.sub("", without_prose(text))
+    imported = set(_IMPORTED.findall("\n" + code))
+    if engines := imported & _ENGINES:
+        return f"imports {min(engines)}"
+    words = _vocabulary(code)
+    jargon = words & _JARGON | imported & _MARKET_LIBRARIES
+    if not code.isascii():
+        jargon |= set(_JARGON_WITHOUT_SPACES.findall(code))
+    numeric = imported & _NUMERIC_LIBRARIES
+    named = {f"{hint.lower()} in its path" for hint in _SUGGESTIVE_PATH.findall(name)}
+    # Each kind of sign, with the points for one and the most that the kind can earn.
+    kinds: list[tuple[set[str], float, float]] = [
+        (jargon, 2, 4),
+        (set(_RETURNS_CALL.findall(code)), 1.5, 2),
+        (words & _TELLING, 1, 4),
+        ({"a close column"} if numeric and _PRICE_FIELD.search(code) else set(), 2, 2),
+        ({"a ledger"} if all(words & part for part in _LEDGER) else set(), 2, 2),
+        (named, 2, 2),
+        (set(_SERIES_CALL.findall(code)), 1, 1),
+        (numeric, 1, 1),
+        (words & _EVERYDAY, 0.5, 1.5 if numeric else 1),
+    ]
+    points = sum(min(len(signs) * each, most) for signs, each, most in kinds)
+    if _ENOUGH - 1 <= points < _ENOUGH and numeric:
+        in_prose = (_vocabulary(_OUR_NAME.sub("", text)) - words) & (_JARGON | _TELLING)
+        kinds.append((in_prose, 1, 1))
+        points += bool(in_prose)
+    if points < _ENOUGH:
+        return None
+    shown = [sign for signs, _, _ in kinds for sign in sorted(signs)][:_SHOWN]
+    return f"signs of trading: {', '.join(shown)}"
+
+
+def _vocabulary(code: str) -> set[str]:
+    """The words in the code's names, alone and in adjacent pairs such as `stop_loss`."""
+    words: set[str] = set()
+    for name in set(_TOKEN.findall(code)):
+        parts = [part.lower() for part in _WORD.findall(name)]
+        words.add(name.lower())
+        if len(parts) > 1:
+            words.update(parts, map("_".join, pairwise(parts)))
+    return words
