@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import datetime
+import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from pytest_backtest_audit.findings import UsageError
 from pytest_backtest_audit.tables import Table
 
 SECTION = "tool.audit-backtests"
+BASELINE = "audit-backtests-baseline.json"
 LEVELS = ("error", "warning", "off")
 _GATE_KEYS = ("provider", "gate", "max-fpr")
 
@@ -49,6 +51,12 @@ class Settings:
     auditors: Mapping[str, AuditorSettings] = field(default_factory=lambda: {"static": STATIC})
     token_budget: int | None = None
     max_fpr: float | None = None
+    baseline: str = BASELINE
+    allow_new_waivers: bool = True
+
+    @property
+    def baseline_file(self) -> Path:
+        return Path(os.path.normpath(self.root / self.baseline))
 
     def fpr_limit(self, auditor: AuditorSettings) -> float | None:
         """The false-positive rate above which a model may not gate. An advisory one has none."""
@@ -57,13 +65,25 @@ class Settings:
         return self.max_fpr if auditor.max_fpr is None else auditor.max_fpr
 
 
-def find_settings(start: Path, default_root: Path | None = None) -> Settings:
+Reader = Callable[[Path], bytes | None]
+
+
+def read_file(file: Path) -> bytes | None:
+    try:
+        return file.read_bytes() if file.is_file() else None
+    except OSError as error:
+        raise UsageError(f"cannot read {file}: {error.strerror}") from error
+
+
+def find_settings(
+    start: Path, default_root: Path | None = None, read: Reader = read_file
+) -> Settings:
     """The nearest settings at or above `start`, within its repository; else the defaults."""
     nearest_project = None
     for folder in (start, *start.parents):
         file = folder / "pyproject.toml"
-        if file.is_file():
-            section = _section(_read(file), str(file))
+        if (data := read(file)) is not None:
+            section = _section(data, str(file))
             if section is not None:
                 return _settings(section, folder)
             nearest_project = nearest_project or folder
@@ -72,19 +92,14 @@ def find_settings(start: Path, default_root: Path | None = None) -> Settings:
     return Settings(nearest_project or default_root or start)
 
 
-def load_settings(file: Path, root: Path | None = None) -> Settings:
-    return parse_settings(_read(file), root or file.parent, str(file))
+def load_settings(file: Path, root: Path | None = None, read: Reader = read_file) -> Settings:
+    if (data := read(file)) is None:
+        raise UsageError(f"cannot read {file}: no such file")
+    return parse_settings(data, root or file.parent, str(file))
 
 
 def parse_settings(data: bytes, root: Path, origin: str = "pyproject.toml") -> Settings:
     return _settings(_section(data, origin) or {}, root)
-
-
-def _read(file: Path) -> bytes:
-    try:
-        return file.read_bytes()
-    except OSError as error:
-        raise UsageError(f"cannot read {file}: {error.strerror}") from error
 
 
 def _section(data: bytes, origin: str) -> dict[str, Any] | None:
@@ -115,6 +130,8 @@ def _settings(section: Mapping[str, Any], root: Path) -> Settings:
         auditors={"static": STATIC} | {name: _auditor(auditors, name) for name in auditors.values},
         token_budget=table.get("token-budget", int),
         max_fpr=_max_fpr(table),
+        baseline=table.get("baseline", str, BASELINE),
+        allow_new_waivers=table.get("allow-new-waivers", bool, True),
     )
     table.finish()
     return settings

@@ -114,8 +114,11 @@ class Waiver:
 
 @dataclass(frozen=True, slots=True)
 class Waived:
+    """`new` says that the finding was not waived at the merge base."""
+
     finding: Finding
     waiver: Waiver
+    new: bool = False
 
 
 class Status(StrEnum):
@@ -159,7 +162,7 @@ class ModuleResult:
             findings=tuple(map(Finding.from_json, data["findings"])),
             errors=tuple(data["errors"]),
             waived=tuple(
-                Waived(Finding.from_json(entry["finding"]), Waiver(**entry["waiver"]))
+                Waived(Finding.from_json(entry["finding"]), Waiver(**entry["waiver"]), entry["new"])
                 for entry in data["waived"]
             ),
             known=tuple(map(Finding.from_json, data["known"])),

@@ -22,6 +22,11 @@ class Options:
     dry_run: bool = False
     token_budget: int | None = None
     jobs: int | None = None
+    changed_since: str | None = None
+    config_from: str | None = None
+    as_changed: bool = False
+    no_baseline: bool = False
+    skip_unavailable: bool = False
 
     @classmethod
     def from_namespace(cls, args: argparse.Namespace, prefix: str = "") -> Options:
@@ -84,6 +89,34 @@ FLAGS = (
         type=Path,
         metavar="FILE",
         help="read [tool.audit-backtests] from this file instead of the nearest pyproject.toml",
+    ),
+    _flag(
+        "--changed-since",
+        "--audit-changed-since",
+        "changed_since",
+        metavar="REF",
+        help="audit only what changed since the merge base with REF, and what imports it",
+    ),
+    _flag(
+        "--config-from",
+        "--audit-config-from",
+        "config_from",
+        metavar="REF",
+        help="take the settings, baseline and calibration record from this commit",
+    ),
+    _flag(
+        "--no-baseline",
+        "--audit-no-baseline",
+        "no_baseline",
+        action="store_true",
+        help="report known findings too",
+    ),
+    _flag(
+        "--skip-unavailable",
+        "--audit-skip-unavailable",
+        "skip_unavailable",
+        action="store_true",
+        help="leave out auditors that lack their key or package, and say so",
     ),
     _flag(
         "--report",

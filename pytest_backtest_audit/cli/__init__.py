@@ -15,6 +15,7 @@ from pytest_backtest_audit.reports.escaping import printable_lines
 COMMANDS = {
     "check": "audit backtests, without running them",
     "list": "show which files would be audited, and why",
+    "baseline": "record today's findings, so that only new ones fail",
     "explain": "describe a flaw class or a rule",
     "calibrate": "score auditors on flawed backtests and their clean twins",
 }
@@ -26,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status = _dispatch(arguments)
+        status = dispatch(arguments)
         sys.stdout.flush()
     except UsageError as error:
         print(f"audit-backtests: error: {printable_lines(str(error))}", file=sys.stderr)
@@ -41,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _dispatch(arguments: Sequence[str]) -> int:
+def dispatch(arguments: Sequence[str]) -> int:
     if not arguments or arguments[0] not in COMMANDS:
         return _without_a_command(arguments)
     name = arguments[0]

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="default: this folder")
     parser.add_argument("--format", choices=("text", "json"), default="text", help="default: text")
     parser.add_argument("--all", action="store_true", help="also show the files passed over")
-    add_flags(parser, only=["config"])
+    add_flags(parser, only=["config", "changed_since", "config_from"])
 
 
 def run(args: argparse.Namespace) -> int:
@@ -42,4 +42,4 @@ def run(args: argparse.Namespace) -> int:
             print(printable(f"skipped {row['path']}: {row['reason']}"))
         hint = " (--all says why)" if skipped and not args.all else ""
         print(f"{len(picked)} picked, {len(skipped)} passed over{hint}")
-    return ExitStatus.PASSED if picked else ExitStatus.NOT_AUDITED
+    return ExitStatus.PASSED if picked or session.changes else ExitStatus.NOT_AUDITED

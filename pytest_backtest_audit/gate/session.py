@@ -12,12 +12,24 @@ from pytest_backtest_audit.auditors import Auditor, Context
 from pytest_backtest_audit.auditors.hooks import create_auditor, providers
 from pytest_backtest_audit.auditors.protocol import Metered
 from pytest_backtest_audit.cache import DEFAULT_FOLDER, Cache
-from pytest_backtest_audit.config import AuditorSettings, Settings, find_settings, load_settings
+from pytest_backtest_audit.config import (
+    STATIC,
+    AuditorSettings,
+    Reader,
+    Settings,
+    find_settings,
+    load_settings,
+    read_file,
+)
 from pytest_backtest_audit.findings import ModuleResult, UsageError
 from pytest_backtest_audit.gate.audit import audit
+from pytest_backtest_audit.gate.changed import affected
+from pytest_backtest_audit.gate.history import History
 from pytest_backtest_audit.gate.policy import check_ids, known_ids
+from pytest_backtest_audit.gate.ratchet import Ratchet
 from pytest_backtest_audit.gate.verdict import Notice, Run, Usage
 from pytest_backtest_audit.gate.waivers import covers, idle_notice, waivers_at
+from pytest_backtest_audit.git import Changes
 from pytest_backtest_audit.options import Options
 from pytest_backtest_audit.sources import Project
 from pytest_backtest_audit.sources.discovery import Choice, candidates, choose
@@ -33,17 +45,26 @@ class Session:
         for given in options.paths:
             if not os.path.lexists(cwd / given):
                 raise UsageError(f"no such file or folder: {given}")
-        self.settings = self._load_settings()
+        self._start = Path(os.path.commonpath([p if p.is_dir() else p.parent for p in self.paths]))
+        self._home = cwd if self._start.is_relative_to(cwd) else self._start
+        self.history = History.for_run(options, self._home, self._start)
+        self._read_policy = self.history.read_policy if self.history else read_file
+        self.settings = self._load_settings(self._read_policy)
+        self._skipped: dict[str, str] = {}
         root = self.settings.root
         import_roots = [root / folder for folder in self.settings.import_roots]
-        self.project = Project(root, cwd, import_roots=import_roots)
+        confined = self.history.repository.root if self.history and options.config_from else None
+        self.project = Project(root, cwd, import_roots=import_roots, confined=confined)
+        self.changes = self.history.changes if self.history and options.changed_since else None
+        if options.as_changed:
+            self.changes, self.paths = Changes(frozenset(self.paths)), [root]
+        self.sees_all = self.paths == [root] and self.changes is None
 
-    def _load_settings(self) -> Settings:
+    def _load_settings(self, read: Reader) -> Settings:
         if self.options.config:
-            settings = load_settings(absolute(self.cwd / self.options.config))
+            settings = load_settings(absolute(self.cwd / self.options.config), read=read)
         else:
-            start = Path(os.path.commonpath([p if p.is_dir() else p.parent for p in self.paths]))
-            settings = find_settings(start, self.cwd if start.is_relative_to(self.cwd) else start)
+            settings = find_settings(self._start, self._home, read)
         return replace(
             settings,
             select=tuple(self.options.select) or settings.select,
@@ -55,7 +76,8 @@ class Session:
     def context(self) -> Context:
         chosen = self.options.cache_dir or os.environ.get("AUDIT_BACKTESTS_CACHE_DIR")
         folder = self.cwd / chosen if chosen else self.settings.root / DEFAULT_FOLDER
-        cache = Cache(None if self.options.no_cache else folder)
+        untrusted = self.history and not self.history.trusts_cache(absolute(folder))
+        cache = Cache(None if self.options.no_cache or untrusted else folder)
         return Context(self.settings, cache, self.options.dry_run, self.options.jobs)
 
     @cached_property
@@ -65,7 +87,23 @@ class Session:
         chosen = sorted(map(self.auditor_settings, names), key=lambda s: s.provider != "static")
         auditors = [create_auditor(settings, self.context) for settings in chosen]
         check_ids(self.settings, auditors)
+        if self.options.skip_unavailable:
+            auditors = self._available(auditors)
         return [self._governed(auditor) for auditor in auditors]
+
+    def _available(self, auditors: Sequence[Auditor]) -> list[Auditor]:
+        """Those that can run. The static auditor stands in for any that cannot."""
+        self._skipped = {a.name: why for a in auditors if (why := getattr(a, "unavailable", None))}
+        able = [auditor for auditor in auditors if auditor.name not in self._skipped]
+        if self._skipped and all(auditor.name != STATIC.name for auditor in able):
+            able.insert(0, create_auditor(STATIC, self.context))
+        return able
+
+    @cached_property
+    def ratchet(self) -> Ratchet:
+        file = self.settings.baseline_file
+        stored = None if self.options.no_baseline else self._read_policy(file)
+        return Ratchet(stored, self.project, self.settings, self.options, self.history)
 
     def _governed(self, auditor: Auditor) -> Auditor:
         """A model auditor answers to its saved calibration."""
@@ -73,7 +111,7 @@ class Session:
             return auditor
         from pytest_backtest_audit.calibration import record
 
-        entries = record.parse(record.read(self.settings.root))
+        entries = record.parse(self._read_policy(self.settings.root / record.FILE_NAME))
         return record.govern(auditor, self.auditor_settings(auditor.name), self.settings, entries)
 
     def auditor_settings(self, name: str) -> AuditorSettings:
@@ -93,15 +131,24 @@ class Session:
             if folder not in named
             for file in candidates(folder, self.settings)
         }
+        if self.changes is not None:
+            found &= affected(self.changes, found | self._importable(), self.project)
         choices = [Choice(path, True, "named outright") for path in named]
         choices += choose(found - named, self.project, self.settings)
         return sorted(choices, key=lambda choice: str(choice.path))
+
+    def _importable(self) -> set[Path]:
+        """Modules outside the audited folders, through which a change may reach a backtest."""
+        root = self.settings.root
+        folders = {root, *(absolute(root / each) for each in self.settings.import_roots)}
+        return {file for f in folders - set(self.paths) for file in candidates(f, self.settings)}
 
     def targets(self) -> list[Path]:
         return [choice.path for choice in self.choices() if choice.picked]
 
     def audit(self, paths: Sequence[Path]) -> Iterator[ModuleResult]:
-        return audit(paths, self.project, self.settings, self.auditors)
+        results = audit(paths, self.project, self.settings, self.auditors)
+        return self.ratchet.screen(results, self.auditors)
 
     def usage(self) -> Usage:
         return {each.name: each.usage() for each in self.auditors if isinstance(each, Metered)}
@@ -111,15 +158,44 @@ class Session:
     ) -> Run:
         """`partial` says that some targets were left out, as by pytest's `-k` or `-x`."""
         modules = tuple(sorted(results, key=lambda module: module.path))
-        whole = not partial and self.paths == [self.settings.root]
-        notices = list(self._waiver_notices(modules, whole))
-        if not modules and not partial:
+        whole = not partial and self.sees_all
+        notices = [
+            *self._safeguard_notices(),
+            *self.ratchet.notices(modules, [each.name for each in self.auditors], whole=whole),
+            *self._waiver_notices(modules, whole),
+        ]
+        nothing_changed = not (modules or partial) and self.changes is not None
+        if nothing_changed:
+            since = f" since {self.options.changed_since}" if self.options.changed_since else ""
+            notices.append(Notice(f"no backtest changed{since}, so there was nothing to audit"))
+        elif not modules and not partial:
             hint = "`audit-backtests list --all` says why each file was passed over"
             notices.append(Notice(f"no backtest was found to audit; {hint}"))
-        return Run(modules, self.project, tuple(notices), self.usage() if usage is None else usage)
+        usage = self.usage() if usage is None else usage
+        return Run(modules, self.project, tuple(notices), usage, nothing_changed)
 
     def run(self) -> Run:
         return self.conclude(self.audit(self.targets()))
+
+    def _safeguard_notices(self) -> Iterator[Notice]:
+        """What was asked for and not done."""
+        _ = self.auditors
+        for name, cause in self._skipped.items():
+            yield Notice(f"auditor `{name}` did not run: {cause}")
+        if not (ref := self.options.config_from):
+            return
+        if self.context.cache.folder is None and not self.options.no_cache:
+            yield Notice("the cache was not used, because the repository itself supplies it")
+        try:
+            same_settings = self._load_settings(read_file) == self.settings
+        except UsageError:
+            same_settings = False
+        if not same_settings:
+            yield Notice(f"the settings here differ from those of {ref}, which were used")
+        file = self.settings.baseline_file
+        trusted, own = self._read_policy(file), read_file(file) or b""
+        if trusted and trusted.splitlines() != own.splitlines():
+            yield Notice(f"the baseline here differs from that of {ref}, which was used")
 
     def _waiver_notices(self, modules: Sequence[ModuleResult], whole: bool) -> Iterator[Notice]:
         project = self.project

@@ -49,7 +49,8 @@ class Audits:
                     (self._named if self._is_for_us(path, test) else left_out).add(path)
             left_out -= self._named
             self.targets = dict.fromkeys(p for p in self.gate.targets() if p not in left_out)
-            self.gate.auditors  # noqa: B018 - wrong settings stop the run before it starts
+            # Wrong settings or a damaged baseline stop the run before it starts.
+            self.gate.auditors, self.gate.ratchet  # noqa: B018
         except UsageError as error:
             raise pytest.UsageError(printable_lines(str(error))) from error
         self.only_tests_named = set(self.gate.paths) <= left_out

@@ -117,10 +117,12 @@ class Summary:
             return
         from pytest_backtest_audit.reports import colour, text
         from pytest_backtest_audit.reports.escaping import printable_lines
+        from pytest_backtest_audit.reports.runner import announce
 
         terminalreporter.section("backtest audit")
         if self._run is not None:
             paint = colour.ansi if terminalreporter.hasmarkup else colour.plain
             terminalreporter.write(text.render(self._run, paint, errors_in_full=False))
+            terminalreporter.write(announce(self._run))
         if self._problem is not None:
             terminalreporter.line(f"ERROR: {printable_lines(self._problem)}", red=True)

@@ -1,0 +1,75 @@
+"""The commits that a run answers to: the one that sets its rules, and the merge base."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Collection
+from functools import cached_property
+from pathlib import Path
+
+from pytest_backtest_audit.config import read_file
+from pytest_backtest_audit.findings import UsageError
+from pytest_backtest_audit.git import Changes, Repository
+from pytest_backtest_audit.options import Options
+
+
+class History:
+    def __init__(self, repository: Repository, base_ref: str, trusted_ref: str | None) -> None:
+        self.repository = repository
+        self._base_ref = base_ref
+        self._trusted = None if trusted_ref is None else repository.commit(trusted_ref)
+        self._exported: set[Path] = set()
+
+    @classmethod
+    def for_run(cls, options: Options, *folders: Path) -> History | None:
+        """None if the run names no commit."""
+        refs = [ref for ref in (options.changed_since, options.config_from) if ref is not None]
+        if "" in refs:
+            raise UsageError("the commit to compare with is empty; is a variable unset?")
+        return cls(Repository.around(*folders), refs[0], options.config_from) if refs else None
+
+    @cached_property
+    def merge_base(self) -> str:
+        return self.repository.merge_base(self._base_ref)
+
+    @cached_property
+    def changes(self) -> Changes:
+        return self.repository.changes(self.merge_base)
+
+    def read_policy(self, file: Path) -> bytes | None:
+        """A file that shapes the verdict. No change can edit one outside the repository."""
+        if self._trusted and file.is_relative_to(self.repository.root):
+            return self.repository.read(self._trusted, file)
+        return read_file(file)
+
+    def trusts_cache(self, folder: Path) -> bool:
+        """A change that may not set the rules may not bring its own verdicts either."""
+        real = Path(os.path.realpath(folder))
+        return not (self._trusted and any(map(self.repository.supplies, {folder, real})))
+
+    def mirror(self, path: Path) -> Path:
+        """Where `restore` puts a path. Every relative name stays the same there."""
+        return self._scratch / path.relative_to(path.anchor)
+
+    def restore(self, files: Collection[Path]) -> None:
+        """Write out `files` and every Python module as they were at the merge base."""
+        first = not self._exported
+        if fresh := set(files) - self._exported:
+            self._exported |= fresh
+            if first or any(path.suffix != ".py" or path.is_symlink() for path in fresh):
+                wanted = fresh | {path.resolve() for path in fresh}
+                self.repository.export(
+                    self.merge_base,
+                    self.mirror(self.repository.root),
+                    lambda path: path in wanted or (first and path.suffix == ".py"),
+                )
+
+    @cached_property
+    def _scratch(self) -> Path:
+        import shutil
+        import tempfile
+
+        folder = os.path.realpath(tempfile.mkdtemp(prefix="audit-backtests-"))
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return Path(folder)

@@ -1,0 +1,105 @@
+"""A run as a list of alerts, most important first, for the formats that a code host reads."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from pytest_backtest_audit.findings import Evidence, Finding, Severity, place
+from pytest_backtest_audit.gate.fingerprints import Origins
+from pytest_backtest_audit.gate.verdict import Run
+from pytest_backtest_audit.reports.escaping import printable
+from pytest_backtest_audit.reports.locations import Location, Locations
+
+_MODULES_NAMED = 3
+# A space at any of these points undoes a tag, an entity, a mention, a link or a bare address.
+_MARKUP = re.compile(
+    r"(?<=<)(?=[a-z/!?])|(?<=&)(?=#|\w+;)|(?<=@)(?=\w)|(?<=\])(?=\()|(?<=:)(?=//)|(?<=www)(?=\.)",
+    re.IGNORECASE,
+)
+
+
+class Alert(NamedTuple):
+    finding: Finding
+    location: Location
+    modules: Sequence[str]
+    fingerprint: str
+
+    @property
+    def headline(self) -> str:
+        """A code host knows nothing of cells, so the text names them."""
+        cell = next((span for span in self.finding.evidence[:1] if span.cell is not None), None)
+        where = f" (cell {cell.cell}, line {cell.line})" if cell else ""
+        return f"{self.finding.flaw}{where}: {self.finding.message}"
+
+    def details(self) -> Iterator[str]:
+        finding = self.finding
+        yield from (f"at {place(s.path, s.cell, s.line)}: {s.label}" for s in finding.evidence)
+        if finding.fix:
+            yield f"fix: {finding.fix}"
+        yield from (f"note: {note}" for note in finding.notes)
+        yield f"found by: {', '.join((finding.auditor, *finding.also_found_by))}"
+        if set(self.modules) - {span.path for span in finding.evidence}:
+            more = len(self.modules) - _MODULES_NAMED
+            named = ", ".join(self.modules[:_MODULES_NAMED])
+            yield f"reached from: {named}" + (f" and {more} more" if more > 0 else "")
+
+
+class Remark(NamedTuple):
+    """What a run has to say beside its findings."""
+
+    kind: str
+    message: str
+    location: Location | None
+    fails: bool
+
+
+def alerts(run: Run, locations: Locations) -> list[Alert]:
+    origins = Origins(run.project)
+    seen: Counter[object] = Counter()
+    found = []
+    distinct = run.distinct_findings()
+    for finding in sorted(distinct, key=_file_order):
+        modules = distinct[finding]
+        location = locations.of(next(iter(finding.evidence), Evidence(modules[0], 1, 1, "")))
+        origin = origins.of(finding)
+        identity = (finding.flaw.value, location.path, origin.scope, origin.essence[:1])
+        seen[identity] += 1
+        found.append(Alert(finding, location, modules, f"{digest(identity)}:{seen[identity]}"))
+    return sorted(found, key=_importance)
+
+
+def remarks(run: Run, locations: Locations) -> list[Remark]:
+    """Those that fail the gate come first."""
+    said = []
+    for module in run.modules:
+        if module.errors or module.notes:
+            top = Location(locations.path(module.path), 1, 1)
+            said += [Remark("not-audited", f"{module.path}: {e}", top, True) for e in module.errors]
+            said += [Remark("note", f"{module.path}: {note}", top, False) for note in module.notes]
+    for notice in run.notices:
+        line = notice.line or 1
+        span = Evidence(notice.path, line, line, "", notice.cell) if notice.path else None
+        said.append(Remark("note", str(notice), span and locations.of(span), notice.fails))
+    return sorted(said, key=lambda remark: not remark.fails)
+
+
+def inert_prose(text: str) -> str:
+    """One line that stays text where a host renders it as Markdown or HTML."""
+    return _MARKUP.sub(" ", printable(text.replace("\n", " ")))
+
+
+def digest(identity: object) -> str:
+    return hashlib.sha256(ascii(identity).encode()).hexdigest()[:32]
+
+
+def _file_order(finding: Finding) -> list[tuple[str, int, int, int]]:
+    return [(span.path, span.cell or 0, span.line, span.column or 0) for span in finding.evidence]
+
+
+def _importance(alert: Alert) -> tuple[bool, int, float]:
+    finding = alert.finding
+    return finding.severity is Severity.WARNING, -len(finding.also_found_by), -finding.confidence

@@ -1,0 +1,95 @@
+"""A job summary or pull-request comment. Users' and models' text appears only as code."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from pytest_backtest_audit.findings import place
+from pytest_backtest_audit.gate.verdict import ExitStatus, Run
+from pytest_backtest_audit.reports.alerts import Alert, alerts, remarks
+from pytest_backtest_audit.reports.escaping import printable
+from pytest_backtest_audit.reports.locations import Locations
+from pytest_backtest_audit.reports.text import diagnostic
+
+COMMENT_BYTES = 65_000  # GitHub refuses a comment of more than 65,536 characters
+_LONGEST_LINE = 1000
+_MOST_REMARKS = 40
+_ROOM_TO_CLOSE = 200
+_VERDICTS = {
+    ExitStatus.PASSED: "passed",
+    ExitStatus.FLAWS_FOUND: "failed",
+    ExitStatus.NOT_AUDITED: "not audited in full",
+}
+
+
+def render(run: Run, limit: int = COMMENT_BYTES) -> str:
+    """At most `limit` bytes; the least important findings are left out to fit."""
+    locations = Locations(run.project)
+    found = alerts(run, locations)
+    text = _heading(run)
+    room = limit - _ROOM_TO_CLOSE - len(text)
+    # The remarks say what was not audited, so they get their room before the findings do.
+    for block in _remarks(run, locations):
+        if (size := len(block.encode())) <= room:
+            text, room = text + block, room - size
+    for shown, alert in enumerate(found):
+        block = _finding(alert, run)
+        room -= len(block.encode())
+        if room < 0:
+            return f"{text}\n{len(found) - shown} more findings did not fit; see the job's log.\n"
+        text += block
+    return text
+
+
+def _heading(run: Run) -> str:
+    counts = run.counts._asdict()
+    rows = [
+        (name.replace("_", " ").capitalize() for name in counts),
+        ("---:" for _ in counts),
+        map(str, counts.values()),
+    ]
+    table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return f"## Backtest audit: {_VERDICTS[run.exit_status]}\n\n{table}"
+
+
+def _remarks(run: Run, locations: Locations) -> Iterator[str]:
+    said = remarks(run, locations)
+    sections = {
+        "Not audited": [each.message for each in said if each.kind == "not-audited"],
+        "Refused": [each.message for each in said if each.kind == "note" and each.fails],
+        "Notes": [str(notice) for notice in run.notices if not notice.fails],
+        "Notes on modules": [f"{m.path}: {note}" for m in run.modules for note in m.notes],
+        "Usage": [
+            f"{auditor}: {', '.join(f'{count:,} {what}' for what, count in counters.items())}"
+            for auditor, counters in run.usage.items()
+            if counters
+        ],
+    }
+    for title, lines in sections.items():
+        if lines:
+            more = len(lines) - _MOST_REMARKS
+            yield f"\n### {title}\n\n"
+            yield from (f"- {code(line)}\n" for line in lines[:_MOST_REMARKS])
+            if more > 0:
+                yield f"- and {more} more; see the job's log\n"
+
+
+def _finding(alert: Alert, run: Run) -> str:
+    finding = alert.finding
+    where = next((place(s.path, s.cell, s.line) for s in finding.evidence), alert.modules[0])
+    lines = diagnostic(finding, run.project, reached_from=alert.modules).split("\n")
+    body = "\n".join(line[:_LONGEST_LINE] for line in lines)
+    fence = _fence(body, shortest=3)
+    title = f"{finding.severity.capitalize()}: `{finding.flaw}` at {code(where)}"
+    return f"\n### {title}\n\n{fence}text\n{body}\n{fence}\n"
+
+
+def code(text: str) -> str:
+    text = printable(text[:_LONGEST_LINE])
+    fence = _fence(text, shortest=1)
+    return f"{fence} {text} {fence}" if "`" in text else f"{fence}{text}{fence}"
+
+
+def _fence(text: str, shortest: int) -> str:
+    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,0 +1,117 @@
+"""SARIF 2.1.0, within the limits of GitHub's code scanning."""
+
+from __future__ import annotations
+
+import os
+from importlib.metadata import version
+from typing import Any
+from urllib.parse import quote
+
+from pytest_backtest_audit.analysis.rules import RULES
+from pytest_backtest_audit.findings import Evidence, Finding
+from pytest_backtest_audit.gate.verdict import ExitStatus, Run
+from pytest_backtest_audit.reports.alerts import Alert, Remark, alerts, inert_prose, remarks
+from pytest_backtest_audit.reports.escaping import inert_json
+from pytest_backtest_audit.reports.locations import Location, Locations
+
+_SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
+_MOST_RESULTS = 25_000
+_LONGEST_DESCRIPTION = 1024
+
+Json = dict[str, Any]
+
+
+def render(run: Run) -> str:
+    locations = Locations(run.project)
+    found = alerts(run, locations)[:_MOST_RESULTS]
+    examples = {_rule_id(alert.finding): alert.finding for alert in found}
+    rule_ids = sorted(examples)
+    driver = {
+        "name": "audit-backtests",
+        "version": version("pytest-backtest-audit"),
+        "rules": [_rule(examples[rule_id]) for rule_id in rule_ids],
+    }
+    invocation = {
+        "executionSuccessful": not run.counts.not_audited
+        and run.exit_status is not ExitStatus.NOT_AUDITED,
+        "exitCode": run.exit_status,
+        "toolExecutionNotifications": list(map(_notification, remarks(run, locations))),
+    }
+    report = {
+        "tool": {"driver": driver},
+        "invocations": [invocation],
+        "columnKind": "unicodeCodePoints",
+        "results": [_result(alert, rule_ids, locations) for alert in found],
+    }
+    return inert_json({"$schema": _SCHEMA, "version": "2.1.0", "runs": [report]})
+
+
+def _rule_id(finding: Finding) -> str:
+    """One rule of a model's may stand for any class, and each class needs its own help."""
+    own = finding.rule in RULES or finding.rule == finding.flaw
+    return finding.rule if own else f"{finding.rule}/{finding.flaw}"
+
+
+def _rule(finding: Finding) -> Json:
+    if rule := RULES.get(finding.rule):
+        summary, explanation, level = rule.summary, rule.explanation, rule.severity
+        text = f"{explanation}\n\nFix: {rule.fix}"
+        examples = {"Flawed": rule.flawed, "Repaired": rule.repaired}
+    else:
+        summary, level = finding.flaw.meaning, finding.severity
+        explanation = f"{finding.flaw}: {summary}."
+        text = f"{explanation}\n\nRun `audit-backtests explain {finding.flaw}` for examples."
+        examples = {}
+    shown = (f"\n\n{title}:\n\n```python\n{code.strip()}\n```" for title, code in examples.items())
+    return {
+        "id": _rule_id(finding),
+        "shortDescription": {"text": summary[:_LONGEST_DESCRIPTION]},
+        "fullDescription": {"text": explanation[:_LONGEST_DESCRIPTION]},
+        "help": {"text": text, "markdown": text + "".join(shown)},
+        "defaultConfiguration": {"level": level},
+        "properties": {"tags": ["correctness", finding.flaw]},
+    }
+
+
+def _result(alert: Alert, rule_ids: list[str], locations: Locations) -> Json:
+    finding = alert.finding
+    steps = [{"location": _step(span, locations)} for span in finding.evidence]
+    return {
+        "ruleId": _rule_id(finding),
+        "ruleIndex": rule_ids.index(_rule_id(finding)),
+        "level": finding.severity,
+        "message": _message(alert.headline, *alert.details()),
+        "locations": [_location(alert.location)],
+        # The only key that GitHub reads.
+        "partialFingerprints": {"primaryLocationLineHash": alert.fingerprint},
+        "codeFlows": [{"threadFlows": [{"locations": steps}]}] if steps else [],
+        "properties": {"flaw": finding.flaw, "confidence": finding.confidence},
+    }
+
+
+def _step(span: Evidence, locations: Locations) -> Json:
+    cell = "" if span.cell is None else f"cell {span.cell}, line {span.line}: "
+    return _location(locations.of(span)) | {"message": _message(cell + span.label or "cited")}
+
+
+def _notification(remark: Remark) -> Json:
+    return {
+        "level": "error" if remark.fails else "note",
+        "message": _message(f"{remark.kind}: {remark.message}"),
+        "locations": [_location(remark.location)] if remark.location else [],
+    }
+
+
+def _location(where: Location) -> Json:
+    region = {"startLine": where.line, "endLine": where.end_line}
+    if where.column and where.end_column:
+        region |= {"startColumn": where.column, "endColumn": where.end_column}
+    artifact = {"uri": quote(os.fsencode(where.path)), "uriBaseId": "%SRCROOT%"}
+    return {"physicalLocation": {"artifactLocation": artifact, "region": region}}
+
+
+def _message(*lines: str) -> Json:
+    """SARIF keeps single braces for placeholders."""
+    return {"text": "\n".join(map(inert_prose, lines)).replace("{", "{{").replace("}", "}}")}
