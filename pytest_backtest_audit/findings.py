@@ -183,6 +183,10 @@ class UsageError(Exception):
     """The command or the settings are wrong. The message says how to put that right."""
 
 
+class AuditorUnavailableError(UsageError):
+    """An auditor lacks its key or its package."""
+
+
 class FindingError(AssertionError):
     """A test failure whose findings belong in the audit's summary and reports."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from pytest_backtest_audit.cache import Cache
@@ -40,12 +41,17 @@ class Metered(Protocol):
 
 @dataclass(frozen=True)
 class Context:
-    """What a run gives every provider. On a `dry_run` nothing may leave the machine."""
+    """What a run gives every provider. On a `dry_run` nothing may leave the machine.
+
+    A file or folder that the settings name is to be read from `trusted(path)`, where a pull
+    request's edits do not show.
+    """
 
     settings: Settings
     cache: Cache = field(default_factory=Cache)
     dry_run: bool = False
     jobs: int | None = None
+    trusted: Callable[[Path], Path] = Path
 
 
 Provider = Callable[[AuditorSettings, Context], Auditor]

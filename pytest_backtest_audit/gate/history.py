@@ -12,6 +12,7 @@ from pytest_backtest_audit.config import read_file
 from pytest_backtest_audit.findings import UsageError
 from pytest_backtest_audit.git import Changes, Repository
 from pytest_backtest_audit.options import Options
+from pytest_backtest_audit.sources.project import absolute
 
 
 class History:
@@ -43,6 +44,18 @@ class History:
             return self.repository.read(self._trusted, file)
         return read_file(file)
 
+    def trusted_version(self, path: Path) -> Path:
+        """`path`, or if the change has edited what is there, a copy from the trusted commit."""
+        path = absolute(path)
+        if not (self._trusted and path.is_relative_to(self.repository.root)):
+            return path
+        edited = self.repository.changes(self._trusted).paths
+        if not any(each.is_relative_to(path) or path.is_relative_to(each) for each in edited):
+            return path
+        copy = self._scratch / "trusted"
+        self.repository.export(self._trusted, copy, lambda file: file.is_relative_to(path))
+        return copy / path.relative_to(self.repository.root)
+
     def trusts_cache(self, folder: Path) -> bool:
         """A change that may not set the rules may not bring its own verdicts either."""
         real = Path(os.path.realpath(folder))
@@ -50,7 +63,7 @@ class History:
 
     def mirror(self, path: Path) -> Path:
         """Where `restore` puts a path. Every relative name stays the same there."""
-        return self._scratch / path.relative_to(path.anchor)
+        return self._scratch / "merge-base" / path.relative_to(path.anchor)
 
     def restore(self, files: Collection[Path]) -> None:
         """Write out `files` and every Python module as they were at the merge base."""

@@ -21,7 +21,7 @@ from pytest_backtest_audit.config import (
     load_settings,
     read_file,
 )
-from pytest_backtest_audit.findings import ModuleResult, UsageError
+from pytest_backtest_audit.findings import AuditorUnavailableError, ModuleResult, UsageError
 from pytest_backtest_audit.gate.audit import audit
 from pytest_backtest_audit.gate.changed import affected
 from pytest_backtest_audit.gate.history import History
@@ -78,26 +78,26 @@ class Session:
         folder = self.cwd / chosen if chosen else self.settings.root / DEFAULT_FOLDER
         untrusted = self.history and not self.history.trusts_cache(absolute(folder))
         cache = Cache(None if self.options.no_cache or untrusted else folder)
-        return Context(self.settings, cache, self.options.dry_run, self.options.jobs)
+        trusted = self.history.trusted_version if self.history else Path
+        return Context(self.settings, cache, self.options.dry_run, self.options.jobs, trusted)
 
     @cached_property
     def auditors(self) -> list[Auditor]:
         names = dict.fromkeys(self.options.auditors or self.settings.auditors)
         # The static auditor goes first, so that a shared finding is shown in its words.
         chosen = sorted(map(self.auditor_settings, names), key=lambda s: s.provider != "static")
-        auditors = [create_auditor(settings, self.context) for settings in chosen]
+        auditors = []
+        for settings in chosen:
+            try:
+                auditors.append(create_auditor(settings, self.context))
+            except AuditorUnavailableError as error:
+                if settings.gate and not self.options.skip_unavailable:
+                    raise
+                self._skipped[settings.name] = str(error)
+        if self._skipped and all(settings.provider != "static" for settings in chosen):
+            auditors.insert(0, create_auditor(STATIC, self.context))  # something must still gate
         check_ids(self.settings, auditors)
-        if self.options.skip_unavailable:
-            auditors = self._available(auditors)
         return [self._governed(auditor) for auditor in auditors]
-
-    def _available(self, auditors: Sequence[Auditor]) -> list[Auditor]:
-        """Those that can run. The static auditor stands in for any that cannot."""
-        self._skipped = {a.name: why for a in auditors if (why := getattr(a, "unavailable", None))}
-        able = [auditor for auditor in auditors if auditor.name not in self._skipped]
-        if self._skipped and all(auditor.name != STATIC.name for auditor in able):
-            able.insert(0, create_auditor(STATIC, self.context))
-        return able
 
     @cached_property
     def ratchet(self) -> Ratchet:
@@ -181,7 +181,8 @@ class Session:
         """What was asked for and not done."""
         _ = self.auditors
         for name, cause in self._skipped.items():
-            yield Notice(f"auditor `{name}` did not run: {cause}")
+            subject = f"auditor `{name}`"
+            yield Notice(f"{subject} did not run: {cause.removeprefix(subject).lstrip(': ')}")
         if not (ref := self.options.config_from):
             return
         if self.context.cache.folder is None and not self.options.no_cache:
