@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import itertools
 import re
 import zlib
 from dataclasses import dataclass
@@ -38,13 +39,22 @@ class Table:
     def place(self, row: int | None) -> str:
         return self.name if row is None else f"{self.name}, row {row}"
 
-    def numbers(self, cells: pd.DataFrame) -> pd.DataFrame:
-        """The named columns of `cells` as floats, with NaN where a value is missing."""
+    def check_width(self, body: pd.DataFrame, last_column: int) -> None:
+        """A cell past the header's end means that a stray separator has shifted its row."""
+        overflowing = (body.loc[:, last_column + 1 :] != "").any(axis=1)
+        if overflowing.any():
+            raise self.error(
+                f"it has more cells than the header. Quote any number with {self.separator!r} in it",
+                overflowing.idxmax(),
+            )
+
+    def numbers(self, cells: pd.DataFrame, owner: str = "") -> pd.DataFrame:
+        """The cells as floats, NaN where missing. In messages, `owner` leads a column's name."""
+        names, cells = cells.columns, cells.add_prefix(owner)
         bare = cells.apply(_bare)
         decimal = self._decimal_mark(bare)
-        return pd.DataFrame(
-            {name: self._column(cells[name], bare[name], decimal) for name in cells.columns}
-        )
+        columns = [self._column(cells[name], bare[name], decimal) for name in cells]
+        return pd.concat(columns, axis=1, keys=names)
 
     def _column(self, written: pd.Series, bare: pd.Series, decimal: str) -> pd.Series:
         thousands = "," if decimal == "." else "."
@@ -97,7 +107,8 @@ def read_table(path: Path) -> Table:
         rows = list(reader)
     except csv.Error as error:
         raise TableError(f"{path}: not a readable table ({error})") from None
-    return table_of(str(path), pd.DataFrame(rows, index=range(1, len(rows) + 1)), separator)
+    columns = dict(enumerate(itertools.zip_longest(*rows, fillvalue="")))
+    return table_of(str(path), pd.DataFrame(columns, index=range(1, len(rows) + 1)), separator)
 
 
 def table_of(name: str, cells: pd.DataFrame, separator: str = ",") -> Table:

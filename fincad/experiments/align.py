@@ -150,10 +150,14 @@ def read_scores(path: Path) -> pd.DataFrame:
     """A row for each model; a column for each condition, the baseline first; then `oos`."""
     table = read_table(path)
     header_row, columns = _header(table)
-    body = table.cells.loc[header_row + 1 :, list(columns)].rename(columns=columns)
-    # A row of units or a footer has no model or no number in it.
-    scored = body.drop(columns="model").map(is_number).any(axis=1)
-    body = body[scored | (body != "").sum(axis=1).gt(1) & (body["model"] != "")]
+    body = table.cells.loc[header_row + 1 :]
+    table.check_width(body, max(columns))
+    body = body[list(columns)].rename(columns=columns)
+    # Columns of remarks, rows of units and footers hold no number.
+    numeric = body.drop(columns="model").map(is_number).astype(bool)
+    remarks = numeric.columns[~numeric.any()].difference(["baseline", OUT_OF_SAMPLE])
+    named = body["model"].str.contains(r"\w") & ((body != "").sum(axis=1) > 1)
+    body = body[numeric.any(axis=1) | named].drop(columns=remarks)
     models = body.pop("model")
     if not SMALLEST_SIZE <= len(body) <= MOST_MODELS:
         raise table.error(
@@ -174,7 +178,7 @@ def read_scores(path: Path) -> pd.DataFrame:
 def _header(table: Table) -> tuple[int, dict[int, str]]:
     """The header's row, and its names by column."""
     fixed = {"model": "model", "baseline": "baseline", "oos": "oos", "outofsample": "oos"}
-    names = table.cells.head(50).map(lambda cell: fixed.get(heading(cell), cell))
+    names = table.cells.head(50).map(lambda cell: fixed.get(heading(cell), cell.lower()))
     row = int(names.isin(fixed.values()).sum(axis=1).idxmax())
     columns = names.loc[row][names.loc[row] != ""]
     if missing := {"model", "baseline", OUT_OF_SAMPLE} - set(columns):

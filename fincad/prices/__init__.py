@@ -8,7 +8,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from fincad.prices.bars import Prices, build_prices
-from fincad.prices.layouts import UNNAMED, split_instruments
+from fincad.prices.layouts import UNNAMED, split_instruments, ticker_name
 from fincad.tables import Table, TableError, read_parquet, read_table, table_of
 
 __all__ = ["Prices", "closes", "read_panel", "read_prices"]
@@ -36,7 +36,7 @@ def read_panel(
 
     `dayfirst` settles dates such as 01/02/2024 where the file itself does not.
     """
-    wanted = list(dict.fromkeys(ticker.strip().upper() for ticker in tickers or ()))
+    wanted = list(dict.fromkeys(map(ticker_name, tickers or ())))
     name, sources = _sources(source, wanted)
     found: dict[str, tuple[Table, pd.DataFrame]] = {}
     for default_ticker, each in sources:
@@ -81,7 +81,7 @@ def _sources(source: PriceSource, wanted: list[str]) -> tuple[str, list[tuple[st
 
 
 def _stem(path: Path) -> str:
-    return Path(path.name.upper().removesuffix(".GZ")).stem
+    return Path(ticker_name(path.name).removesuffix(".GZ")).stem
 
 
 def _table(source: PriceSource) -> Table:

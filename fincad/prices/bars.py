@@ -29,9 +29,7 @@ class Prices:
 
 def build_prices(table: Table, ticker: str, cells: pd.DataFrame, dayfirst: bool | None) -> Prices:
     dates = parse_dates(table, cells["date"], dayfirst)
-    values = table.numbers(cells.drop(columns="date")).dropna(axis=1, how="all")
-    if "close" not in values and "adjusted close" not in values:
-        raise table.error(f"there are no closing prices for {ticker}")
+    values = table.numbers(cells.drop(columns="date"), f"{ticker}'s ").dropna(axis=1, how="all")
     priced = values.filter(_PRICE_FIELDS).notna().any(axis=1)
     notes = _gap_notes(dates, priced)
     values, dates = values[priced], dates[priced]

@@ -1,6 +1,7 @@
 """Find the header of a price table, and each instrument's columns or rows under it."""
 
 import re
+import unicodedata
 
 import pandas as pd
 
@@ -26,6 +27,22 @@ _HEADER_SEARCH_ROWS = 50
 
 def split_instruments(table: Table) -> dict[str, pd.DataFrame]:
     """Each instrument's cells, by row number, under the field names of `_HEADINGS`."""
+    # A column of remarks, or the empty columns of a failed download, are no instrument.
+    instruments = {
+        ticker: cells
+        for ticker, cells in _split(table).items()
+        if any(cells[name].str.contains(r"\d").any() for name in cells if name.endswith("close"))
+    }
+    if not instruments:
+        raise table.error("there are no closing prices in it")
+    return instruments
+
+
+def ticker_name(written: str) -> str:
+    return unicodedata.normalize("NFKC", written).strip().upper()
+
+
+def _split(table: Table) -> dict[str, pd.DataFrame]:
     header_row = _header_row(table)
     header = table.cells.loc[header_row]
     names = header.map(_name)
@@ -35,6 +52,7 @@ def split_instruments(table: Table) -> dict[str, pd.DataFrame]:
         date_column = _unnamed_date_column(table, header_row, first_row)
     names = names.drop(date_column)
     body = _data_rows(table.cells.loc[first_row:], date_column)
+    table.check_width(body, max(date_column, *header.index[header != ""]))
 
     def fields(among: pd.Series) -> pd.DataFrame:
         found = {field: _find(among, field) for field in _HEADINGS} | {"date": date_column}
@@ -47,11 +65,11 @@ def split_instruments(table: Table) -> dict[str, pd.DataFrame]:
         return _wide(table, header_row, body, date_column)
     tickers = _ticker_row(table, header_row, first_row, names)
     if tickers is not None:
-        return {str(name).upper(): fields(own) for name, own in names.groupby(tickers) if name}
+        return {ticker_name(name): fields(own) for name, own in names.groupby(tickers) if name}
     bars = fields(names)
     if "ticker" not in bars:
         return {UNNAMED: bars}
-    stacked = bars.pop("ticker").str.upper()
+    stacked = bars.pop("ticker").map(ticker_name)
     if (stacked == "").any():
         raise table.error("the ticker is missing", (stacked == "").idxmax())
     return {str(name): rows for name, rows in bars.groupby(stacked)}
@@ -128,10 +146,9 @@ def _ticker_row(
         tickers = cells[names.index[names != ""]]
         labelled = any(heading(cell) in _HEADINGS["ticker"] for cell in cells.drop(names.index))
         # Unlike a currency in a row of units, a ticker stands over the volume as well.
-        repeated = (
-            row > header_row and tickers.nunique() == 1 and _find(names, "volume") is not None
-        )
-        if (tickers != "").sum() >= len(tickers) * 0.8 and (labelled or several or repeated):
+        repeated = tickers.nunique() == 1 and _find(names, "volume") is not None
+        named = tickers.str.contains(r"\w").mean() >= 0.8
+        if named and (labelled or several or (repeated and row > header_row)):
             return tickers
     return None
 
@@ -140,7 +157,7 @@ def _wide(
     table: Table, header_row: int, body: pd.DataFrame, date_column: int
 ) -> dict[str, pd.DataFrame]:
     """One column of closes for each ticker."""
-    header = table.cells.loc[header_row].drop(date_column).str.upper()
+    header = table.cells.loc[header_row].drop(date_column).map(ticker_name)
     # OPEN and LOW are also tickers.
     if header.isin(["HIGH", "VOLUME"]).any() or not (header != "").any():
         raise table.error("there is no close column (Close or Adj Close)", header_row)

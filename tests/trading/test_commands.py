@@ -1,0 +1,82 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.trading.market import command, command_json
+from tests.trading.planted_trader import BARS
+from tests.trading.test_align import TABLE_3
+
+WINDOW = ("--start", "2009-04-01", "--end", "2009-07-01")
+POLICY = """
+from fincad.backtest import Decision
+
+def follow(observation):
+    print("thinking")
+    if observation.closes[-1] > observation.closes[-2]:
+        return Decision("buy", observation.max_buy)
+    return Decision("sell", observation.max_sell)
+"""
+
+
+@pytest.fixture
+def backtest(price_file):
+    return ("backtest", "--prices", price_file, "--ticker", "acme", *WINDOW)
+
+
+def test_buy_and_hold(capsys, backtest):
+    price, last = BARS.at["2009-04-01", "Open"] * 1.001, BARS.at["2009-06-30", "Close"]
+    expected = 100_000 + 100_000 // price * (last - price)
+    (run,) = command_json(capsys, *backtest, "--agent", "buy-and-hold")["runs"]
+    assert run["ending_value"] == pytest.approx(expected)
+    labels = {"ticker": "ACME", "condition": "baseline", "seed": 42, "mean_alpha": 0}
+    assert run.items() >= labels.items()
+    _, out, err = command(capsys, *backtest, "--agent", "buy-and-hold")
+    assert f"${expected:,.0f}" in out
+    assert "ACME: no adjusted close" in err
+
+
+def test_a_policy_from_a_file(capsys, backtest):
+    Path("mine.py").write_text(POLICY)
+    options = ("--agent", "mine.py:follow", "--seeds", "2", "--csv", "days.csv")
+    runs = command_json(capsys, *backtest, *options)["runs"]
+    days = pd.read_csv("days.csv").query("seed == 43")
+    assert [run["seed"] for run in runs] == [42, 43]
+    assert runs[1]["trades"] == (days["filled"] != 0).sum() > 10
+    assert runs[1]["ending_value"] == pytest.approx(days["value"].iloc[-1])
+
+
+def test_commands_without_a_model_do_not_import_torch(backtest):
+    Path("table.csv").write_text(TABLE_3)
+    commands = [[*map(str, backtest), "--agent", "buy-and-hold"], ["align", "table.csv"]]
+    program = (
+        "import sys, fincad.testing; from fincad.cli import main\n"
+        f"assert not any(main(arguments) for arguments in {commands})\n"
+        "assert not {'torch', 'transformers', 'distributed', 'matplotlib'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--agent buy-and-hold --end 2009-01-01", "must be before the end"),
+        ("--agent buy-and-hold --condition placebo", "Choose from baseline"),
+        ("--agent buy-and-hold --strength 0", "--strength needs --model"),
+        ("--agent buy-and-hold --capital nan", "capital must be above 0"),
+        ("--agent buy-and-hold --csv acme.csv", "is the input"),
+        ("--agent buy-and-hold --csv no/days.csv", "a folder that exists"),
+        ("--agent buy-and-hold --ticker OTHER", "no prices for OTHER"),
+        ("--agent momentum", "buy-and-hold or FILE.py:NAME"),
+        ("--model m --strength 1", "--condition fincad"),
+        ("--model m,m", "each model once"),
+        ("--model m --cutoff 2020-01-01,2021-01-01", "for each --model"),
+        ("--model m --start 2009-01-05", "acme.csv, row 2"),
+    ],
+)
+def test_mistakes_are_refused_before_any_work(capsys, backtest, options, message):
+    status, out, err = command(capsys, *backtest, *options.split())
+    assert (status, out) == (2, "")
+    assert message in err
