@@ -182,7 +182,7 @@ class Session:
         _ = self.auditors
         for name, cause in self._skipped.items():
             subject = f"auditor `{name}`"
-            yield Notice(f"{subject} did not run: {cause.removeprefix(subject).lstrip(': ')}")
+            yield Notice(f"{subject} did not run: {cause.replace(subject, 'it', 1)}")
         if not (ref := self.options.config_from):
             return
         if self.context.cache.folder is None and not self.options.no_cache:

@@ -82,8 +82,9 @@ def remarks(run: Run, locations: Locations) -> list[Remark]:
             said += [Remark("note", f"{module.path}: {note}", top, False) for note in module.notes]
     for notice in run.notices:
         line = notice.line or 1
-        span = Evidence(notice.path, line, line, "", notice.cell) if notice.path else None
-        said.append(Remark("note", str(notice), span and locations.of(span), notice.fails))
+        span = Evidence(notice.path or "", line, line, "", notice.cell)
+        where = locations.of(span) if span.path else None
+        said.append(Remark("note", str(notice), where, notice.fails))
     return sorted(said, key=lambda remark: not remark.fails)
 
 
