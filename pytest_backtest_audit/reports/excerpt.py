@@ -27,10 +27,10 @@ class Excerpt:
     def lines(self) -> Iterator[str]:
         rule = self._paint(f"{self.gutter} |", "frame")
         groups = groupby(self._spans, key=lambda span: (span.path, span.cell))
-        for index, ((path, cell), group) in enumerate(groups):
+        for (path, cell), group in groups:
             spans = list(group)
             column = "" if spans[0].column is None else f":{spans[0].column + 1}"
-            arrow = self._paint(":::" if index else "-->", "frame")
+            arrow = self._paint("-->", "frame")
             yield f"{self.gutter}{arrow} {printable(place(path, cell, spans[0].line))}{column}"
             yield rule
             yield from self._quote(spans, self._source_lines(path, cell))

@@ -12,24 +12,45 @@ MAX_BRACKET_DEPTH = 60
 MAX_CHAIN = 500
 MAX_BRANCHES = 500
 MAX_INDENTS = 100
+MAX_ADJACENT_STRINGS = 2_000
 MAX_ITEMS = 30_000
 RECURSION_LIMIT = 10_000
 
 _TOKEN = re.compile(
     rf"""(?P<newline>\n[ \t]*+(?=[^\s#])(?P<branch>elif\b)?)
       | (?P<open>[(\[{{]) | (?P<close>[)\]}}]) | (?P<comma>[,;])
-      | (?P<link>[-+*/%@&|^~<>]|\.(?!\d)|\b(?:and|or|not|if|for|lambda|await)\b)
+      | (?P<link>[-+*/%@&|^~<>]|\.(?!\d)|\b(?:and|or|not|if|for|await)\b|\blambda\b[\w\s,*]*)
       | (?P<string>{STRING}) | \{COMMENT} | \\\n""",
     re.VERBOSE,
 )
+_FORMAT_PREFIX = re.compile(r"\b(?:[ft]r?|r[ft])$", re.IGNORECASE)
+_FORMAT_FIELD = re.compile(r"\{\{|(\{[^}]*)")
 
 
 def check_shape(cell: Cell) -> None:
+    if excess := _first_excess(cell.code, 0, len(cell.code)):
+        offset, limit = excess
+        line = cell.code.count("\n", 0, offset) + 1
+        raise NotAuditedError(f"{cell.where(line)} is past the limit of {limit}")
+
+
+def _first_excess(code: str, start: int, end: int) -> tuple[int, str] | None:
     shape = _Shape()
-    for token in _TOKEN.finditer(cell.code):
-        if excess := shape.feed(token):
-            line = cell.code.count("\n", 0, token.end()) + 1
-            raise NotAuditedError(f"{cell.where(line)} is past the limit of {excess}")
+    for token in _TOKEN.finditer(code, start, end):
+        if limit := shape.feed(token):
+            return token.end(), limit
+        if token.lastgroup == "string" and len(token[0]) > MAX_CHAIN:
+            for field in _format_fields(code, *token.span()):
+                if excess := _first_excess(code, *field):
+                    return excess
+    return None
+
+
+def _format_fields(code: str, start: int, end: int) -> list[tuple[int, int]]:
+    """The spans of code inside a string, if it is an f-string."""
+    if not _FORMAT_PREFIX.search(code[max(start - 3, 0) : start]):
+        return []
+    return [field.span() for field in _FORMAT_FIELD.finditer(code, start, end) if field[1]]
 
 
 class _Shape:
@@ -39,12 +60,17 @@ class _Shape:
         self.chain = 0  # operators and calls between the statement and this token
         self.brackets: list[int] = []  # `chain` at each open bracket
         self.items = 0
+        self.strings = 0  # written one after another
         self.blocks: list[list[int]] = []  # the indent and the run of `elif`s of each open block
 
     def feed(self, token: re.Match[str]) -> str | None:
         """Take one token, and name the limit if it passes one."""
         kind = token.lastgroup
-        if kind == "link":
+        if kind == "string":
+            self.strings += 1
+            if self.strings > MAX_ADJACENT_STRINGS:
+                return f"{MAX_ADJACENT_STRINGS:,} adjacent strings"
+        elif kind == "link":
             self.chain += 1
         elif kind == "open":
             self.chain += 1
@@ -55,6 +81,7 @@ class _Shape:
             self.chain = self.brackets.pop()
         elif kind == "comma":
             self.chain = self.brackets[-1] if self.brackets else 0
+            self.strings = 0
             self.items += 1
             if self.items > MAX_ITEMS:
                 return f"{MAX_ITEMS:,} items in one statement; keep data in a data file"
@@ -65,7 +92,7 @@ class _Shape:
         return None
 
     def _start_statement(self, token: re.Match[str]) -> str | None:
-        self.chain = self.items = 0
+        self.chain = self.items = self.strings = 0
         indent = len(token[0].removesuffix("elif"))
         while self.blocks and self.blocks[-1][0] > indent:
             self.blocks.pop()

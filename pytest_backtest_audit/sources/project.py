@@ -49,7 +49,7 @@ class Project:
         self._import_roots = [absolute(folder) for folder in import_roots]
         self._confined = confined and confined.resolve()
         self._sources: dict[Path, Source] = {}
-        self._parsed: dict[Path, Parsed | NotAuditedError] = {}
+        self._parsed: dict[Source, Parsed | NotAuditedError] = {}
         self._listings: dict[Path, frozenset[str]] = {}
         self._search_paths: dict[Path, list[Path]] = {}
         self._located: dict[tuple[Path, str, int], list[Path]] = {}
@@ -91,24 +91,23 @@ class Project:
     def parse(self, source: Source) -> Parsed:
         from pytest_backtest_audit.sources.parsing import Parsed
 
-        parsed = self._parsed.pop(source.path, None)
+        parsed = self._parsed.pop(source, None)
         if parsed is None:
             try:
                 parsed = Parsed(source)
             except NotAuditedError as error:
                 parsed = NotAuditedError(f"{source.name}: {error}")
-        self._parsed[source.path] = parsed
+        self._parsed[source] = parsed
         if isinstance(parsed, NotAuditedError):
             raise NotAuditedError(*parsed.args)
         return parsed
 
     def release_trees(self, keep_bytes: int) -> None:
         """Drop all but the most recently used trees, which take far more room than their text."""
-        for path, parsed in reversed(list(self._parsed.items())):
-            if not isinstance(parsed, NotAuditedError):
-                keep_bytes -= parsed.source.size
-                if keep_bytes < 0:
-                    del self._parsed[path]
+        for source in reversed(list(self._parsed)):
+            keep_bytes -= source.size
+            if keep_bytes < 0:
+                del self._parsed[source]
 
     def resolve(self, importer: Source, module: str, level: int = 0) -> Source | None:
         """The project's own module that an import names; `level` counts its leading dots."""

@@ -24,7 +24,8 @@ _ENGINES = _words(
 )
 _MARKET_LIBRARIES = _words(
     """MetaTrader5 akshare alpaca alpaca_trade_api baostock binance ccxt empyrical ffn finta
-    ib_insync jqdata mplfinance pandas_datareader pandas_ta pypfopt ta talib tushare wrds yfinance"""
+    ib_insync jqdata mplfinance pandas_datareader pandas_ta pypfopt ta talib tushare wrds
+    yfinance"""
 )
 _NUMERIC_LIBRARIES = _words("numpy pandas polars scipy sklearn statsmodels torch xgboost lightgbm")
 
@@ -40,14 +41,15 @@ _JARGON_WITHOUT_SPACES = re.compile(
 )
 # Said of markets more often than of anything else.
 _TELLING = _words(
-    """price prices ticker tickers stock stocks candle candles ohlc market volatility spy btc sma atr
-    earnings fundamentals buy sell trade trades trading traded portfolio equity holdings cash profit
-    commission bps turnover hedge rebalance rebalances investment longs shorts yields
-    cierre apertura precio cloture cours prix kurs rendite fechamento preco"""
+    """price prices ticker tickers stock stocks candle candles ohlc market volatility spy btc sma
+    atr earnings fundamentals buy sell trade trades trading traded portfolio equity holdings cash
+    profit commission bps turnover hedge rebalance rebalances investment longs shorts yields cierre
+    apertura precio cloture cours prix kurs rendite fechamento preco"""
 )
 _EVERYDAY = _words(
-    """close bar bars volume returns ret rets spread vol universe asset assets ema bid futures signal
-    signals position positions strategy capital fee fees exposure broker momentum shares excess"""
+    """close bar bars volume returns ret rets spread vol universe asset assets ema bid futures
+    signal signals position positions strategy capital fee fees exposure broker momentum shares
+    excess"""
 )
 # A hand-written loop needs no jargon and no library, but it has all three of these.
 _LEDGER = (

@@ -1,0 +1,43 @@
+# Each target sets up what it needs in .venv, given only Python 3.11 or later.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
+
+.PHONY: demo test test-quick lint format clean
+
+# The examples include flawed backtests, so exit status 1 is the right result.
+demo: $(VENV)/.base
+	$(BIN)/audit-backtests check examples; test $$? -eq 1
+
+test: $(VENV)/.dev
+	$(BIN)/python -m pytest $(PYTEST_ARGS)
+
+# Leaves out the tests that download or run a language model.
+test-quick: $(VENV)/.dev
+	$(BIN)/python -m pytest -m "not model" $(PYTEST_ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+format: $(VENV)/.dev
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+clean:
+	rm -rf $(VENV) build dist .audit-backtests-cache .hypothesis .mypy_cache .pytest_cache .ruff_cache
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: pyproject.toml | $(BIN)/python
+	$(INSTALL) --editable .
+	touch $@
+
+# torch goes first and alone, so that the extras find it there and pull in no other build.
+$(VENV)/.dev: pyproject.toml | $(BIN)/python
+	$(INSTALL) torch==2.13.0
+	$(INSTALL) --editable ".[openai,gemini,local,dev]"
+	touch $@ $(VENV)/.base
