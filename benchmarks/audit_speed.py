@@ -127,6 +127,7 @@ def main():
     files = sorted(args.folder.rglob("*.py")) or sys.exit(f"no .py file in {args.folder}")
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     lines = sum(file.read_bytes().count(b"\n") for file in files)
     print(f"{len(files)} files, {lines:,} lines")
     with tempfile.TemporaryDirectory() as scratch:

@@ -42,7 +42,8 @@ class Audits:
         try:
             destinations(options.reports)
             self.gate = Session(replace(options, paths=[Path(a[0]) for a in arguments]), cwd)
-            self._named, left_out = set(), set()
+            self._named: set[Path] = set()
+            left_out: set[Path] = set()
             for file, _, test in arguments:
                 path = absolute(cwd / file)
                 if not path.is_dir():
