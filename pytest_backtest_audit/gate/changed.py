@@ -7,10 +7,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from pytest_backtest_audit.findings import NotAuditedError
 from pytest_backtest_audit.git import Changes
-from pytest_backtest_audit.sources import Project
+from pytest_backtest_audit.sources import Project, Source
+from pytest_backtest_audit.sources.imports import imported_names
 
-_MOST_NAMES_SEARCHED = 50  # past this, reading every file's imports is the quicker way
+_MOST_NAMES_SEARCHED = 50
 
 
 def affected(changes: Changes, files: Collection[Path], project: Project) -> set[Path]:
@@ -53,23 +55,24 @@ def _real_paths(files: Iterable[Path]) -> dict[Path, Path]:
 
 
 def _may_import(modules: Collection[Path], files: list[Path]) -> list[Path]:
-    """The files that mention a module's name, at a fraction of the cost of reading imports."""
+    """The files that import something of a module's name. Resolving imports costs far more."""
     packages = [path.parent for path in modules if path.name == "__init__.py"]
-    names = {path.stem for path in modules if path.suffix != ".ipynb"}
-    names |= {package.name for package in packages}
-    names = {name for name in names if name.isidentifier() and name != "__init__"}
-    # How a non-ASCII name is spelt in bytes depends on the file.
-    if len(names) > _MOST_NAMES_SEARCHED or not all(map(str.isascii, names)):
-        return files
-    spellings = [name.encode() for name in names]
+    named = [*packages, *(path for path in modules if path.suffix != ".ipynb")]
+    names = {path.stem for path in named if path.stem.isidentifier()}
     # `from . import x` reaches a package without naming it.
     members = tuple(f"{package}{os.sep}" for package in packages)
-    return [path for path in files if str(path).startswith(members) or _mentions(path, spellings)]
+    # A search of the raw bytes is quicker still, for a few names that have only one spelling.
+    searchable = len(names) <= _MOST_NAMES_SEARCHED and all(map(str.isascii, names))
+    spellings = [name.encode() for name in names] if searchable else [b""]
 
+    def imports_a_name(path: Path) -> bool:
+        try:
+            data = path.read_bytes() if path.is_file() else b""
+            if not any(spelling in data for spelling in spellings):
+                return False
+            imported = imported_names(Source.from_bytes(path, path.name, data))
+            return any(module.rpartition(".")[2] in names for module, _ in imported)
+        except (OSError, NotAuditedError):
+            return True
 
-def _mentions(path: Path, words: Collection[bytes]) -> bool:
-    try:
-        data = path.read_bytes() if words and path.is_file() else b""
-    except OSError:
-        return False
-    return any(word in data for word in words)
+    return [p for p in files if names and (str(p).startswith(members) or imports_a_name(p))]
