@@ -51,8 +51,7 @@ class Project:
         self._sources: dict[Path, Source] = {}
         self._parsed: dict[Source, Parsed | NotAuditedError] = {}
         self._listings: dict[Path, frozenset[str]] = {}
-        self._search_paths: dict[Path, list[Path]] = {}
-        self._located: dict[tuple[Path, str, int], list[Path]] = {}
+        self._search_paths: dict[Path, list[tuple[Path, frozenset[str]]]] = {}
         self._imported: dict[Path, list[Path]] = {}
 
     def name(self, path: Path) -> str:
@@ -144,30 +143,35 @@ class Project:
             raise NotAuditedError(f"{self.name(path)}: {error}") from error
 
     def _locate(self, importer: Path, module: str, level: int) -> Path | None:
-        key = (importer.parent, module, level)
-        if key not in self._located:
-            parts = module.split(".") if module else []
-            if level:
-                folders = list(importer.parents)[level - 1 : level]
-            else:
-                folders = [f for f in self._search_path(key[0]) if not self._shadows(f, parts)]
-            self._located[key] = [path for f in folders if (path := self._module_in(f, parts))]
-        # A script named after the library that it imports does not mean itself.
-        return next((path for path in self._located[key] if level or path != importer), None)
+        parts = module.split(".") if module else []
+        if level:
+            folders = list(importer.parents)[level - 1 : level]
+        else:
+            top = module.partition(".")[0]
+            folders = [
+                folder
+                for folder, names in self._search_path(importer)
+                if (top in names or f"{top}.py" in names)
+                # Inside a package, `import signal` means the standard library's.
+                and not (top in sys.stdlib_module_names and "__init__.py" in names)
+            ]
+        for folder in folders:
+            path = self._module_in(folder, parts)
+            # A script named after the library that it imports does not mean itself.
+            if path and (level or path != importer):
+                return path
+        return None
 
-    def _shadows(self, folder: Path, parts: list[str]) -> bool:
-        """Inside a package, `import signal` means the standard library's."""
-        standard = not parts or parts[0] in sys.stdlib_module_names
-        return standard and "__init__.py" in self._listing(folder)
-
-    def _search_path(self, folder: Path) -> list[Path]:
-        if folder not in self._search_paths:
-            lineage = [folder, *folder.parents]
+    def _search_path(self, importer: Path) -> list[tuple[Path, frozenset[str]]]:
+        """The folders in which an absolute import is sought, each with the names in it."""
+        if importer not in self._search_paths:
+            lineage = list(importer.parents)
             top = self.root if self.root in lineage else self._top_of_foreign_project(lineage)
-            ancestors = lineage[: lineage.index(top) + 1]
+            ancestors = lineage[: len(importer.parts) - len(top.parts)]
             nested = [each / "src" for each in ancestors if "src" in self._listing(each)]
-            self._search_paths[folder] = [*ancestors, *nested, *self._import_roots]
-        return self._search_paths[folder]
+            folders = [*ancestors, *nested, *self._import_roots]
+            self._search_paths[importer] = [(each, self._listing(each)) for each in folders]
+        return self._search_paths[importer]
 
     def _top_of_foreign_project(self, lineage: list[Path]) -> Path:
         marked = (f for f in lineage if not self._listing(f).isdisjoint({".git", "pyproject.toml"}))

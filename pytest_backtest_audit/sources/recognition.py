@@ -7,6 +7,7 @@ at all in comments. No everyday word decides alone: sockets close and processes 
 from __future__ import annotations
 
 import re
+import string
 from functools import lru_cache
 from itertools import pairwise
 
@@ -64,7 +65,7 @@ _SUGGESTIVE_PATH = re.compile("back_?test|strateg|trading|trader", re.IGNORECASE
 _OUR_NAME = re.compile("audit.backtests|backtest.audit")
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_TOKEN = re.compile(r"\w+")
+_PUNCTUATION = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
 _IMPORTED = re.compile(r"\n[ \t]*(?:import|from)[ \t]+(\w+)")
 _ENOUGH = 4
 _SHOWN = 4
@@ -107,11 +108,11 @@ def backtest_signs(text: str, name: str) -> str | None:
 
 
 def _vocabulary(code: str) -> set[str]:
-    """The words in the code's names, alone and in adjacent pairs such as `stop_loss`."""
-    words: set[str] = set()
-    for name in set(_TOKEN.findall(code)):
-        parts = [part.lower() for part in _WORD.findall(name)]
-        words.add(name.lower())
-        if len(parts) > 1:
-            words.update(parts, map("_".join, pairwise(parts)))
-    return words
+    return set().union(*map(_words_in_name, set(code.translate(_PUNCTUATION).split())))
+
+
+@lru_cache(maxsize=50_000)
+def _words_in_name(name: str) -> tuple[str, ...]:
+    """The name whole, its words, and their adjacent pairs such as `stop_loss`."""
+    parts = [part.lower() for part in _WORD.findall(name)]
+    return name.lower(), *parts, *map("_".join, pairwise(parts))
