@@ -44,7 +44,7 @@ class Table:
         overflowing = (body.loc[:, last_column + 1 :] != "").any(axis=1)
         if overflowing.any():
             raise self.error(
-                f"it has more cells than the header. Quote any number with {self.separator!r} in it",
+                f"it has more cells than the header. Quote any cell that holds {self.separator!r}",
                 overflowing.idxmax(),
             )
 

@@ -11,7 +11,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -67,6 +67,23 @@ class _Cluster:
     def workers(self) -> set[str]:
         return set(self.client.nthreads())
 
+    def run_on(self, worker: str, call: "_Call") -> tuple[Any, list[str]] | None:
+        """None if the worker dies. Dask by itself would wait for it to return."""
+        future = self.client.submit(call.run, workers=[worker], pure=False)
+        while True:
+            try:
+                outcome: tuple[Any, list[str]] = future.result(timeout=_POLL_SECONDS)
+            except distributed.KilledWorker:
+                return None
+            except CancelledError:
+                raise FinCADError("lost the Dask scheduler. The same command resumes") from None
+            except TimeoutError:
+                if worker not in self.workers():
+                    future.cancel()
+                    return None
+            else:
+                return outcome
+
     def lease(self) -> str:
         """Wait for a worker that serves no other model of this sweep."""
         last_seen = time.monotonic()
@@ -99,18 +116,14 @@ class _RemoteBackend:
     def _call(self, method: str, *arguments: object) -> Any:
         cluster, call = self._cluster, _Call(self._spec, method, arguments)
         for _ in range(_MOST_DEATHS):
-            future = cluster.client.submit(call.run, workers=[self.worker], pure=False)
-            while True:
-                with contextlib.suppress(TimeoutError):
-                    answer, notices = future.result(timeout=_POLL_SECONDS)
-                    for notice in notices:
-                        warnings.warn(f"{self._spec.name}: {notice}", FinCADWarning, stacklevel=2)
-                    return answer
-                if self.worker not in cluster.workers():
-                    break
-            future.cancel()
+            if outcome := cluster.run_on(self.worker, call):
+                answer, notices = outcome
+                for notice in notices:
+                    warnings.warn(f"{self._spec.name}: {notice}", FinCADWarning, stacklevel=2)
+                return answer
             notice = f"lost the worker at {self.worker}; {self._spec.name} moves to another"
             warnings.warn(notice, FinCADWarning, stacklevel=2)
+            cluster.release(self.worker)  # It may come back at the same address.
             self.worker = cluster.lease()
         raise FinCADError(
             f"{_MOST_DEATHS} workers in a row died running {self._spec.name}. It may not fit in "

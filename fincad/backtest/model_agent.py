@@ -65,12 +65,10 @@ class LocalBackend:
         return [probe.strength for probe in self.cad.probe(ticker, list(dates))]
 
     def answer(self, requests: Sequence[Request], decoding: dict[str, Any]) -> list[Decision]:
-        columns = {
-            name: [vars(request)[name] for request in requests] for name in vars(requests[0])
-        }
-        generations = self.cad.generate(
-            columns.pop("context"), **columns, **decoding, parse=parse_decision
-        )
+        rows = [vars(request) for request in requests]
+        columns = {name: [row[name] for row in rows] for name in rows[0] if name != "context"}
+        options: dict[str, Any] = columns | decoding | {"parse": parse_decision}
+        generations = self.cad.generate([request.context for request in requests], **options)
         return [
             dataclasses.replace(
                 generation.value or Decision("hold"),

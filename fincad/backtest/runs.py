@@ -127,9 +127,7 @@ def plan(
     seeds: Iterable[int],
 ) -> list[Run]:
     """Every combination, each once."""
-    if isinstance(prices, Mapping):
-        prices = prices.values()
-    markets = list(itertools.product([prices] if isinstance(prices, Prices) else prices, windows))
+    markets = list(itertools.product(_instruments(prices), windows))
     for instrument, window in markets:
         _check_cover(instrument, window)
     treatments = itertools.product(map(Condition, conditions), map(int, seeds))
@@ -140,6 +138,15 @@ def plan(
     if not runs:
         raise FinCADError("there is nothing to run: give a ticker, a condition and a seed")
     return runs
+
+
+def _instruments(prices: Instruments) -> list[Prices]:
+    if isinstance(prices, Prices):
+        return [prices]
+    instruments = list(prices.values() if isinstance(prices, Mapping) else prices)
+    if not all(isinstance(each, Prices) for each in instruments):
+        raise TypeError("prices must come from fincad.prices.read_prices or read_panel")
+    return instruments
 
 
 def _check_cover(prices: Prices, window: Window) -> None:

@@ -69,8 +69,9 @@ def sweep(
             agent.prepare(run.prices.ticker, simulation.dates, run.condition)
     while active := [simulation for simulation in simulations if not simulation.finished]:
         observations = [simulation.observe() for simulation in active]
-        for simulation, *step in zip(active, observations, decide(observations), strict=True):
-            simulation.advance(*step)
+        decisions = decide(observations)
+        for simulation, observation, decision in zip(active, observations, decisions, strict=True):
+            simulation.advance(observation, decision)
         made += len(active)
         report(made, total)
     return _checked([simulation.result() for simulation in simulations])

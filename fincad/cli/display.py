@@ -16,7 +16,10 @@ def print_json(document: Mapping[str, object]) -> None:
 def print_table(rows: Iterable[Mapping[str, object]], text_columns: int = 1) -> None:
     """Whole cells, however narrow the terminal. The columns after the text align right."""
     records = list(rows)
-    values = [records[0].keys(), *(record.values() for record in records)]
+    values: list[Iterable[object]] = [
+        list(records[0]),
+        *(list(record.values()) for record in records),
+    ]
     lines = [[printable(str(cell)) for cell in row] for row in values]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:

@@ -175,7 +175,7 @@ def _specs(options: argparse.Namespace) -> list["ModelSpec"]:
     from fincad.backtest.model_agent import ModelSpec
 
     models = options.model
-    artefacts = [Artefact.read(path) for path in options.artefact or []] or [None] * len(models)
+    artefacts = [path and Artefact.read(path) for path in options.artefact or [None] * len(models)]
     cutoffs = options.cutoff or [None]
     cutoffs = cutoffs * len(models) if len(cutoffs) == 1 else cutoffs
     if not models or len(set(models)) < len(models):

@@ -3,7 +3,7 @@
 import json
 import re
 import string
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -43,11 +43,13 @@ def _gsm8k(record: Record) -> Problem:
 
 
 def _math(record: Record) -> Problem:
-    expected = record.get("answer") or grading.last_boxed(record["solution"])
+    expected = (
+        str(record["answer"]) if "answer" in record else grading.last_boxed(record["solution"])
+    )
     if not expected:
         raise ValueError("the solution has no \\boxed answer")
     task = "Solve it step by step, and put the final answer in \\boxed{}."
-    return Problem(record["problem"], task, lambda reply: grading.same_math(reply, str(expected)))
+    return Problem(record["problem"], task, lambda reply: grading.same_math(reply, expected))
 
 
 def _lettered(question: str, options: Sequence[str], expected: str) -> Problem:
@@ -70,13 +72,12 @@ def _fineval_exam(record: Record) -> Problem:
 def _fineval(record: Record) -> Problem:
     """The query holds its own options, which are letters or labels such as `positive`."""
     expected = str(record["answer"]).strip()
-    choices = [] if record.get("choices") is None else list(map(str, record["choices"]))
+    choices = list(map(str, record["choices"]))
     if re.fullmatch("[A-J]", expected) and all(len(choice) == 1 for choice in choices):
-        letters = "".join(choices) or "ABCDEFGHIJ"
         return Problem(
             record["query"],
             "Reply with the letter of the correct option.",
-            lambda reply: grading.chosen_letter(reply, letters) == expected,
+            lambda reply: grading.chosen_letter(reply, "ABCDEFGHIJ") == expected,
         )
     if expected.lower() not in [choice.lower() for choice in choices]:
         raise ValueError("the answer is no letter or listed choice: only multiple choice is graded")
@@ -115,8 +116,10 @@ def read_benchmark(path: Path, benchmark: str | None = None) -> tuple[Layout, li
     layouts = [layout for layout in LAYOUTS if benchmark in (None, layout.benchmark)]
     problems = []
     for file in sorted(below) if path.is_dir() else [path]:
-        for place, written in _records(file):
-            layout, problem = _problem(f"{file}, {place}", written, layouts)
+        records = {place: _fields(written) for place, written in _records(file)}
+        defaults = {"choices": _labels(records.values())}
+        for place, record in records.items():
+            layout, problem = _problem(f"{file}, {place}", record, defaults, layouts)
             layouts = [each for each in layouts if each.benchmark == layout.benchmark]
             problems.append(problem)
     if not problems:
@@ -124,13 +127,24 @@ def read_benchmark(path: Path, benchmark: str | None = None) -> tuple[Layout, li
     return layouts[0], problems
 
 
-def _problem(place: str, written: object, layouts: Sequence[Layout]) -> tuple[Layout, Problem]:
+def _fields(written: object) -> Record:
     fields = written.items() if isinstance(written, dict) else ()
-    record = {str(key).strip().lower(): value for key, value in fields if value is not None}
+    return {str(key).strip().lower(): value for key, value in fields if value is not None}
+
+
+def _labels(records: Iterable[Record]) -> list[str]:
+    """The answers of a file that has only a few short ones, for records that list no choices."""
+    answers = sorted({str(record.get("answer")).strip() for record in records})
+    return answers if 1 < len(answers) <= 20 and max(map(len, answers)) <= 40 else []
+
+
+def _problem(
+    place: str, record: Record, defaults: Record, layouts: Sequence[Layout]
+) -> tuple[Layout, Problem]:
     for layout in layouts:
         if record.keys() >= set(layout.fields):
             try:
-                return layout, layout.problem(record)
+                return layout, layout.problem({**defaults, **record})
             except (ValueError, TypeError, AttributeError) as error:
                 raise FinCADError(f"{place}, read as {layout.benchmark}: {error}") from None
     wanted = "; ".join(f"{layout.benchmark} has {', '.join(layout.fields)}" for layout in layouts)

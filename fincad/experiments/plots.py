@@ -85,8 +85,9 @@ def save_scatter(table: pd.DataFrame, alignment: Alignment, path: Path) -> None:
         axes = figure.add_subplot(rows, columns, place, sharex=shared, sharey=shared)
         scores = table[condition]
         for number, model in enumerate(table.index):
-            style = {"color": f"C{number % 10}", "marker": _MARKERS[number % len(_MARKERS)]}
-            axes.plot(scores[model], later[model], linestyle="", label=f" {model}", **style)
+            style = f"C{number % 10}{_MARKERS[number % len(_MARKERS)]}"
+            # The space keeps in the legend a name that starts with an underscore.
+            axes.plot(scores[model], later[model], style, label=f" {model}")
         ends = np.array([scores.min(), scores.max()])
         fit = np.polyval(np.polyfit(scores, later, 1), ends)
         axes.plot(ends, fit, color=_ORANGE, linewidth=1, label=" least-squares fit")

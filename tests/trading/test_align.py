@@ -75,7 +75,8 @@ def test_ties_are_ranked_as_scipy_ranks_them():
     ],
 )
 def test_spellings_give_the_same_scores(text):
-    assert read_scores(saved(text)).equals(read_scores(saved(TABLE_3)))
+    scores, expected = read_scores(saved(text)), read_scores(saved(TABLE_3))
+    assert scores.to_dict("list") == expected.to_dict("list")
 
 
 def test_names_stay_text_in_the_plot_and_the_terminal(capsys):

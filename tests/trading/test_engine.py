@@ -159,6 +159,11 @@ def test_an_impossible_decision_is_refused(order):
         Decision(*order)
 
 
+def test_a_bare_frame_is_refused():
+    with pytest.raises(TypeError, match="read_prices"):
+        backtest(random_bars(30), "buy-and-hold", START, END)
+
+
 def test_an_agent_that_returns_no_decision_is_refused():
     with pytest.raises(FinCADError, match="on 2020-02-03 the agent must return a Decision"):
         backtest(prices_of(week([100] * 5, [100] * 5)), lambda observation: "buy", START, END)

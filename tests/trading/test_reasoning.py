@@ -69,6 +69,13 @@ def test_published_layouts(benchmark, name, record, right, wrong):
     assert not problem.is_correct(wrong)
 
 
+def test_fineval_labels_are_taken_from_the_file_where_no_choices_are_listed():
+    records = [{"query": "Mood?", "answer": label} for label in ("positive", "negative")]
+    _, (problem, _) = read_benchmark(saved("fpb.parquet", *records))
+    assert problem.is_correct("Positive, I think")
+    assert not problem.is_correct("Negative rather than positive")
+
+
 @pytest.mark.parametrize(
     ("records", "message"),
     [
