@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import ast
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
 
+from pytest_backtest_audit.auditors.budget import TokenBudget
 from pytest_backtest_audit.auditors.model import prompts
 from pytest_backtest_audit.auditors.model.backend import Backend, Reply, Request
 from pytest_backtest_audit.auditors.model.listing import Line, read_lines, render, shown_path
@@ -53,6 +56,7 @@ class ModelAuditor:
         self._context = context
         self._system = prompts.system_prompt(settings.prompt, settings.persona)
         self._schema = prompts.reply_schema(settings.prompt)
+        self._budget = getattr(context, "budget", TokenBudget(context.settings.token_budget))
         self._keys = configured_keys(context.settings)
         self._usage = dict.fromkeys(("calls", "cache hits", "input tokens", "output tokens"), 0)
         # Once set, the cause for which nothing more is sent in this run.
@@ -118,11 +122,10 @@ class ModelAuditor:
             if room < _SMALLEST_ROOM:
                 raise NotAuditedError("the instructions leave no room; raise `context-tokens`")
             parts = split(files, project, room, self._backend.count_tokens)
+            project.release_trees(_KEPT_TREE_BYTES)
             module = _Module(source, [self._part(request(p, whole=False), p) for p in parts])
         if not prose and not module.finished:
-            # A model would pass a module that is not valid Python.
-            project.parse(source)
-            project.release_trees(_KEPT_TREE_BYTES)
+            _require_python(source, project)
         return module
 
     def _part(self, request: Request, lines: Sequence[Line]) -> _Part:
@@ -161,7 +164,7 @@ class ModelAuditor:
             self._stopped = str(error)
 
     def _affordable(self, asked: Mapping[Request, tuple[_Module, _Part]]) -> Iterator[Request]:
-        budget = self._context.budget
+        budget = self._budget
         for request, (_, part) in asked.items():
             part.charged = self._size(request)
             if not budget.reserve(part.charged):
@@ -176,7 +179,7 @@ class ModelAuditor:
             written = answer.completion_tokens or self._backend.count_tokens(answer.text)
             self._usage["input tokens"] += sent
             self._usage["output tokens"] += written
-            self._context.budget.spent += sent + written - part.charged
+            self._budget.spent += sent + written - part.charged
         review = part.review
         review.receive(answer)
         # A failure is no verdict, so the next run asks again.
@@ -203,3 +206,14 @@ class ModelAuditor:
     def _room_after(self, request: Request) -> int:
         follow_up = self._backend.count_tokens(prompts.ASK_AGAIN)
         return self._settings.prompt_tokens - self._size(request) - follow_up
+
+
+def _require_python(source: Source, project: Project) -> None:
+    """A model would pass a module that cannot run."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            for cell in source.cells:
+                ast.parse(cell.code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        # libcst is slow to import, but it knows newer syntax, and its errors are the gate's.
+        project.parse(source)

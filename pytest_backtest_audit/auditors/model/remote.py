@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Generator, Iterable, Mapping
 from functools import cached_property
 from importlib import import_module
@@ -84,4 +85,6 @@ class RemoteBackend:
         from pytest_backtest_audit.auditors.model.dispatch import Dispatcher
 
         adapter = import_module(f"{__package__}.{self._service.provider}")
+        # An SDK defines thousands of classes, which each later collection would walk, at exit too.
+        gc.freeze()
         return Dispatcher(adapter.Adapter(self._settings, self._endpoint), self._endpoint)

@@ -21,9 +21,9 @@ _SECRET_NAME = r"""
     (?:api[_-]?(?:key|token|hash)|secret|passw(?:or)?d|passphrase|(?<![a-z])(?:pwd|pass)(?![\w])
       |(?:access|private|app|auth|license|consumer)[_-]?key|(?:access|auth|bot|refresh)[_-]?token
       |key[_-]?id|mnemonic|seed[_-]?phrase|credentials?)\w{0,30}"""
-_QUOTED = (
-    r"""[bru]?(?P<quote>["']{3}|["'])(?P<secret>(?:\\.|(?!(?P=quote))[^\\\n]){3,2000}+)(?P=quote)"""
-)
+# In "?apikey=" + key + "&s=A" the quotation mark ends a string, and what follows it is code.
+_QUOTED = r"""[bru]?(?P<quote>["']{3}|["'])(?![\s),;+])
+    (?P<secret>(?:\\.|(?!(?P=quote))[^\\\n]){3,2000}+)(?P=quote)"""
 
 _PATTERNS = [
     re.compile(pattern, re.VERBOSE)
@@ -31,6 +31,8 @@ _PATTERNS = [
         # password = "...", "apiKey": "...", env["SECRET"] = "...", secret: str = "..."
         rf"""(?i){_SECRET_NAME}["']?\]?[ ]*(?::[ ]*[\w\[\]| .]{{1,30}}=|[:=])[ ]*(?:\(\s*)?
              {_QUOTED}""",
+        # A token may be a coin and a key a column, but those have shorter names.
+        r"""(?:(?i:token)|KEY)["']?\]?[ ]*[:=][ ]*["'](?P<secret>[\w.:+/=-]{16,})["']""",
         # The fallback in getenv("API_KEY", "...").
         rf"""(?i)(?:getenv|get|setdefault)\(\s*["']\w{{0,40}}{_SECRET_NAME}["']\s*,\s*
              (?:default\s*=\s*)?{_QUOTED}""",
@@ -42,7 +44,7 @@ _PATTERNS = [
         r"""://[^\s/:@"']{0,100}:(?P<secret>[^\s/"'{}]{1,200})@""",
         r"""\b(?:Bearer|Basic|Token)[ ](?P<secret>(?=[\w.~+/=-]*[\d=])[\w.~+/=-]{12,})""",
         r"""(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<secret>[\w/-]+)""",
-        r"""(?s)-----BEGIN[A-Z ]*PRIVATE[ ]KEY-----(?P<secret>.{1,10000}?)-----END""",
+        r"""-----BEGIN[A-Z ]*PRIVATE[ ]KEY-----(?P<secret>[A-Za-z0-9+/=\s\\"']{1,10000})-----END""",
         # Formats that name their issuer: OpenAI and its imitators, AWS, Google, GitHub, Slack,
         # Hugging Face, GitLab, JSON web tokens and Telegram.
         r"""(?P<secret>\b(?:sk-[\w-]{16,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}
