@@ -103,13 +103,17 @@ class Finding:
 
 @dataclass(frozen=True, slots=True)
 class Waiver:
-    """A `# audit-backtests: ignore[FLAW_OR_RULE] reason` comment."""
+    """A `# audit-backtests: ignore[FLAW_OR_RULE] reason` comment.
+
+    After a statement of several lines, where formatters leave it, it reaches `lines_above` too.
+    """
 
     path: str
     cell: int | None
     line: int
     target: str
     reason: str
+    lines_above: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,10 +25,17 @@ _WAIVER = re.compile(
 def waivers_in(source: Source) -> list[Waiver]:
     """Every attempt at a waiver. One with no target or no reason waives nothing."""
     return [
-        Waiver(source.name, cell.number, line, target, match["reason"].strip(" \t:-\u2013\u2014#"))
+        Waiver(
+            path=source.name,
+            cell=cell.number,
+            line=lines[-1],
+            target=target,
+            reason=match["reason"].strip(" \t:-\u2013\u2014#"),
+            lines_above=len(lines) - 1,
+        )
         for cell in source.cells
         if "audit-backtests" in cell.text.lower()
-        for line, comment in comments(cell.code)
+        for lines, comment in comments(cell.code)
         for match in _WAIVER.finditer(comment)
         for target in (match["targets"] or "").lower().replace(",", " ").split() or [""]
     ]
@@ -45,7 +52,7 @@ def waivers_at(paths: Iterable[Path | str], project: Project) -> Iterator[Waiver
 def covers(waiver: Waiver, finding: Finding) -> bool:
     return waiver.target in (finding.flaw, finding.rule) and any(
         (span.path, span.cell) == (waiver.path, waiver.cell)
-        and span.line <= waiver.line <= span.end_line
+        and span.line <= waiver.line <= span.end_line + waiver.lines_above
         for span in finding.evidence
     )
 

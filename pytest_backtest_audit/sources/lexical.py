@@ -11,16 +11,29 @@ STRING = "|".join(
 )
 COMMENT = r"#[^\n]*"
 _STRING_OR_COMMENT = re.compile(f"{STRING}|{COMMENT}")
+_STRUCTURE = re.compile(rf"{STRING}|{COMMENT}|\\\n|[()\[\]{{}}\n]")
 
 
-def comments(code: str) -> Iterator[tuple[int, str]]:
-    """Each comment with its line number."""
-    line, counted = 1, 0
-    for match in _STRING_OR_COMMENT.finditer(code):
-        if match[0].startswith("#"):
-            line += code.count("\n", counted, match.start())
-            counted = match.start()
-            yield line, match[0]
+def statement_end(code: str, start: int) -> int:
+    """The offset just past the line that ends the statement: the first with no bracket open."""
+    depth = 0
+    for token in _STRUCTURE.finditer(code, start):
+        if token[0] == "\n" and depth <= 0:
+            return token.end()
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+    return len(code)
+
+
+def comments(code: str) -> Iterator[tuple[range, str]]:
+    """Each comment with the lines that it is about: its own, or the statement that it ends."""
+    start, first = 0, 1
+    while start < len(code):
+        end = statement_end(code, start)
+        for match in _STRING_OR_COMMENT.finditer(code, start, end):
+            if match[0].startswith("#"):
+                line = first + code.count("\n", start, match.start())
+                yield range(first if match.end() >= end - 1 else line, line + 1), match[0]
+        start, first = end, first + code.count("\n", start, end)
 
 
 def without_prose(code: str) -> str:

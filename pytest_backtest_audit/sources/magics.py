@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from pytest_backtest_audit.sources.lexical import COMMENT, STRING
+from pytest_backtest_audit.sources.lexical import statement_end
 
 _PYTHON_CELL_MAGICS = {"time", "timeit", "capture", "prun", "px", "debug", "memit", "zipline"}
 _CELL_MAGIC = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+[ \t]*%%(\w+)")
@@ -19,7 +19,6 @@ _ESCAPED_LINE = re.compile(
     )""",
     re.VERBOSE | re.MULTILINE,
 )
-_TOKEN = re.compile(rf"{STRING}|{COMMENT}|\\\n|[()\[\]{{}}\n]")
 
 
 def neutralise(text: str) -> str:
@@ -30,11 +29,12 @@ def neutralise(text: str) -> str:
     while start < len(text):
         escaped = _ESCAPED_LINE.match(text, start)
         if escaped is None:
-            end = _end_of_statement(text, start)
+            # Inside brackets or a string, a line that opens with `%` or `!=` is Python.
+            end = statement_end(text, start)
             parts.append(text[start:end])
         elif timed := escaped["escape"] and _TIMED.match(text, escaped.start("escape")):
             # The statement after `%time` is real code.
-            end = _end_of_statement(text, timed.end())
+            end = statement_end(text, timed.end())
             opener = "" if escaped["target"] else "0;"
             parts += [text[start : timed.start()], opener.ljust(len(timed[0]))]
             parts.append(text[timed.end() : end])
@@ -51,13 +51,3 @@ def _stand_in(escaped: re.Match[str]) -> str:
         return continued
     statement = f"{escaped['target']}get_ipython()" if escaped["target"] else "pass"
     return escaped["indent"] + statement + continued
-
-
-def _end_of_statement(text: str, start: int) -> int:
-    """Inside brackets or a string, a line that opens with `%` or `!=` is Python."""
-    depth = 0
-    for token in _TOKEN.finditer(text, start):
-        if token[0] == "\n" and depth <= 0:
-            return token.end()
-        depth += (token[0] in "([{") - (token[0] in ")]}")
-    return len(text)

@@ -67,6 +67,7 @@ _OUR_NAME = re.compile("audit.backtests|backtest.audit")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PUNCTUATION = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
 _IMPORTED = re.compile(r"\n[ \t]*(?:import|from)[ \t]+(\w+)")
+_OPENING = 3_000
 _ENOUGH = 4
 _SHOWN = 4
 
@@ -74,6 +75,12 @@ _SHOWN = 4
 @lru_cache(maxsize=256)  # a shared module is asked about once for each importer
 def backtest_signs(text: str, name: str) -> str | None:
     """Why a file looks like a backtest or one stage of one, or None. `name` is from the root."""
+    # More text can only add signs, and most backtests show enough in their opening lines.
+    opening_ends = text.find("\n", _OPENING)
+    return (opening_ends > 0 and _weigh(text[:opening_ends], name)) or _weigh(text, name)
+
+
+def _weigh(text: str, name: str) -> str | None:
     code = _OUR_NAME.sub("", without_prose(text))
     imported = set(_IMPORTED.findall("\n" + code))
     if engines := imported & _ENGINES:

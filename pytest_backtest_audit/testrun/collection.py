@@ -114,9 +114,13 @@ class Audits:
     def pytest_collection_modifyitems(
         self, session: pytest.Session, items: list[pytest.Item]
     ) -> None:
-        collected = {item.path for item in items if isinstance(item, AuditItem)}
+        # By path, because pytest 8 collects a file twice if it is named twice.
+        named = {item.path: item for item in items if isinstance(item, AuditItem)}
+        items[:] = [item for item in items if not isinstance(item, AuditItem)]
         for path in self.targets:
-            if path not in collected:
+            if path in named:
+                items.append(named[path])
+            else:
                 items.extend(session.genitems(self._audit_file(path, session)))
 
     def _audit_file(self, path: Path, session: pytest.Session) -> AuditFile:

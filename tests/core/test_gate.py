@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -94,48 +95,20 @@ def test_with_no_auditor_nothing_passes(judge):
     assert [result.status for result in judge()] == [Status.ERROR]
 
 
-HOUSE_RULES = """
-from pytest_backtest_audit.auditors import Audit, hookimpl
-from pytest_backtest_audit.findings import Evidence, Finding, Flaw, Severity
-
-class Banned:
-    rules = ["banned-word"]
-
-    def __init__(self, settings, context):
-        table = settings.table()
-        self.name, self.word = settings.name, table.get("word", str, "")
-        table.finish()
-
-    def usage(self):
-        return {"look-ups": 1200}
-
-    def audit(self, sources, project):
-        for source in sources:
-            lines = [n for n, line in enumerate(source.lines(), 1) if self.word in line]
-            yield Audit(source, [
-                Finding(Flaw.SURVIVORSHIP_BIAS, "banned-word", Severity.WARNING, 1.0, self.name,
-                        "today's list", "use dated lists", (Evidence(source.name, n, n, "here"),))
-                for n in lines
-            ])
-
-@hookimpl
-def audit_backtests_providers():
-    return {"banned": Banned}
-"""
-
-
-def test_an_installed_package_adds_an_auditor(desk):
+def test_the_documented_package_adds_an_auditor(desk):
+    manual = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
+    example = manual.partition("```python\n")[2].partition("```")[0]
     desk.write(
         {
-            "site/house.py": HOUSE_RULES,
+            "site/house.py": example,
             "site/house-1.dist-info/METADATA": "Name: house\nVersion: 1\n",
             "site/house-1.dist-info/entry_points.txt": "[audit_backtests]\nhouse = house\n",
             "a.py": CLEAN,
         }
     )
     desk.configure(
-        'auditors.house = {provider = "banned", word = "prices.csv"}\n'
-        'levels = {banned-word = "error"}'
+        'auditors.house = {provider = "retired-table", table = "prices.csv"}\n'
+        'levels = {retired-table = "warning"}'
     )
     paths = os.pathsep.join([str(desk.root / "site"), *sys.path])
     done = subprocess.run(
@@ -144,6 +117,6 @@ def test_an_installed_package_adds_an_auditor(desk):
         capture_output=True,
         text=True,
     )
-    assert done.returncode == 1, done.stderr
-    assert "error[survivorship_bias]: today's list\n  --> a.py:2\n" in done.stdout
-    assert "house: 1,200 look-ups" in done.stdout
+    assert done.returncode == 0, done.stderr
+    assert "warning[survivorship_bias]: `prices.csv` holds only today's members" in done.stdout
+    assert "  --> a.py:2\n" in done.stdout

@@ -1,4 +1,5 @@
 import datetime
+from pathlib import Path
 
 import pytest
 
@@ -86,4 +87,13 @@ def test_cutoffs_are_read_as_dates_from_a_file_saved_on_windows(desk):
     assert find_settings(desk.root).model_cutoffs == {
         "a-4.1": datetime.date(2024, 6, 30),
         "b": datetime.date(2023, 10, 1),
+    }
+
+
+def test_the_documented_settings_are_accepted(desk):
+    manual = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
+    example = manual.partition("```toml\n")[2].partition("```")[0]
+    desk.write({"pyproject.toml": example, "a.py": FLAWED, "archive/b.py": FLAWED})
+    assert {name: each["status"] for name, each in desk.check().modules.items()} == {
+        "a.py": "failed"
     }

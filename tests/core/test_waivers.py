@@ -95,3 +95,10 @@ def test_a_waiver_in_a_helper_serves_the_backtest_that_imports_it(desk):
     desk.write({"helper.py": waived(HELPER.replace("-1", "1"), line=2)})
     assert [line for line, _ in notices(desk.check())] == [2]
     assert notices(desk.check("a.py")) == []
+
+
+def test_a_waiver_survives_a_formatter_that_wraps_its_line(desk):
+    wrapped = FLAWED.replace("close.shift(-1) > close", "(\n    close.shift(-1) > close\n)")
+    after = "unrelated = (\n    1\n)\n"
+    desk.write({"a.py": waived(wrapped, line=5), "b.py": waived(FLAWED + after, line=7)})
+    assert [module["status"] for module in desk.check().modules.values()] == ["passed", "failed"]
