@@ -79,6 +79,7 @@ class FinCAD:
     ) -> None:
         self.model, self.tokenizer = model, tokenizer
         self.name: str = model.name_or_path
+        self.dtype = str(model.dtype).removeprefix("torch.")
         self._runner = Runner(model)
         self._codec = Codec(tokenizer, model.generation_config)
         self.artefact = _read_artefact(artefact, self.name)
@@ -88,7 +89,7 @@ class FinCAD:
             alpha_cap=at_least(min_strength, "max_strength", max_strength),
         )
         if self.artefact:
-            self.artefact.check_weights(self._runner.fingerprint())
+            self.artefact.check_weights(self.fingerprint())
             self.instruction = self.artefact.instruction
             cutoff = cutoff or self.artefact.cutoff
             if profile := self.artefact.profile:
@@ -99,7 +100,7 @@ class FinCAD:
                     alpha_max=PROFILED_ALPHA_MAX,
                 )
         self.cutoff = None if cutoff is None else as_date(cutoff)
-        self._prober = Prober(self._runner, self._codec, self.instruction)
+        self.prober = Prober(self._runner, self._codec, self.instruction)
         rows = int(at_least(1, "batch_size", batch_size))
         self._decoder = Decoder(self._runner, self._codec, self._stepper(cuda_graphs), rows)
         self._lock = threading.RLock()
@@ -208,6 +209,10 @@ class FinCAD:
             self._runner, [row.tokens for row in priors], [row.strength for row in priors]
         )
 
+    def fingerprint(self) -> str:
+        """A digest of the weights that is the same in every dtype."""
+        return self._runner.fingerprint()
+
     def _stepper(self, cuda_graphs: bool) -> Stepper:
         if cuda_graphs and not (self._runner.device.type == "cuda" and self._runner.packable):
             raise FinCADError("CUDA graphs need a GPU, and a model with ordinary attention")
@@ -216,6 +221,9 @@ class FinCAD:
         return PackedStepper(self._runner, capture_cuda_graph if cuda_graphs else None)
 
     def _job(self, row: dict[str, Any], prior: _Prior, room: int) -> Job:
+        for name in ("context", "system", "task"):
+            if not isinstance(row[name], str):
+                raise FinCADError(f"{name} must be text, not {type(row[name]).__name__}")
         text = branch_text(row["system"], row["entity"], row["date"], row["task"], row["context"])
         context = self._codec.message(text)
         if not text or not context:
@@ -252,7 +260,7 @@ class FinCAD:
         }
         wanted = subjects + [subject for group in calibration.values() for subject in group]
         with self._lock:
-            p_up = dict(zip(wanted, self._prober.p_up(wanted), strict=True))
+            p_up = dict(zip(wanted, self.prober.p_up(wanted), strict=True))
         statistics = {
             entity: EntityStatistics.of([binary_entropy(p_up[subject]) for subject in group])
             for entity, group in calibration.items()

@@ -1,10 +1,12 @@
 """Load a model and its tokenizer onto the best device."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers.utils import logging
 
 from fincad.engine.runner import is_out_of_memory
 from fincad.errors import FinCADError, OutOfMemoryError
@@ -17,6 +19,8 @@ def load(name: str, device: str | None, dtype: str | None) -> tuple[Any, Any]:
     dtype = dtype or ("bfloat16" if target.type == "cuda" else "float32")
     if dtype not in _DTYPES:
         raise FinCADError(f"dtype must be one of {', '.join(_DTYPES)}, not {dtype!r}")
+    if not sys.stderr.isatty():
+        logging.disable_progress_bar()
     try:
         # Left unset, trust_remote_code would stop and ask at the terminal.
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)

@@ -45,7 +45,9 @@ class FinCADLogitsProcessor(LogitsProcessor):
         for row, lane in self._lanes.items():
             lane.reply = input_ids[row, self._prompts.shape[1] :].tolist()
             self._runner.check_fits(len(lane.prompt), len(lane.reply))
-        return blend(scores, self._stepper.step(list(self._lanes.values())), strengths)
+        # Beam search adds scores up across rows, so each row's offset must not be arbitrary.
+        prior = self._stepper.step(list(self._lanes.values())).log_softmax(-1)
+        return blend(scores, prior, strengths)
 
     def _follows_last_call(self, input_ids: Tensor) -> bool:
         """False at the start of each `generate`, so that one processor can serve many."""

@@ -12,7 +12,7 @@ LABEL_TASK = "Reply with one word: up or down."
 
 
 def branch_text(
-    lead: str, entity: str | None, date: datetime.date | None, task: str, data: str = ""
+    lead: str, entity: str | None, date: datetime.date | str | None, task: str, data: str = ""
 ) -> str:
     """Eq. 2 and Eq. 3, which differ in their lead and in the prior having no data."""
     fields = {"Entity": entity, "Date": date}

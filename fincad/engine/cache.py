@@ -10,7 +10,6 @@ from fincad.engine.attention import Layer
 from fincad.engine.lanes import Lane, shared_length
 
 _CAPACITY_STEP = 128
-_PIECE_TOKENS = 512  # bounds the size of a piece's mask
 
 
 class Piece(NamedTuple):
@@ -46,7 +45,7 @@ class BranchCache:
         self.capacity = -(-needed // _CAPACITY_STEP) * _CAPACITY_STEP
         return True
 
-    def admit(self, lanes: Sequence[Lane]) -> Iterator[Piece]:
+    def admit(self, lanes: Sequence[Lane], piece_tokens: int) -> Iterator[Piece]:
         """Seat the lanes, and yield the parts of their prompts that nobody has computed.
 
         In sorted order, a prompt's longest shared prefix is with its neighbour.
@@ -60,8 +59,8 @@ class BranchCache:
             self._held[slot] = tokens
             if borrowed > kept:
                 yield Piece(self, slot, borrowed, [], borrows=True)
-            for start in range(max(kept, borrowed), len(tokens), _PIECE_TOKENS):
-                yield Piece(self, slot, start, tokens[start : start + _PIECE_TOKENS], False)
+            for start in range(max(kept, borrowed), len(tokens), piece_tokens):
+                yield Piece(self, slot, start, tokens[start : start + piece_tokens], False)
 
     def retain(self, live: Collection[Lane]) -> None:
         """Drop the other lanes, moving the last lane into each gap."""

@@ -1,15 +1,13 @@
 """Forward passes of a transformers model, with logits in fp32."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from fincad.engine.attention import IMPLEMENTATION, Attend, attending
+from fincad.engine.linear import Forwards, faster_linears, linear, replaced
 from fincad.errors import PromptTooLongError
 
 _PACKABLE_LAYERS = {"full_attention", "sliding_attention"}
@@ -30,6 +28,7 @@ class Runner:
         self._weight: Tensor = self._head.weight.detach().float()
         self._bias = None if self._head.bias is None else self._head.bias.detach().float()
         self.vocabulary_size = len(self._weight)
+        self._linears = faster_linears(model)
 
     @property
     def cache_bytes_per_token(self) -> int:
@@ -65,7 +64,7 @@ class Runner:
         original = self.config._attn_implementation
         self.config._attn_implementation = IMPLEMENTATION
         try:
-            with attending(attend), self._exact_head(vocabulary):
+            with attending(attend), replaced(self._linears | self._exact_head(vocabulary)):
                 output = self.model(
                     input_ids=tokens[None],
                     position_ids=positions[None],
@@ -79,7 +78,7 @@ class Runner:
 
     def plain(self, tokens: list[int], cache: Any = None) -> tuple[Tensor, Any]:
         """Run one prompt with the model's own attention: the next logits, and its cache."""
-        with self._exact_head(None):
+        with replaced(self._exact_head()):
             output = self.model(
                 input_ids=self.tensor([tokens]), cache=cache, use_cache=True, logits_to_keep=1
             )
@@ -93,17 +92,11 @@ class Runner:
             digest.update(parameter.detach().flatten()[::stride].signbit().cpu().numpy().tobytes())
         return digest.hexdigest()[:16]
 
-    @contextmanager
-    def _exact_head(self, vocabulary: Tensor | None) -> Iterator[None]:
+    def _exact_head(self, vocabulary: Tensor | None = None) -> Forwards:
         weight, bias = self._weight, self._bias
         if vocabulary is not None:
             weight, bias = weight[vocabulary], None if bias is None else bias[vocabulary]
-        original = self._head.forward
-        self._head.forward = lambda hidden: functional.linear(hidden.float(), weight, bias)
-        try:
-            yield
-        finally:
-            self._head.forward = original
+        return {self._head: lambda hidden: linear(hidden.float(), weight, bias)}
 
 
 def is_out_of_memory(error: BaseException) -> bool:

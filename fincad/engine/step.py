@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import chain
 from typing import NamedTuple
 
 import torch
@@ -15,7 +14,7 @@ from fincad.engine.prefill import prefill
 from fincad.engine.runner import Runner
 
 # Turns a function of fixed tensors into one that repeats its work on their current contents.
-Capture = Callable[[Callable[[], Tensor]], Callable[[], Tensor]]
+Capture = Callable[[Callable[[], Tensor], torch.device], Callable[[], Tensor]]
 
 
 class Block(NamedTuple):
@@ -47,7 +46,10 @@ class PackedStepper:
         for cache, lanes in branches:
             if cache.reserve(lanes, room):
                 self._replays.clear()
-        prefill(self._runner, chain.from_iterable(cache.admit(lanes) for cache, lanes in branches))
+        # Short pieces skip most of the attention that the causal mask would throw away.
+        size = self._runner.pass_tokens // 4
+        pieces = (piece for cache, lanes in branches for piece in cache.admit(lanes, size))
+        prefill(self._runner, pieces)
 
     def step(self, lanes: Sequence[Lane]) -> Tensor:
         entries: list[Entry] = []
@@ -94,7 +96,7 @@ class PackedStepper:
     ) -> Tensor:
         kept = self._runner.tensor(keep)
         if blocks not in self._replays:
-            replay = capture(partial(_forward, self._runner, blocks, plan, kept))
+            replay = capture(partial(_forward, self._runner, blocks, plan, kept), plan.device)
             self._replays[blocks] = plan, kept, replay
         fixed_plan, fixed_kept, replay = self._replays[blocks]
         fixed_plan.copy_(plan)
@@ -139,11 +141,13 @@ def _power_of_two(count: int) -> int:
     return 1 << (count - 1).bit_length()
 
 
-def capture_cuda_graph(forward: Callable[[], Tensor]) -> Callable[[], Tensor]:
-    # A first run allocates caches and picks kernels. Repeating a step is harmless.
-    forward()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+def capture_cuda_graph(forward: Callable[[], Tensor], device: torch.device) -> Callable[[], Tensor]:
+    stream, graph = torch.cuda.Stream(device), torch.cuda.CUDAGraph()
+    stream.wait_stream(torch.cuda.current_stream(device))
+    with torch.cuda.stream(stream):
+        forward()  # allocates caches and picks kernels; repeating a step is harmless
+    torch.cuda.current_stream(device).wait_stream(stream)
+    with torch.cuda.device(device), torch.cuda.graph(graph, stream=stream):
         logits = forward()
 
     def replay() -> Tensor:

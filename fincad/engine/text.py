@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import re
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ from fincad.errors import FinCADError
 
 _PLACEHOLDER = "FINCAD_MESSAGE"
 # Some templates print today's date, which would change a backtest from one day to the next.
+_TODAY = re.compile(r"""strftime_now\((["'])(.*?)\1\)""")
 _TEMPLATE_DATE = datetime.date(2024, 7, 26)
 
 
@@ -24,12 +26,14 @@ class Codec:
 
     def completion(self, text: str) -> list[int]:
         """The text as the start of a document, with no chat template."""
+        text = _well_formed(text)
         encoder = self._literal if self._has_marker(text) else None
         tokens: list[int] = encoder.encode(text).ids if encoder else self._encode(text, True)
         return tokens
 
     def message(self, text: str) -> list[int]:
         """The text as a user's turn that awaits its answer. Control tokens in it stay text."""
+        text = _well_formed(text)
         if not self.tokenizer.chat_template:
             return self.completion(text)
         if not self._has_marker(text):
@@ -70,7 +74,7 @@ class Codec:
             tokenize=False,
             add_generation_prompt=True,
             enable_thinking=False,
-            strftime_now=_TEMPLATE_DATE.strftime,
+            chat_template=_TODAY.sub(_fixed_day, self.tokenizer.get_chat_template()),
         )
         return rendered
 
@@ -80,3 +84,12 @@ class Codec:
         description = json.loads(self.tokenizer.backend_tokenizer.to_str())
         bare = {"added_tokens": [], "truncation": None, "padding": None}
         return Tokenizer.from_str(json.dumps(description | bare))
+
+
+def _fixed_day(call: re.Match[str]) -> str:
+    return f"{call[1]}{_TEMPLATE_DATE.strftime(call[2])}{call[1]}"
+
+
+def _well_formed(text: str) -> str:
+    """Tokenizers refuse half a surrogate pair, which JSON and command lines can both produce."""
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,1 @@
+"""The `local` provider: a model on this machine, decoded with FinCAD."""

@@ -1,0 +1,204 @@
+"""Answer a model auditor's requests with FinCAD. torch loads only when one must be answered."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import warnings
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from copy import deepcopy
+from functools import cached_property, lru_cache
+from importlib.util import find_spec
+from itertools import groupby, islice, product
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fincad import SEED_INSTRUCTION, FinCADError, FinCADWarning, Generation
+from fincad.errors import INSTALL_COMMAND, OutOfMemoryError, PromptTooLongError
+from fincad.prompts import branch_text
+from pytest_backtest_audit.auditors.local.settings import ADAPTIVE, LocalSettings
+from pytest_backtest_audit.auditors.local.subjects import Subjects, named_in
+from pytest_backtest_audit.auditors.model.auditor import ModelAuditor
+from pytest_backtest_audit.auditors.model.backend import Answer, Reply, Request
+from pytest_backtest_audit.auditors.model.prompts import TASK
+from pytest_backtest_audit.auditors.model.settings import ModelSettings
+from pytest_backtest_audit.auditors.model.tokens import estimate_tokens
+from pytest_backtest_audit.auditors.protocol import Context
+from pytest_backtest_audit.cache import cache_key
+from pytest_backtest_audit.config import AuditorSettings
+from pytest_backtest_audit.findings import AuditorUnavailableError, NotAuditedError
+
+if TYPE_CHECKING:
+    from fincad import FinCAD
+    from fincad.artefact import Artefact
+
+ADAPTIVE_CAP = 0.5  # higher strengths cost reasoning: the FinCAD paper's Table 5
+_CONTEXT_TOKENS = 8192
+_LIBRARIES = ("torch", "transformers", "llguidance", "pydantic")
+_SAMPLE_BYTES = 1 << 16
+
+# A small model repeats itself without end unless the schema makes it stop.
+_LINE = {"minimum": 1, "maximum": 999_999}
+_BOUNDS: dict[str, dict[str, Any]] = {
+    "flaw": {"maxLength": 80},
+    "path": {"maxLength": 200},
+    "cell": _LINE,
+    "line": _LINE,
+    "end_line": _LINE,
+    "quote": {"maxLength": 400},
+    "explanation": {"maxLength": 400},
+    "fix": {"maxLength": 300},
+    "confidence": {"minimum": 0, "maximum": 1, "multipleOf": 0.01},
+}
+
+
+def create(entry: AuditorSettings, context: Context) -> ModelAuditor:
+    table, root = entry.table(), context.settings.root
+    settings = ModelSettings.read(table, context_tokens=_CONTEXT_TOKENS)
+    local = LocalSettings.read(table, root)
+    table.finish()
+    if not all(map(find_spec, _LIBRARIES)):
+        raise AuditorUnavailableError(f"auditor `{entry.name}` needs an extra: {INSTALL_COMMAND}")
+    try:
+        backend = LocalBackend(settings, local, root)
+    except FinCADError as error:
+        raise table.error(str(error)) from error
+    return ModelAuditor(entry, settings, backend, context)
+
+
+class LocalBackend:
+    destination = "this machine"
+
+    def __init__(self, settings: ModelSettings, local: LocalSettings, root: Path) -> None:
+        self._settings, self._local = settings, local
+        folder = root / Path(settings.model).expanduser()
+        self._model = str(folder) if folder.is_dir() else settings.model
+        self._artefact = _read_artefact(local.artefact, self._model)
+        shaping = [SEED_INSTRUCTION, _BOUNDS, local.max_findings, str(local.cutoff), local.dtype]
+        shaping.append(self._artefact and self._artefact.model_dump(mode="json"))
+        shaping.append(_sample_digest(folder) if folder.is_dir() else None)
+        self.identity: Mapping[str, str | float | None] = {
+            "strength": ADAPTIVE if local.strength is None else local.strength,
+            "decoding_digest": cache_key(shaping)[:16],
+        }
+
+    def count_tokens(self, text: str) -> int:
+        return estimate_tokens(text)
+
+    def complete(self, requests: Iterable[Request]) -> Generator[Answer, None, None]:
+        queue = iter(requests)
+        try:
+            while batch := list(islice(queue, self._local.batch_size)):
+                batch.sort(key=lambda request: request.max_tokens)
+                for _, alike in groupby(batch, lambda request: request.max_tokens):
+                    yield from self._answers(list(alike))
+        except FinCADError as error:
+            raise NotAuditedError(str(error)) from error
+
+    def _answers(self, batch: list[Request]) -> Iterator[Answer]:
+        cad = self._cad
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", FinCADWarning)  # the artefact is optional here
+                generations = self._generate(cad, batch)
+        except (PromptTooLongError, OutOfMemoryError) as error:
+            if len(batch) == 1:
+                hint = "lower `context-tokens`, so that the module is read in parts"
+                yield batch[0], NotAuditedError(f"{error}; {hint}")
+                return
+            # One module's failure should not be its neighbours'.
+            yield from self._answers(batch[: len(batch) // 2])
+            yield from self._answers(batch[len(batch) // 2 :])
+            return
+        for request, generation in zip(batch, generations, strict=True):
+            finish = "length" if generation.truncated else "stop"
+            read = len(cad.tokenizer.tokenize(request.system + request.user, verbose=False))
+            served = f"{self._settings.model} at strength {generation.strength:.3g}"
+            yield request, Reply(generation.text, finish, read, len(generation.tokens), served)
+
+    def _generate(self, cad: FinCAD, batch: list[Request]) -> list[Generation]:
+        subjects = [named_in(request.code) for request in batch]
+        return cad.generate(
+            [request.user for request in batch],
+            system=[request.system for request in batch],
+            prior=[
+                prior_text(cad.instruction, named, request)
+                for named, request in zip(subjects, batch, strict=True)
+            ],
+            strength=[self._strength(cad, named) for named in subjects],
+            schema=[_bounded(request.schema, self._local.max_findings) for request in batch],
+            max_new_tokens=batch[0].max_tokens,
+            temperature=self._settings.temperature,
+            # Under the schema only the cap can spoil a reply, and the auditor raises that itself.
+            max_retries=0,
+        )
+
+    def _strength(self, cad: FinCAD, named: Subjects) -> float:
+        if cad.cutoff and named.dates and min(named.dates) > cad.cutoff:
+            return 0.0
+        if self._local.strength is not None:
+            return self._local.strength
+        pairs = list(product(named.tickers, named.dates))
+        probes = cad.probe([ticker for ticker, _ in pairs], [date for _, date in pairs])
+        return max((probe.strength for probe in probes), default=0.0)
+
+    @cached_property
+    def _cad(self) -> FinCAD:
+        from fincad import FinCAD
+
+        local = self._local
+        return FinCAD(
+            *_load(self._model, local.device, local.dtype),
+            artefact=self._artefact,
+            cutoff=local.cutoff,
+            batch_size=local.batch_size,
+            cuda_graphs=local.cuda_graphs,
+            max_strength=ADAPTIVE_CAP,
+        )
+
+
+def prior_text(instruction: str, named: Subjects, request: Request) -> str:
+    """What the model would say of these stocks and dates without having seen the code."""
+    task = f"{TASK} Follow this schema: {json.dumps(request.schema)}"
+    return branch_text(
+        instruction, ", ".join(named.tickers), ", ".join(map(str, named.dates)), task
+    )
+
+
+@lru_cache(maxsize=1)
+def _load(model: str, device: str | None, dtype: str | None) -> tuple[Any, Any]:
+    """Auditors that differ only in prompt or strength share the weights."""
+    from fincad.loading import load
+
+    return load(model, device, dtype)
+
+
+def _read_artefact(path: Path | None, model: str) -> Artefact | None:
+    if path is None:
+        return None
+    from fincad.artefact import Artefact
+
+    artefact = Artefact.read(path)
+    artefact.check_name(model)
+    return artefact
+
+
+def _bounded(schema: Mapping[str, Any], max_findings: int) -> dict[str, Any]:
+    bounded = deepcopy(dict(schema))
+    findings = bounded["properties"]["findings"]
+    findings["maxItems"] = max_findings
+    for name, field in findings["items"]["properties"].items():
+        field.update(_BOUNDS.get(name, {}))
+    return bounded
+
+
+def _sample_digest(folder: Path) -> str:
+    """Notice a model that was trained again in place, without reading gigabytes."""
+    digest = hashlib.sha256()
+    for file in sorted(filter(Path.is_file, folder.iterdir())):
+        size = file.stat().st_size
+        with file.open("rb") as stream:
+            for eighth in range(8):
+                stream.seek(size * eighth // 8)
+                digest.update(stream.read(_SAMPLE_BYTES))
+    return digest.hexdigest()

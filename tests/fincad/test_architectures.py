@@ -1,0 +1,53 @@
+"""Every kind of model gives the reference loop's tokens, on the fast path or the plain one."""
+
+import pytest
+
+from fincad import SEED_INSTRUCTION, FinCAD
+from tests.fincad.tiny import Passes, next_logits, reference, tiny_model, tiny_tokenizer
+
+pytestmark = pytest.mark.model
+
+DYNAMIC_ROPE = {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 10000.0}
+EXPERTS = {"num_local_experts": 2, "num_experts_per_tok": 1}
+PACKED = {
+    "qwen2": {},
+    "qwen3": {},
+    "mistral": {"sliding_window": 9},
+    "mixtral": EXPERTS,
+    "gemma2": {"sliding_window": 9, "attn_logit_softcapping": 0.5, "final_logit_softcapping": 2.0},
+    "gemma3_text": {"sliding_window": 9},
+    "phi3": {},
+    "phi": {},
+    "olmo2": {},
+    "granite": {"logits_scaling": 4.0, "attention_multiplier": 0.5},
+    "gpt_neox": {},
+    "opt": {"ffn_dim": 64, "word_embed_proj_dim": 32, "init_std": 0.3},
+}
+PLAIN = {
+    "llama": {"rope_parameters": DYNAMIC_ROPE},
+    "bloom": {},
+    "lfm2": {"layer_types": ["conv", "full_attention"]},
+    "gpt_oss": EXPERTS | {"sliding_window": 9},
+    "mamba": {},
+}
+
+
+@pytest.mark.parametrize("kind", PACKED | PLAIN)
+def test_decoding_and_probing_equal_the_reference(kind):
+    tokenizer = tiny_tokenizer()
+    cad = FinCAD(tiny_model(tokenizer, kind, **(PACKED | PLAIN)[kind]), tokenizer)
+    passes = Passes(cad.model)
+    contexts, prior = ["prices rose and rose again", "prices rose, then fell"], "from memory"
+    replies = cad.generate(contexts, prior=prior, strength=1.5, max_new_tokens=5)
+    assert (len(passes.sizes) <= 6) == (kind in PACKED)
+    assert [r.tokens for r in replies] == [reference(cad, c, prior, 1.5, 5) for c in contexts]
+
+    text = f"{SEED_INSTRUCTION}\n\nAfter 2012-03-30, AB stock went"
+    logits = next_logits(cad.model, tokenizer.encode(text))
+    up, down = (
+        max(logits[ids[0]] for ids in tokenizer(words).input_ids if len(ids) == 1)
+        for words in (["up", " up", "Up", " Up"], ["down", " down", "Down", " Down"])
+    )
+    assert cad.probe("AB", "2012-03-30").p_up == pytest.approx(
+        float((up - down).sigmoid()), abs=1e-4
+    )
