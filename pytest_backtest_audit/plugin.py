@@ -7,7 +7,7 @@ import argparse
 import pytest
 
 from pytest_backtest_audit.calibration import flags as calibration_flags
-from pytest_backtest_audit.options import add_pytest_flags
+from pytest_backtest_audit.options import FLAGS, add_pytest_flags
 from pytest_backtest_audit.testrun.summary import Summary
 
 
@@ -40,6 +40,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    _refuse_idle_options(config)
     config.addinivalue_line("markers", "backtest_audit: the audit of one backtest")
     summary = Summary(config)
     config.pluginmanager.register(summary, "backtest-audit-summary")
@@ -52,3 +53,14 @@ def pytest_configure(config: pytest.Config) -> None:
         from pytest_backtest_audit.calibration.pytest_plugin import Calibrations
 
         config.pluginmanager.register(Calibrations(config), "backtest-audit-calibration")
+
+
+def _refuse_idle_options(config: pytest.Config) -> None:
+    """Alone, an option such as `--audit-with` would pass having audited nothing."""
+    if any(map(config.getoption, ("audit_backtests", "audit_only", "audit_calibrate"))):
+        return
+    # Only what was typed: `addopts` may hold options for the runs that do audit.
+    typed = {str(argument).partition("=")[0] for argument in config.invocation_params.args}
+    for flag in FLAGS:
+        if flag.pytest in typed and flag.field != "reports":
+            raise pytest.UsageError(f"{flag.pytest} needs --audit-backtests or --audit-only")

@@ -14,7 +14,7 @@ from typing import Any
 from pytest_backtest_audit.auditors.protocol import Audit, Context
 from pytest_backtest_audit.cache import cache_key
 from pytest_backtest_audit.config import AuditorSettings
-from pytest_backtest_audit.findings import Finding, NotAuditedError
+from pytest_backtest_audit.findings import Finding, NotAuditedError, place
 from pytest_backtest_audit.sources import Project, Source
 
 SECONDS_PER_MODULE = 120
@@ -90,16 +90,20 @@ class _Analysis:
         except NotAuditedError as error:
             return {"errors": [str(error)]}
         except Exception as error:
-            return {"errors": [_crash_report(error)], "crashed": True}
+            return {"errors": [_crash_report(error, self.project)], "crashed": True}
 
 
-def _crash_report(error: Exception) -> str:
-    from traceback import extract_tb
+def _crash_report(error: Exception, project: Project) -> str:
+    from traceback import walk_tb
 
-    frame = extract_tb(error.__traceback__)[-1]
-    context = "".join(f", {note}" for note in getattr(error, "__notes__", ())[:1])
+    frames = list(walk_tb(error.__traceback__))[::-1]
+    ours = f"{Path(frames[0][0].f_code.co_filename).name}:{frames[0][1]}"
+    # The innermost syntax node that the analyzer was holding is what it tripped on.
+    held = (value for frame, _ in frames for value in frame.f_locals.values())
+    span = next(filter(None, map(project.whereabouts, held)), None)
+    theirs = f" at {place(span.path, span.cell, span.line)}" if span else ""
     cause = f"{type(error).__name__}: {error}"[:300]
-    return f"the analyzer crashed{context}: {cause} (in {Path(frame.filename).name}:{frame.lineno})"
+    return f"the analyzer crashed{theirs}: {cause} (in its {ours})"
 
 
 def _identity(path: Path, project: Project) -> tuple[str, str]:

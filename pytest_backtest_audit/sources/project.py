@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_backtest_audit.findings import NotAuditedError
+from pytest_backtest_audit.findings import Evidence, NotAuditedError
 from pytest_backtest_audit.sources.imports import imported_names
 from pytest_backtest_audit.sources.source import Source
 
@@ -100,6 +101,17 @@ class Project:
         if isinstance(parsed, NotAuditedError):
             raise NotAuditedError(*parsed.args)
         return parsed
+
+    def whereabouts(self, node: object) -> Evidence | None:
+        """Where a value stands in the source, if it is a node of any tree that is held."""
+        from libcst import CSTNode
+
+        if isinstance(node, CSTNode):
+            for parsed in reversed(self._parsed.values()):
+                with suppress(LookupError):
+                    if not isinstance(parsed, NotAuditedError):
+                        return parsed.locate(node, "")
+        return None
 
     def release_trees(self, keep_bytes: int) -> None:
         """Drop all but the most recently used trees, which take far more room than their text."""

@@ -174,6 +174,12 @@ def test_a_wrong_setting_is_a_usage_error(run):
     result.stderr.fnmatch_lines(["*did you mean `select`?"])
 
 
+def test_an_audit_option_without_an_audit_is_a_usage_error(run):
+    result = run(PROJECT, "--audit-changed-since=main")
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    result.stderr.fnmatch_lines(["*needs --audit-backtests or --audit-only"])
+
+
 COUNTING = """
 from pytest_backtest_audit.auditors import Audit, hookimpl, hooks
 

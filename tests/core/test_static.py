@@ -19,7 +19,8 @@ def troubled(source, project, cutoffs):
     if source.name == "hangs.py":
         time.sleep(600)
     if source.name == "raises.py":
-        raise KeyError("column")
+        statement = project.parse(source).body[2]
+        raise KeyError(type(statement).__name__)
     return []
 
 
@@ -35,7 +36,7 @@ def test_a_worker_that_dies_hangs_or_raises_costs_one_module(desk, monkeypatch, 
     assert outcome.status == 3
     assert errors.pop("dies.py")[0].startswith("the analyzer died (Killed")
     assert errors.pop("hangs.py") == ["the analyzer did not finish within the limit of 2 s"]
-    assert errors.pop("raises.py")[0].startswith("the analyzer crashed: KeyError: 'column'")
+    assert errors.pop("raises.py")[0].startswith("the analyzer crashed at raises.py:3: KeyError")
     assert errors == {"a.py": [], "e.py": [], "i.py": [], "z.py": []}
     assert desk.check().status == 0, "an accident must not be cached"
 
