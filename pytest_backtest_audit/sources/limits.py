@@ -14,6 +14,7 @@ MAX_BRANCHES = 500
 MAX_INDENTS = 100
 MAX_ADJACENT_STRINGS = 2_000
 MAX_ITEMS = 30_000
+MAX_ITEMS_IN_ALL = 120_000
 RECURSION_LIMIT = 10_000
 
 _TOKEN = re.compile(
@@ -60,6 +61,7 @@ class _Shape:
         self.chain = 0  # operators and calls between the statement and this token
         self.brackets: list[int] = []  # `chain` at each open bracket
         self.items = 0
+        self.items_in_all = 0
         self.strings = 0  # written one after another
         self.blocks: list[list[int]] = []  # the indent and the run of `elif`s of each open block
 
@@ -83,6 +85,9 @@ class _Shape:
             self.chain = self.brackets[-1] if self.brackets else 0
             self.strings = 0
             self.items += 1
+            self.items_in_all += 1
+            if self.items_in_all > MAX_ITEMS_IN_ALL:
+                return f"{MAX_ITEMS_IN_ALL:,} items in one module; keep data in a data file"
             if self.items > MAX_ITEMS:
                 return f"{MAX_ITEMS:,} items in one statement; keep data in a data file"
         elif kind == "newline" and not self.brackets:

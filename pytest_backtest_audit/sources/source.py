@@ -15,7 +15,7 @@ from pytest_backtest_audit.findings import NotAuditedError
 from pytest_backtest_audit.sources.magics import neutralise
 
 SUFFIXES = (".py", ".ipynb")
-MAX_CODE_BYTES = 2_000_000
+MAX_CODE_BYTES = 1_500_000
 MAX_NOTEBOOK_BYTES = 150_000_000
 
 
@@ -92,7 +92,7 @@ def _is_notebook(name: str) -> bool:
 
 def _refuse_past(limit: int, size: int, what: str) -> None:
     if size > limit:
-        raise NotAuditedError(f"{size / 1e6:.1f} MB of {what}; the limit is {limit / 1e6:.0f} MB")
+        raise NotAuditedError(f"{size / 1e6:.1f} MB of {what}; the limit is {limit / 1e6:g} MB")
 
 
 def _module(data: bytes) -> tuple[Cell, ...]:

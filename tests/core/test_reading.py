@@ -115,7 +115,8 @@ UNREADABLE = {
     "elif.py": ("if x:\n    pass\n" + "elif x:\n    pass\n" * 5_000, "500 elif branches"),
     "blocks.py": (NESTED, "100 nested blocks"),
     "data.py": ("x = [" + "1, " * 200_000 + "]", "items in one statement"),
-    "huge.py": (CLEAN + "# padding\n" * 300_000, "the limit is 2 MB"),
+    "huge.py": (CLEAN + "# padding\n" * 300_000, "the limit is 1.5 MB"),
+    "tables.py": (("x = [" + "1, " * 20_000 + "]\n") * 10, "items in one module"),
 }
 
 
