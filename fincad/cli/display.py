@@ -35,6 +35,10 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
+def printable_lines(text: str) -> str:
+    return "\n".join("\t".join(map(printable, line.split("\t"))) for line in text.split("\n"))
+
+
 def check_outputs(source: Path, *outputs: Path | None) -> None:
     """Refuse, before the work, a path that cannot be written or that would replace the input."""
     for path in filter(None, outputs):

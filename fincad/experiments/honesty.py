@@ -44,7 +44,6 @@ class Sample:
     """The runs of one window."""
 
     name: str
-    window: Window
     results: Sequence[Result]
 
     @property
@@ -105,7 +104,7 @@ class Honesty:
     @classmethod
     def of(cls, results: Sequence[Result], in_sample: Window, out_of_sample: Window) -> "Honesty":
         def sample(name: str, window: Window) -> Sample:
-            return Sample(name, window, [each for each in results if each.run.window == window])
+            return Sample(name, [each for each in results if each.run.window == window])
 
         return cls(sample("in sample", in_sample), sample("out of sample", out_of_sample))
 
@@ -187,7 +186,8 @@ def _log_values(results: Sequence[Result]) -> pd.Series:
 
 
 def _reading(sample: Sample, remembered: bool) -> str:
-    drop, lead = sample.drop(), f"{sample.name.capitalize()} ({sample.window})"
+    days = [day.date() for result in sample.results for day in result.equity.index[[0, -1]]]
+    drop, lead = sample.drop(), f"{sample.name.capitalize()} ({min(days)} to {max(days)})"
     if sample.unmeasured:
         return f"{lead}: nothing was measured, as {sample.unmeasured}."
     if drop.mean_alpha == 0:

@@ -11,6 +11,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
 
 from fincad.backtest.agents import Condition
 from fincad.errors import FinCADError
@@ -52,6 +53,9 @@ def equity_chart(sample: Sample, ticker: str) -> str:
         spread = curves.min(axis=1), curves.max(axis=1)
         values.fill_between(curves.index, *spread, color=colour, alpha=0.12, linewidth=0)
     values.set_title(f"{ticker}, {sample.name}", loc="left", fontweight="bold")
+    if values.dataLim.ymax > 4 * values.dataLim.ymin:
+        values.set(yscale="log", ylabel="Log scale")
+        values.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_locator=NullLocator())
     values.yaxis.set_major_formatter("${x:,.0f}")
     values.legend(loc="best")
     _draw_strength(strengths, pd.concat([each.daily()["strength"] for each in fincad], axis=1))

@@ -10,6 +10,7 @@ from fincad.tables import Table
 _PRICE_FIELDS = ["open", "close", "adjusted open", "adjusted close"]
 # A two-for-one split halves the price, give or take the day's own move.
 _SPLIT_SIZED = 1.85
+_WIDEST_DAILY_SPACING = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,8 @@ def build_prices(table: Table, ticker: str, cells: pd.DataFrame, dayfirst: bool 
         notes.append("close-only data: orders fill at the next close instead of the next open")
     if volume is None:
         notes.append("no volume: the liquidity cap is off")
+    if (spacing := close.index.diff().days.to_series().median()) > _WIDEST_DAILY_SPACING:
+        notes.append(f"the bars are about {spacing:.0f} days apart, and are counted as daily")
     if _a_day_early(cells["date"], dates):
         notes.append(
             "there are bars on Sundays and none on Fridays: if the times were converted from the "

@@ -137,6 +137,7 @@ def test_a_folder_is_a_panel_and_only_the_chosen_tickers_must_be_sound(tmp_path)
         (PLAIN.replace("990,1001", "250,251"), "-75% on 2024-01-17 (row 4) may be such a split"),
         (PLAIN + "2024-01-15,,,\n", "left out: 1, the first in row 5"),
         ("Date,Open,Close,Volume\n2024-01-02,1,2,0", "liquidity cap is off"),
+        (dated("2024-01-05", "2024-01-12", "2024-01-19"), "about 7 days apart"),
         (dated("2024-01-14 15:00Z", "2024-01-15 15:00Z", "2024-01-16 15:00Z"), "a day early"),
     ],
 )
