@@ -1,0 +1,1 @@
+"""Prove a leak by running the function: see `check.assert_causal`."""

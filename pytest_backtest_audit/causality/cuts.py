@@ -1,0 +1,102 @@
+"""Where to cut: across the sample, and wherever a rare leak would show."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from pytest_backtest_audit.causality.clock import Clock
+from pytest_backtest_audit.causality.containers import Array, Path
+from pytest_backtest_audit.causality.experiment import Experiment, Output
+from pytest_backtest_audit.causality.tables import codes, missing
+
+_FEW_STATES = 12
+_GOLDEN_RATIO = 0.6180339887
+
+
+class Activity(NamedTuple):
+    """What one column of the output does, row by row. Earlier values of an instrument come first."""
+
+    bars: Array
+    present: Array
+    rarity: Array  # of the step from the previous row's state to this one's; 0 where it stays
+    jump: Array  # the size of that step, against the column's usual
+    varies: bool
+
+    @property
+    def onset(self) -> int | None:
+        moved = self.bars[(self.rarity > 0) | (self.jump > 0)]
+        return int(moved.min()) if len(moved) else None
+
+
+def activities(output: Output, clock: Clock) -> dict[tuple[Path, Hashable], Activity]:
+    found = {}
+    for path, table in output.items():
+        if len(table):
+            order, starts = table.histories()
+            bars = clock.bars(table.stamps[order])
+            for name, values in table.columns.items():
+                found[path, name] = _activity(values[order], starts, bars)
+    return found
+
+
+def _activity(values: Array, starts: Array, bars: Array) -> Activity:
+    present = ~missing(values)
+    states = distinct = codes(values)
+    jump = np.zeros(len(values))
+    if values.dtype.kind in "iuf" and distinct.max() >= _FEW_STATES:
+        states = np.where(present, np.sign(values) + 1, 3).astype(int)
+        with np.errstate(all="ignore"):
+            jump = np.abs(np.diff(values.astype(float), prepend=0))
+        jump[starts | ~np.isfinite(jump)] = 0
+        jump /= jump.mean() or 1
+    previous = np.roll(states, 1)
+    _, step, counts = np.unique(
+        previous * (states.max() + 1) + states, return_inverse=True, return_counts=True
+    )
+    rarity = np.where(starts | (previous == states), 0, 1 / counts[step])
+    # Empty rows at either end are only warm-up, or the wait for a label.
+    inner = ~starts[1:] & (distinct[1:] != distinct[:-1])
+    varies = (inner & present[1:] & present[:-1]).any() or inner.sum() > 2 * starts.sum()
+    return Activity(bars, present, rarity, jump, bool(varies))
+
+
+def cuts(
+    experiment: Experiment, columns: Iterable[Activity], rng: np.random.Generator
+) -> Iterator[int]:
+    """Every bar but the last, the most telling first."""
+    count, lag = len(experiment.clock), experiment.lag
+    rarity, jump, opening = np.zeros(count), np.zeros(count), set()
+    for column in columns:
+        np.maximum.at(rarity, column.bars, column.rarity)
+        np.maximum.at(jump, column.bars, column.jump)
+        opening |= {int(column.bars[column.present].min())} if column.present.any() else set()
+    first = min(opening, default=0)
+    spread = (rng.random() + _GOLDEN_RATIO * np.arange(count)) % 1
+    evenly = first + (spread * (count - 1 - first)).astype(int)
+    gaps, moves = zip(*(futures.surprises() for futures in experiment.sample.futures), strict=True)
+    changes = iter(_ranked(rarity, rng) - lag)
+    across = chain(evenly[:2], [first, count - 2], evenly[2:], rng.permutation(count - 1))
+    sources = [
+        across,
+        changes,
+        chain(*(rng.permutation(bars) for bars in sorted(gaps, key=len))),
+        iter(_ranked(jump, rng) - lag),
+        changes,
+        chain.from_iterable(zip(*(bars for bars in moves if len(bars)), strict=False)),
+    ]
+    left = set(range(count - 1))
+    while left:
+        for source in sources:
+            cut = next((int(bar) for bar in source if bar in left), None)
+            if cut is not None:
+                left.remove(cut)
+                yield cut
+
+
+def _ranked(scores: Array, rng: np.random.Generator) -> Array:
+    bars = rng.permutation(np.flatnonzero(scores))
+    return bars[np.argsort(-scores[bars], kind="stable")]
