@@ -1,0 +1,1 @@
+"""The static analyzer: an abstract interpreter that follows when each value is known."""

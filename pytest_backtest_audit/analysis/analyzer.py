@@ -1,0 +1,31 @@
+"""Interpret one module, then ask each rule about what was seen."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from pytest_backtest_audit.analysis.interpreter import entries, names
+from pytest_backtest_audit.analysis.interpreter.machine import Machine
+from pytest_backtest_audit.analysis.ledger import Ledger
+from pytest_backtest_audit.analysis.libraries import catalogue  # noqa: F401
+from pytest_backtest_audit.analysis.verdicts import findings_from
+from pytest_backtest_audit.findings import Finding
+
+if TYPE_CHECKING:
+    from pytest_backtest_audit.sources import Project, Source
+
+
+def interpret(source: Source, project: Project, cutoffs: Mapping[str, datetime.date]) -> Ledger:
+    run = Machine(project, Ledger(cutoffs))
+    module = names.module_scope(run, source, "__main__")
+    assert module is not None
+    entries.visit_uncalled(run, module)
+    return run.ledger
+
+
+def analyse(
+    source: Source, project: Project, cutoffs: Mapping[str, datetime.date]
+) -> list[Finding]:
+    return findings_from(interpret(source, project, cutoffs))

@@ -1,0 +1,281 @@
+"""What the analyzer knows about a value. Facts are immutable; `values` holds them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum, IntEnum, auto
+from typing import TYPE_CHECKING, NamedTuple
+
+from pytest_backtest_audit.analysis.linear import END, LENGTH, ZERO, Linear, Role, Symbol
+
+if TYPE_CHECKING:
+    import libcst as cst
+
+    from pytest_backtest_audit.analysis.ledger import Event
+    from pytest_backtest_audit.sources import Parsed
+
+
+class Step(NamedTuple):
+    """A place in the source and what happened there. Steps become evidence."""
+
+    parsed: Parsed
+    node: cst.CSTNode
+    label: str
+
+
+Trail = tuple[Step, ...]
+
+
+class Phase(IntEnum):
+    """When within its bar a value is known."""
+
+    UNSURE = 0
+    OPEN = 1
+    DURING = 2
+    CLOSE = 3
+
+
+class Field(Enum):
+    OPEN = "open"
+    HIGH = "high"
+    LOW = "low"
+    CLOSE = "close"
+    VOLUME = "volume"
+    LEVEL = "level"  # the price of a resting order
+    OTHER = "value"
+
+
+class Kind(Enum):
+    PLAIN = auto()
+    INDEX = auto()  # a row position
+    DATE = auto()
+    NAME = auto()  # identifies an instrument
+    PRESENCE = auto()  # whether data is missing
+    RATIO = auto()  # one price over an earlier one
+    RETURN = auto()
+    POSITION = auto()  # a condition, a side or a weight
+    TURNOVER = auto()
+    TOTAL = auto()  # a sum, which turns what it divides into weights
+    QUANTITY = auto()  # an amount divided by a price
+    CASH = auto()
+    COST = auto()
+    PNL = auto()
+    SCORE = auto()
+    PVALUE = auto()
+    FORECAST = auto()
+
+
+class Grouping(Enum):
+    """Which rows a group-by puts together."""
+
+    CROSS_SECTION = auto()
+    PERIOD = auto()
+    ALL_DATES = auto()
+    UNKNOWN = auto()
+
+
+@dataclass(eq=False, slots=True)
+class Root:
+    """A table that enters the program: loaded, returned by unknown code, or an argument."""
+
+    loaded: bool = False
+    returned: bool = False  # by code that we cannot see
+    timed: bool = False  # its rows are treated as a time series
+    stacked: bool = False  # it holds several instruments a date
+    panel: bool = False  # and is worked on as such
+
+
+@dataclass(eq=False, slots=True)
+class Series:
+    """A root, or one of its columns, as it entered the program."""
+
+    root: Root
+    symbol: Symbol
+    parent: Series | None = None
+    used: bool = False  # until it is indexed or a method is called, it may be a mere setting
+    columns: dict[object, Series] = field(default_factory=dict)
+
+    def overlaps(self, other: Series) -> bool:
+        return self is other or self.parent is other or other.parent is self
+
+
+class Split(NamedTuple):
+    step: Step
+    shuffled: bool = False
+    counts_rows: bool = False  # its gap is in rows of a stacked panel, not in bars
+
+
+class Rows(NamedTuple):
+    """The rows from `first` up to, not including, `stop`."""
+
+    first: Linear
+    stop: Linear
+    known: bool = True
+    split: Split | None = None
+    cut: Step | None = None  # where the end was chosen
+
+    def same_as(self, other: Rows) -> bool:
+        return self.first == other.first and self.stop == other.stop
+
+    @property
+    def reach_the_end(self) -> bool:
+        return self.known and self.stop.terms == END.terms and self.stop.constant >= -2
+
+    @property
+    def moving(self) -> bool:
+        return self.stop.has(Role.CLOCK)
+
+    @property
+    def leading_part(self) -> bool:
+        """Whether later rows were left out by position, as for a holdout."""
+        return bool(self.stop.weight(LENGTH)) and not self.reach_the_end
+
+    def covers(self, other: Rows) -> bool:
+        """Whether these rows certainly overlap the others and run at least as late."""
+        if not self.known:
+            return False
+        if (self.first - other.stop).sign in (0, 1):
+            return False
+        if self.reach_the_end:
+            return other.known or self.first.sign in (0, 1, None)
+        overhang = self.stop - other.stop
+        return other.known and (overhang.sign in (0, 1) or (overhang + 2).sign == 1)
+
+    def precedes(self, other: Rows) -> bool:
+        return (other.first + 2 - self.stop).sign in (0, 1)
+
+
+ALL_ROWS = Rows(ZERO, END)
+
+
+def unknown_rows() -> Rows:
+    first = Linear.fresh("some rows", Role.UNKNOWN)
+    return Rows(first, first + Linear.fresh("length"), known=False)
+
+
+class Cause(Enum):
+    """How a value came to be known later than its row."""
+
+    SHIFT = auto()
+    WINDOW = auto()
+    INDEX = auto()
+    REVERSAL = auto()
+
+
+class Reach(NamedTuple):
+    """The latest data that a value has read, counted from one anchor."""
+
+    time: Linear
+    phase: Phase
+    series: frozenset[Series]
+    trail: Trail = ()
+    cause: Cause | None = None
+    tested: bool = False  # it went through a comparison, so it is a signal, not a size
+    limit: Linear | None = None  # where the data ended when it was read ahead
+    doubt: Step | None = None  # an unknown call on the way
+
+
+class Taint(Enum):
+    """Hindsight that no lag cures, and other things that a value inherits."""
+
+    STATISTIC = auto()
+    FITTED = auto()
+    LAST_ROW = auto()
+    BACKFILL = auto()
+    WARM_UP_FILL = auto()
+    SMOOTHED = auto()
+    UNCLOSED = auto()
+    UNPUBLISHED = auto()
+    VARIANT = auto()  # a loop tries several values of it
+    SEED = auto()
+    SCORE = auto()
+    RANKED = auto()
+    CHOICE = auto()
+    ROSTER = auto()
+    TICKERS = auto()
+    COMPLETE = auto()
+    FINAL_RANK = auto()
+    EXCLUDED_DATES = auto()
+    DATED_SETTING = auto()
+    MODEL_MEMORY = auto()
+
+
+class Mark(NamedTuple):
+    taint: Taint
+    trail: Trail
+    rows: Rows = ALL_ROWS
+    roots: frozenset[Root] = frozenset()
+    about: Kind = Kind.PLAIN  # what was measured
+    doubt: Step | None = None
+    detail: object = None
+
+
+class Touch(NamedTuple):
+    """A test of whether a bar's high or low reached a level."""
+
+    side: Field
+    level: cst.BaseExpression
+    time: Linear
+    step: Step
+
+
+class Quote(NamedTuple):
+    """A price that a value is proportional to."""
+
+    time: Linear
+    phase: Phase
+    field: Field
+    series: Series | None
+    exact: bool = True  # not scaled or offset since it was read
+    signal: Facts | None = None  # the condition under which it was kept as a trade's price
+    trail: Trail = ()
+    touch: Touch | None = None
+    sign: int = 1  # -1 once it is subtracted, as a purchase is from cash
+
+
+class Interval(NamedTuple):
+    """The two prices between which a return is earned."""
+
+    start: Quote
+    end: Quote
+    long: bool = True
+
+
+class Bar(NamedTuple):
+    """A bar length that is coarser than the data's own."""
+
+    step: Step
+    stamped_at_start: bool
+
+
+class Facts(NamedTuple):
+    kind: Kind = Kind.PLAIN
+    reach: tuple[Reach, ...] = ()
+    marks: tuple[Mark, ...] = ()
+    rows: Rows | None = None  # None when there is no time axis
+    roots: frozenset[Root] = frozenset()
+    events: tuple[Event, ...] = ()  # the trades and costs that went into it
+    quotes: tuple[Quote, ...] = ()  # alternatives, when branches differ
+    earns: tuple[Interval, ...] = ()
+    number: Linear | None = None  # its value, for a count, a position or a date
+    raw: Series | None = None  # set while it is an input, untouched
+    bar: Bar | None = None
+    grouping: Grouping | None = None
+    period: str = ""  # for a date: the unit that it was rounded to
+    selects: Rows | None = None  # for a mask on dates: the rows where it holds
+    touches: tuple[Touch, ...] = ()
+    backwards: Step | None = None  # where its rows were put newest first
+    sparse: bool = False  # a calendar that skips rows
+    filled: bool = False
+
+    def marked(self, *taints: Taint) -> list[Mark]:
+        return [mark for mark in self.marks if mark.taint in taints]
+
+    @property
+    def is_setting(self) -> bool:
+        """An input that nothing shows to be market data."""
+        raw = self.raw
+        return raw is not None and not (raw.used or raw.root.timed or raw.root.loaded)
+
+
+NOTHING = Facts()

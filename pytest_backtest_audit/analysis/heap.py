@@ -1,0 +1,216 @@
+"""Writes that can be undone, so that both arms of a branch start from the same state."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint
+from pytest_backtest_audit.analysis.merging import blend, distinct, either, informed
+from pytest_backtest_audit.analysis.values import (
+    DEEPEST_CONTAINER,
+    NONE,
+    REST,
+    Const,
+    Contents,
+    Data,
+    Instance,
+    Items,
+    Mapping,
+    Value,
+    facts_of,
+    influenced,
+)
+
+MOST_ITEMS = 48
+# Fees and taxes really do change by date.
+FEE_SIZED = 0.011
+_ABSENT: Any = object()
+
+Slots = dict[Hashable, Any]
+Writes = dict[tuple[int, Hashable], tuple[Slots, Any]]
+
+
+class Heap:
+    def __init__(self) -> None:
+        self._journal: list[tuple[Slots, Hashable, Any]] = []
+
+    def write(self, slots: Slots, key: Hashable, value: object) -> None:
+        self._journal.append((slots, key, slots.get(key, _ABSENT)))
+        slots[key] = value
+
+    def delete(self, slots: Slots, key: Hashable) -> None:
+        if key in slots:
+            self._journal.append((slots, key, slots.pop(key)))
+
+    def checkpoint(self) -> int:
+        return len(self._journal)
+
+    def forget(self, checkpoint: int) -> None:
+        """Make the writes since the checkpoint permanent, whatever branch is under way."""
+        del self._journal[checkpoint:]
+
+    def written(self, checkpoint: int) -> Writes:
+        return {
+            (id(slots), key): (slots, slots.get(key, _ABSENT))
+            for slots, key, _ in self._journal[checkpoint:]
+        }
+
+    def undo(self, checkpoint: int) -> Writes:
+        writes = self.written(checkpoint)
+        while len(self._journal) > checkpoint:
+            slots, key, old = self._journal.pop()
+            if old is _ABSENT:
+                slots.pop(key, None)
+            else:
+                slots[key] = old
+        return writes
+
+    def redo(self, writes: Writes) -> None:
+        for (_, key), (slots, value) in writes.items():
+            self._put(slots, key, value)
+
+    def merge(self, a: Writes, b: Writes, condition: Facts, *, optional: bool) -> None:
+        """Apply two arms' writes as alternatives; what differs depends on the condition."""
+        for place, (slots, _) in {**a, **b}.items():
+            key = place[1]
+            before = slots.get(key, _ABSENT)
+            left = a[place][1] if place in a else before
+            right = b[place][1] if place in b else before
+            if left is _ABSENT or right is _ABSENT:
+                self._put(slots, key, right if left is _ABSENT else left)
+            elif isinstance(left, Facts):
+                self.write(slots, key, either(left, right, optional=optional))
+            elif isinstance(left, Contents):
+                self.write(slots, key, _join_contents(left, right, 0))
+            else:
+                self.write(slots, key, choose(left, right, condition, optional=optional))
+
+    def _put(self, slots: Slots, key: Hashable, value: object) -> None:
+        if value is _ABSENT:
+            self.delete(slots, key)
+        else:
+            self.write(slots, key, value)
+
+
+def choose(a: Value, b: Value, condition: Facts, *, optional: bool = False) -> Value:
+    """The value of `a if condition else b`."""
+    joined = join(a, b, optional=optional)
+    if a is b or (isinstance(joined, Const) and joined is a):
+        return joined
+    if condition.marks:
+        condition = _settling_dates(a, b, condition)
+    if isinstance(joined, Data) and joined.facts.kind in (Kind.INDEX, Kind.DATE):
+        # "Busy until bar j" is bookkeeping: by the time that it matters, bar j has come.
+        condition = Facts(marks=condition.marks)
+    elif isinstance(joined, Data) and joined.facts.rows is not None:
+        condition = Facts(marks=condition.marks)
+    return influenced(joined, condition)
+
+
+def _settling_dates(a: Value, b: Value, condition: Facts) -> Facts:
+    """A test of typed dates matters when it picks a setting, not when it starts a backtest."""
+    held = [v.value for v in (a, b) if isinstance(v, Const) and not isinstance(v.value, bool)]
+    numbers = [n for n in held if isinstance(n, int | float) and not 0 < abs(n) < FEE_SIZED]
+    marks = []
+    for mark in condition.marks:
+        if mark.taint is not Taint.DATED_SETTING or not mark.detail:
+            marks.append(mark)
+        elif mark.detail == "during" and (numbers or len(held) == 2):
+            blank = numbers[:1] == [0] and isinstance(a, Const)
+            taint = Taint.EXCLUDED_DATES if blank else Taint.DATED_SETTING
+            marks.append(mark._replace(taint=taint, detail=None))
+        elif len(numbers) == 2 and all(numbers):
+            marks.append(mark._replace(detail=None))
+    return condition._replace(marks=tuple(marks))
+
+
+def join(a: Value, b: Value, *, optional: bool = False, depth: int = 0) -> Value:
+    if a is b:
+        return a
+    if isinstance(a, Const) and isinstance(b, Const):
+        return _join_constants(a, b)
+    if isinstance(b, Const):
+        a, b = b, a
+    if isinstance(a, Const):
+        if not isinstance(b, Data):
+            return b
+        alternative = NOTHING if a.value is None else facts_of(a)
+        facts = either(informed(alternative, a.facts), b.facts)
+        if a.value in (1, -1) and facts.kind is Kind.PLAIN and not b.facts.reach:
+            facts = facts._replace(kind=Kind.POSITION)
+        result = Data(facts, b.columns)
+        result.maker, result.members = b.maker, b.members
+        return result
+    if isinstance(a, Data) and isinstance(b, Data):
+        return _join_data(a, b, optional)
+    if depth < DEEPEST_CONTAINER:
+        if isinstance(a, Items) and isinstance(b, Items):
+            return Items(*_join_contents(a.contents, b.contents, depth + 1))
+        if isinstance(a, Mapping) and isinstance(b, Mapping):
+            return Mapping(_join_slots(a.slots, b.slots, depth + 1))
+        if isinstance(a, Instance) and isinstance(b, Instance) and a.cls is b.cls:
+            slots = _join_slots(a.slots, b.slots, depth + 2)
+            return Instance(a.cls, slots, blend(a.facts, b.facts))
+    return max(a, b, key=_detail)
+
+
+def join_all(values: Iterable[Value]) -> Value:
+    total = None
+    for value in values:
+        total = value if total is None else join(total, value)
+    return total or Data(NOTHING)
+
+
+def _detail(value: Value) -> int:
+    if isinstance(value, Data):
+        return 2 if value.facts.reach and not value.facts.raw else 1
+    if isinstance(value, Items):
+        return 3 if value.contents.items else 0
+    if isinstance(value, Mapping):
+        return 3 if value.slots else 0
+    return 3
+
+
+def _join_constants(a: Const, b: Const) -> Value:
+    if type(a.value) is type(b.value) and a.value == b.value:
+        return a if b.facts is NOTHING else Const(a.value, a.step, blend(a.facts, b.facts))
+    facts = either(facts_of(a), facts_of(b))
+    sides = all(c.value is None or c.value in (-1, 0, 1) for c in (a, b))
+    return Data(facts._replace(kind=Kind.POSITION) if sides else facts)
+
+
+def _join_data(a: Data, b: Data, optional: bool) -> Data:
+    result = Data(NOTHING)
+    result.slots = {
+        name: either(a.slots[name], facts, optional=optional) if name in a.slots else facts
+        for name, facts in b.slots.items()
+    }
+    for name, facts in a.slots.items():
+        result.slots.setdefault(name, facts)
+    made = b if b.maker else a
+    result.maker, result.members = made.maker, made.members or a.members or b.members
+    return result
+
+
+def _join_slots(a: Slots, b: Slots, depth: int) -> Slots:
+    return {**a, **{k: join(a[k], v, depth=depth) if k in a else v for k, v in b.items()}}
+
+
+def _join_contents(a: Contents, b: Contents, depth: int) -> Contents:
+    presence = a.presence if a.presence is b.presence else blend(a.presence, b.presence)
+    if len(a.items) == len(b.items):
+        items = tuple(join(x, y, depth=depth) for x, y in zip(a.items, b.items, strict=True))
+        return Contents(items, a.more or b.more, presence)
+    return Contents(distinct(a.items, b.items, MOST_ITEMS), True, presence)
+
+
+def element(value: Value) -> Value:
+    """One value that stands for any of a container's."""
+    if isinstance(value, Items):
+        items, _, presence = value.contents
+        return influenced(join_all(items[-12:]), presence) if items else Data(presence)
+    if isinstance(value, Mapping):
+        rest = value.slots.get(REST)
+        return join_all([*list(value.named.values())[-12:], *([rest] if rest else [])])
+    return NONE

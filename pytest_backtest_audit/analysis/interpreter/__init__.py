@@ -1,0 +1,1 @@
+"""Walks a libcst tree, following calls, branches and loops."""

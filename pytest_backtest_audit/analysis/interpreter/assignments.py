@@ -1,0 +1,182 @@
+"""Assignments, and the bookkeeping of trades that they amount to."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind
+from pytest_backtest_audit.analysis.heap import element
+from pytest_backtest_audit.analysis.interpreter import names, syntax
+from pytest_backtest_audit.analysis.interpreter.core import Interpreter, executes
+from pytest_backtest_audit.analysis.interpreter.expressions import OPERATORS, key_of, named
+from pytest_backtest_audit.analysis.libraries import table
+from pytest_backtest_audit.analysis.linear import ROW, THIS_ROW
+from pytest_backtest_audit.analysis.operations import (
+    arithmetic,
+    costs,
+    iteration,
+    outputs,
+    storing,
+    timing,
+    trades,
+)
+from pytest_backtest_audit.analysis.operations.inputs import new_input
+from pytest_backtest_audit.analysis.values import (
+    Class,
+    Const,
+    Data,
+    Instance,
+    Items,
+    Module,
+    Value,
+    constant,
+    influenced,
+)
+
+
+@executes(cst.Assign)
+def _assign(run: Interpreter, node: cst.Assign) -> str:
+    value = run.evaluate(node.value)
+    run.node = node
+    target = node.targets[0].target
+    if isinstance(value, Data) and syntax.is_self_update(target, node.value):
+        assert isinstance(node.value, cst.BinaryOperation)
+        value = _accumulated(run, value, OPERATORS.get(type(node.value.operator), ""))
+    elif run.purchase is not None:
+        _all_in(run, target, value)
+    for assigned in node.targets:
+        assign(run, assigned.target, named(run, value, node), node)
+    return ""
+
+
+@executes(cst.AnnAssign)
+def _annotated(run: Interpreter, node: cst.AnnAssign) -> str:
+    if node.value is not None:
+        assign(run, node.target, named(run, run.evaluate(node.value), node), node)
+    return ""
+
+
+@executes(cst.AugAssign)
+def _augmented(run: Interpreter, node: cst.AugAssign) -> str:
+    old, operand = run.evaluate(node.target), run.evaluate(node.value)
+    run.node = node
+    op = OPERATORS.get(type(node.operator), "^")
+    if isinstance(old, Items) and op == "+":
+        items, more = iteration.unpacked(run, operand)
+        storing.append(run, old, tuple(items), more=more)
+        return ""
+    if isinstance(old, Data) and isinstance(operand, Data) and old.facts.rows is None:
+        costs.tally(operand.facts)
+        old = Data(old.facts._replace(quotes=(), earns=())) if op in "+-" else old
+    value = arithmetic.binary(run, op, old, operand)
+    if isinstance(value, Data):
+        if isinstance(operand, Data) and op in "+-" and not value.facts.quotes:
+            signed = arithmetic.negated(operand.facts) if op == "-" else operand.facts
+            value = Data(value.facts._replace(quotes=signed.quotes), value.columns)
+        value = _accumulated(run, value, op)
+    assign(run, node.target, value, node)
+    return ""
+
+
+def _accumulated(run: Interpreter, total: Data, op: str) -> Data:
+    """`total` has just been updated from its own earlier value."""
+    facts = total.facts
+    if facts.rows is not None and not facts.is_setting:
+        return total
+    if facts.quotes and op in "+-" and facts.kind not in (Kind.INDEX, Kind.DATE):
+        trades.pay(run, facts, facts.quotes)
+        facts = facts._replace(kind=Kind.CASH if facts.kind is Kind.PLAIN else facts.kind)
+    elif not facts.earns and not facts.events:
+        return total
+    facts = trades.book(run, facts, trades.Booking.ADDED if op in "+-" else trades.Booking.COMPOUNDED)
+    kind = Kind.PNL if facts.kind in (Kind.RETURN, Kind.RATIO) and facts.events else facts.kind
+    kind = Kind.PLAIN if kind in (Kind.RETURN, Kind.RATIO) else kind
+    untested = tuple([r._replace(tested=False) for r in facts.reach])
+    return Data(facts._replace(kind=kind, quotes=(), earns=(), number=None, reach=untested))
+
+
+def _all_in(run: Interpreter, target: cst.BaseExpression, value: Value) -> None:
+    """`shares = cash / price` and then `cash = 0` is a purchase at that price."""
+    assert run.purchase is not None
+    price, funds, guard = run.purchase
+    if constant(value, 1) == 0 and guard is run.guard:
+        if any(syntax.same_expression(target, operand) for operand in syntax.operands(funds)):
+            trades.pay(run, NOTHING, arithmetic.negated(price.facts).quotes)
+            run.purchase = None
+
+
+def assign(run: Interpreter, target: cst.BaseExpression, value: Value, at: cst.CSTNode) -> None:
+    if isinstance(target, cst.Tuple | cst.List):
+        _unpack(run, target, value, at)
+        return
+    run.node = at
+    if isinstance(value, Data) and len(value.slots) == 1:
+        value = _traced(run, value, target)
+    if isinstance(target, cst.Name):
+        names.bind(run, target.value, value)
+    elif isinstance(target, cst.Attribute):
+        owner = run.evaluate(target.value)
+        run.node = at
+        if isinstance(owner, Instance | Class):
+            run.heap.write(owner.slots, target.attr.value, value)
+        elif isinstance(owner, Module):
+            run.heap.write(owner.scope.slots, target.attr.value, value)
+        else:
+            table.set_attribute(run, owner, target.attr.value, value)
+    elif isinstance(target, cst.Subscript):
+        container, key = run.evaluate(target.value), key_of(run, target)
+        run.node = at
+        if not table.set_item(run, container, key, value):
+            storing.store(run, container, key, value)
+            outputs.stored(run, container, key)
+
+
+def _traced(run: Interpreter, value: Data, target: cst.BaseExpression) -> Data:
+    """Add this assignment to the trail of whatever in the value may become evidence."""
+    facts = value.facts
+    traced = trades.kept(run, facts) if facts.quotes else facts
+    if any(reach.trail for reach in facts.reach):
+        traced = _with_step(run, traced, target)
+    if traced is facts:
+        return value
+    result = Data(traced)
+    result.maker, result.members = value.maker, value.members
+    return result
+
+
+def _with_step(run: Interpreter, facts: Facts, target: cst.BaseExpression) -> Facts:
+    name = f"`{target.value}`" if isinstance(target, cst.Name) else "this"
+    reach = []
+    for r in facts.reach:
+        if r.trail and (r.cause or facts.kind is Kind.POSITION):
+            ahead = r.time.weight(ROW) and (r.time - THIS_ROW).sign == 1
+            label = f"path: {name} inherits {r.time if ahead else 'it'}"
+            r = r._replace(trail=timing.extended(run, r.trail, label))
+        reach.append(r)
+    return facts._replace(reach=tuple(reach))
+
+
+def _unpack(run: Interpreter, target: cst.Tuple | cst.List, value: Value, at: cst.CSTNode) -> None:
+    places = target.elements
+    star = next((i for i, e in enumerate(places) if isinstance(e, cst.StarredElement)), None)
+    parts: list[Value]
+    if isinstance(value, Items) and not value.contents.more and value.contents.items:
+        items, _, presence = value.contents
+        parts = [influenced(item, presence) for item in items]
+        if star is not None:
+            tail = len(parts) - (len(places) - star - 1)
+            parts[star:tail] = [Items(parts[star:tail])]
+    elif isinstance(value, Data) and len(value.slots) == len(places) + 1:
+        parts = [Data(facts) for facts in value.columns.values()]
+    elif isinstance(value, Data) and value.facts.raw is not None:
+        loaded = value.facts.raw.root.loaded
+        rows = value.facts.rows
+        parts = [
+            table.attribute(run, value, f"#{i}") if loaded or not rows else new_input(rows=rows)
+            for i in range(len(places))
+        ]
+    else:
+        parts = [element(value) if isinstance(value, Items) else value] * len(places)
+    parts += [Data(NOTHING)] * (len(places) - len(parts))
+    for place, part in zip(places, parts, strict=False):
+        assign(run, place.value, named(run, part, at) if isinstance(part, Const) else part, at)

@@ -1,0 +1,223 @@
+"""Calling the project's own functions and classes."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.heap import choose
+from pytest_backtest_audit.analysis.interpreter import names, syntax
+from pytest_backtest_audit.analysis.interpreter.core import Frame, Interpreter, evaluates
+from pytest_backtest_audit.analysis.interpreter.expressions import named
+from pytest_backtest_audit.analysis.interpreter.statements import rejoin
+from pytest_backtest_audit.analysis.libraries import table, unknown_code
+from pytest_backtest_audit.analysis.merging import blend
+from pytest_backtest_audit.analysis.operations import dates, iteration, trades
+from pytest_backtest_audit.analysis.operations.inputs import new_input
+from pytest_backtest_audit.analysis.values import (
+    NONE,
+    REST,
+    Class,
+    Const,
+    Data,
+    External,
+    Function,
+    Instance,
+    Items,
+    Mapping,
+    Method,
+    Module,
+    Parent,
+    Partial,
+    Scope,
+    Value,
+    changed,
+    facts_of,
+)
+
+DEEPEST_CALL = 10
+# A function is followed this many times, or until it has cost this many steps if that is later.
+# Past that it is an unknown call, which keeps any call graph linear.
+CALLS_ALWAYS_FOLLOWED = 8
+STEPS_A_FUNCTION = 2500
+UNREAD = "**"  # keyword arguments came from a dict whose keys are unknown
+
+
+@evaluates(cst.Call)
+def _call(run: Interpreter, node: cst.Call) -> Value:
+    function = _callee(run, node.func)
+    args: list[Value] = []
+    kwargs: dict[str, Value] = {}
+    for arg in node.args:
+        value = run.evaluate(arg.value)
+        if arg.keyword is not None:
+            kwargs[arg.keyword.value] = named(run, value, arg)
+        elif arg.star == "*":
+            args += iteration.unpacked(run, value)[0]
+        elif not arg.star:
+            args.append(value)
+        elif isinstance(value, Mapping) and REST not in value.slots:
+            kwargs.update({k: v for k, v in value.slots.items() if isinstance(k, str)})
+        else:
+            kwargs[UNREAD] = value
+    # In a chain of methods, each is cited by its own name.
+    chained = isinstance(node.func, cst.Attribute) and isinstance(node.func.value, cst.Call)
+    run.node = node.func.attr if chained else node  # type: ignore[attr-defined]
+    if isinstance(function, External) and function.path == "builtins.super":
+        return _super(run)
+    return call(run, function, args, kwargs)
+
+
+def _callee(run: Interpreter, node: cst.BaseExpression) -> Value:
+    if not isinstance(node, cst.Attribute):
+        value = run.evaluate(node)
+        undefined = isinstance(value, Data) and value.facts.raw and isinstance(node, cst.Name)
+        return External(f"unknown.{node.value}") if undefined and not value.maker else value  # type: ignore[attr-defined]
+    owner, name = run.evaluate(node.value), node.attr.value
+    run.node = node
+    if isinstance(owner, Instance):
+        held = owner.slots.get(name) or owner.cls.find(name)
+        if held is None or (isinstance(held, Data) and not held.maker):
+            return Method(owner, name)
+    elif isinstance(owner, Data) and isinstance(owner.members.get(name), Function | Partial):
+        return owner.members[name]
+    elif not isinstance(owner, External | Module | Class | Parent):
+        return Method(owner, name)
+    return names.attribute(run, owner, name)
+
+
+def _super(run: Interpreter) -> Value:
+    frame = run.frames[-1]
+    if frame.function and frame.function.owner and isinstance(frame.receiver, Instance):
+        return Parent(frame.receiver, frame.function.owner)
+    return new_input()
+
+
+def call(run: Interpreter, function: Value, args: list[Value], kwargs: dict[str, Value]) -> Value:
+    if isinstance(function, Partial):
+        return call(run, function.function, [*function.args, *args], {**function.kwargs, **kwargs})
+    node = run.node
+    if isinstance(function, Function):
+        result = _enter(run, function, args, kwargs)
+    elif isinstance(function, Class):
+        result = instantiate(run, function, args, kwargs)
+    elif isinstance(function, Instance) and function.cls.find("__call__"):
+        result = call(run, names.attribute(run, function, "__call__"), args, kwargs)
+    else:
+        result = table.call(run, function, args, kwargs)
+    run.node = node
+    return result
+
+
+def instantiate(
+    run: Interpreter, cls: Class, args: list[Value], kwargs: dict[str, Value]
+) -> Instance:
+    signal = trades.is_signal(run.guard) and bool(cls.fields or run.timeline)
+    instance = Instance(cls, facts=run.guard._replace(rows=None) if signal else NOTHING)
+    run.instances[cls] = instance
+    constructing, run.constructing = run.constructing, True
+    initialiser = cls.find("__init__")
+    if isinstance(initialiser, Function):
+        call(run, initialiser, [instance, *args], kwargs)
+    else:
+        for name in cls.fields:
+            if isinstance(default := cls.find(name), Items | Mapping):
+                instance.slots[name] = changed(default, lambda facts: facts)
+        given = {**dict(zip(cls.fields, args, strict=False)), **kwargs}
+        for name, value in given.items():
+            instance.slots[name] = changed(value, lambda f: trades.kept(run, f)) if signal else value
+        if isinstance(finisher := cls.find("__post_init__"), Function):
+            call(run, finisher, [instance], {})
+    run.constructing = constructing
+    return instance
+
+
+def _enter(
+    run: Interpreter, function: Function, args: list[Value], kwargs: dict[str, Value]
+) -> Value:
+    node = function.node
+    calls, steps = run.spent.get(node, (0, 0))
+    exhausted = calls >= CALLS_ALWAYS_FOLLOWED and steps > STEPS_A_FUNCTION
+    exhausted &= len(run.frames) > 1 or len(run.loops) > 1
+    recursive = any(frame.function and frame.function.node is node for frame in run.frames)
+    if exhausted or recursive or len(run.frames) > DEEPEST_CALL or _is_abstract(node):
+        run.spent.setdefault(node, (0, 0)) if recursive else None
+        return unknown_code.result_of(run, function.name, args, kwargs)
+    before = run.steps
+    outer = run.scope, run.guard, run.screen
+    frame = Frame(function, len(run.loops), receiver=args[0] if args else None)
+    run.spent[node] = (calls + 1, steps)
+    run.scope = Scope(function.scope.parsed, function.scope)
+    run.frames.append(frame)
+    _bind_arguments(run, node.params, args, kwargs)
+    if isinstance(node, cst.Lambda):
+        frame.returns.append((run.evaluate(node.body), run.guard))
+    elif not run.execute([node.body]) and frame.returns:
+        frame.returns.append((NONE, run.guard))
+    rejoin(run, frame.exits)
+    run.frames.pop()
+    result = _result(run, frame, outer[1])
+    run.scope, run.guard, run.screen = outer
+    run.spent[node] = (calls + 1, steps + run.steps - before)
+    run.last_return = frame.last_return
+    return result
+
+
+def _is_abstract(node: cst.FunctionDef | cst.Lambda) -> bool:
+    if isinstance(node, cst.Lambda) or len(node.body.body) > 2:
+        return False
+    simple = [s for s in syntax.statements([node.body], into_definitions=False)]
+    acts = [s for s in simple if isinstance(s, cst.BaseSmallStatement)]
+    return not node.name.value.startswith("__") and all(
+        isinstance(s, cst.Raise | cst.Pass)
+        or (isinstance(s, cst.Expr) and isinstance(s.value, cst.SimpleString | cst.Ellipsis))
+        for s in acts
+    )
+
+
+def _result(run: Interpreter, frame: Frame, outer_guard: Facts) -> Value:
+    if frame.yields:
+        return Items(frame.yields[-2:], more=True)
+    if not frame.returns:
+        return NONE
+    result, guard = frame.returns[0]
+    for value, condition in frame.returns[1:]:
+        guard = blend(guard, condition)
+        local = guard is not outer_guard and guard.reach != outer_guard.reach
+        if isinstance(value, Const) and isinstance(result, Data) and result.facts.rows is not None:
+            continue
+        deciding = guard if local else Facts(marks=guard.marks)
+        result = choose(result, value, dates.deciding(run, frame.dated, deciding), optional=not local)
+    return result
+
+
+def _bind_arguments(
+    run: Interpreter, params: cst.Parameters, args: list[Value], kwargs: dict[str, Value]
+) -> None:
+    slots = run.scope.slots
+    positional = [*params.posonly_params, *params.params]
+    spare = dict(kwargs)
+    unread = spare.pop(UNREAD, None)
+    for place, param in enumerate([*positional, *params.kwonly_params]):
+        name = param.name.value
+        if place < min(len(args), len(positional)):
+            slots[name] = named(run, args[place], param) if _is_zero(args[place]) else args[place]
+        elif name in spare:
+            slots[name] = spare.pop(name)
+        elif param.default is not None and unread is None:
+            slots[name] = named(run, run.evaluate(param.default), param)
+        else:
+            value = new_input(name)
+            marks = facts_of(unread).marks
+            slots[name] = Data(value.facts._replace(marks=marks)) if marks else value
+    if isinstance(params.star_arg, cst.Param):
+        slots[params.star_arg.name.value] = Items(args[len(positional) :])
+    if params.star_kwarg is not None:
+        rest = Mapping(dict(spare.items()))
+        if unread is not None:
+            rest.slots[REST] = unread
+        slots[params.star_kwarg.name.value] = rest
+
+
+def _is_zero(value: Value) -> bool:
+    return isinstance(value, Const) and value.value == 0

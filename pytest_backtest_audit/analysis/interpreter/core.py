@@ -1,0 +1,100 @@
+"""The interpreter's state and dispatch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import libcst as cst
+
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.heap import Writes
+from pytest_backtest_audit.analysis.ledger import Ledger
+from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.values import (
+    Class,
+    Data,
+    Function,
+    Instance,
+    Scope,
+    Value,
+    unknown,
+)
+from pytest_backtest_audit.findings import NotAuditedError
+
+if TYPE_CHECKING:
+    from pytest_backtest_audit.sources import Project, Source
+
+MOST_STEPS = 3_000_000
+
+
+@dataclass(eq=False, slots=True)
+class Exits:
+    """The state at each early exit, kept until the function or the loop's pass ends."""
+
+    waiting: list[tuple[Writes, Facts]] = field(default_factory=list)
+
+
+@dataclass(eq=False, slots=True)
+class Frame:
+    function: Function | None
+    loops: int = 0  # how many were already running
+    returns: list[tuple[Value, Facts]] = field(default_factory=list)
+    yields: list[Value] = field(default_factory=list)
+    last_return: cst.Return | None = None
+    dated: Facts = NOTHING  # a test of typed dates that chose between its returns
+    exits: Exits = field(default_factory=Exits)
+    loop_exits: list[Exits] = field(default_factory=list)
+    receiver: Value | None = None
+
+
+class Interpreter(Run):
+    expressions: ClassVar[dict[type, Callable[[Interpreter, Any], Value]]] = {}
+    # A statement's handler returns how it leaves the block, or "" when it falls through.
+    statements: ClassVar[dict[type, Callable[[Interpreter, Any], str]]] = {}
+
+    def __init__(self, project: Project, ledger: Ledger) -> None:
+        super().__init__(ledger)
+        self.project = project
+        self.steps = 0
+        self.frames = [Frame(None)]
+        self.modules: dict[Source, Scope] = {}
+        self.literals: dict[cst.CSTNode, Value] = {}
+        self.defined: list[Function | Class] = []
+        self.instances: dict[Class, Instance] = {}
+        self.spent: dict[cst.CSTNode, tuple[int, int]] = {}  # calls and steps, by function
+        self.changing_attributes: dict[str, bool] = {}
+        self.last_return: cst.Return | None = None
+        self.purchase: tuple[Data, cst.BaseExpression, Facts] | None = None
+
+    def evaluate(self, node: cst.BaseExpression) -> Value:
+        self.steps += 1
+        handler = self.expressions.get(type(node))
+        return unknown() if handler is None else handler(self, node)
+
+    def execute(self, body: Sequence[cst.CSTNode]) -> str:
+        if self.steps > MOST_STEPS:
+            name = self.scope.parsed.source.name
+            raise NotAuditedError(f"analysis passed its budget of {MOST_STEPS:,} steps in {name}")
+        for node in body:
+            handler = self.statements.get(type(node))
+            if handler is not None and (leaves := handler(self, node)):
+                return leaves
+        return ""
+
+
+def evaluates(*kinds: type) -> Callable[[Callable[..., Value]], Callable[..., Value]]:
+    def register(handler: Callable[..., Value]) -> Callable[..., Value]:
+        Interpreter.expressions.update(dict.fromkeys(kinds, handler))
+        return handler
+
+    return register
+
+
+def executes(*kinds: type) -> Callable[[Callable[..., str]], Callable[..., str]]:
+    def register(handler: Callable[..., str]) -> Callable[..., str]:
+        Interpreter.statements.update(dict.fromkeys(kinds, handler))
+        return handler
+
+    return register

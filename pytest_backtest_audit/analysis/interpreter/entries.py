@@ -1,0 +1,129 @@
+"""Code that the module never calls itself: an engine's callbacks, and a library's functions."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+
+import libcst as cst
+
+from pytest_backtest_audit.analysis.facts import NOTHING
+from pytest_backtest_audit.analysis.interpreter import calls, names, syntax
+from pytest_backtest_audit.analysis.interpreter.core import Interpreter
+from pytest_backtest_audit.analysis.interpreter.expressions import named
+from pytest_backtest_audit.analysis.libraries import table
+from pytest_backtest_audit.analysis.operations import outputs
+from pytest_backtest_audit.analysis.operations.inputs import new_input
+from pytest_backtest_audit.analysis.values import (
+    Class,
+    Const,
+    Function,
+    Instance,
+    Scope,
+    Value,
+    is_none,
+    unknown,
+)
+
+_NUMBERS = ("int", "float", "bool")
+
+
+def visit_uncalled(run: Interpreter, module: Scope) -> None:
+    text = "\n".join(cell.text for cell in module.parsed.source.cells)
+    mentions = Counter(re.findall(r"(\w+)\s*\(", text))
+    run.uncalled = True
+    done = 0
+    while done < len(run.defined):
+        batch = [d for d in run.defined[done:] if _home(d) is module.parsed]
+        done = len(run.defined)
+        for definition in batch:
+            if isinstance(definition, Class):
+                run.scope = module
+                table.drive(run, definition)
+        # Those that nothing else calls go first, so that the rest are seen with real arguments.
+        for roots_only in (True, False):
+            for definition in batch:
+                for function in _functions(definition):
+                    is_root = mentions[function.name] <= 1
+                    if function.node not in run.spent and (is_root or not roots_only):
+                        _visit(run, function, definition)
+
+
+def _home(definition: Function | Class) -> object:
+    functions = _functions(definition)
+    return functions[0].scope.parsed if functions else None
+
+
+def _functions(definition: Function | Class) -> list[Function]:
+    if isinstance(definition, Function):
+        return [definition]
+    return [member for member in definition.slots.values() if isinstance(member, Function)]
+
+
+def _visit(run: Interpreter, function: Function, owner: Function | Class) -> None:
+    run.scope, run.node, run.guard = function.scope, function.node, NOTHING
+    bound: list[Value] = []
+    if isinstance(owner, Class) and "staticmethod" not in function.decorators:
+        bound = [owner if "classmethod" in function.decorators else _instance(run, owner)]
+        if function.node in run.spent:
+            return
+    run.spent.setdefault(function.node, (0, 0))
+    arguments = unknown_arguments(run, function, len(bound))
+    result = run.call(function, bound, arguments)
+    run.node = run.last_return or function.node
+    outputs.returned(run, function.name, result)
+
+
+def _instance(run: Interpreter, cls: Class, depth: int = 0) -> Instance:
+    if cls not in run.instances:
+        initialiser = cls.find("__init__")
+        arguments: dict[str, Value] = {}
+        if isinstance(initialiser, Function):
+            arguments = unknown_arguments(run, initialiser, 1, depth)
+        else:
+            arguments = {
+                name: _overridable(held) for name in cls.fields if (held := cls.find(name))
+            }
+        calls.instantiate(run, cls, [], arguments)
+    return run.instances[cls]
+
+
+def _overridable(value: Value) -> Value:
+    return Const(value.value, value.step, fallback=True) if isinstance(value, Const) else value
+
+
+def unknown_arguments(
+    run: Interpreter, function: Function, skipped: int, depth: int = 0
+) -> dict[str, Value]:
+    params = function.node.params
+    outer, run.scope = run.scope, function.scope
+    arguments = {
+        param.name.value: _argument(run, param, depth)
+        for param in [*params.posonly_params, *params.params, *params.kwonly_params][skipped:]
+    }
+    run.scope = outer
+    return arguments
+
+
+def _argument(run: Interpreter, param: cst.Param, depth: int) -> Value:
+    if param.default is not None and not is_none(default := run.evaluate(param.default)):
+        return _overridable(named(run, default, param))
+    annotation = param.annotation and param.annotation.annotation
+    if isinstance(annotation, cst.BinaryOperation):
+        annotation = annotation.left
+    if isinstance(annotation, cst.Name):
+        if annotation.value in _NUMBERS:
+            return unknown(name=param.name.value)
+        declared = names.lookup(run, annotation.value)
+        is_settings = isinstance(declared, Class) and declared.fields and depth < 2
+        if is_settings and isinstance(declared, Class) and _has_defaults(declared):
+            return _instance(run, declared, depth + 1)
+    value = new_input(param.name.value)
+    if annotation and syntax.dotted(annotation).endswith(("Series", "DataFrame", "ndarray")):
+        assert value.facts.raw is not None
+        value.facts.raw.used = True
+    return value
+
+
+def _has_defaults(cls: Class) -> bool:
+    return sum(cls.find(name) is not None for name in cls.fields) * 2 > len(cls.fields)

@@ -1,0 +1,352 @@
+"""Loops and comprehensions. A loop over time is run twice: now, and some bars later."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+import libcst as cst
+
+from pytest_backtest_audit.analysis.facts import ALL_ROWS, NOTHING, Facts, Kind, Mark, Taint
+from pytest_backtest_audit.analysis.heap import Writes
+from pytest_backtest_audit.analysis.interpreter import names, syntax
+from pytest_backtest_audit.analysis.interpreter.assignments import assign
+from pytest_backtest_audit.analysis.interpreter.core import Exits, Interpreter, evaluates, executes
+from pytest_backtest_audit.analysis.interpreter.statements import branch, note_threshold, rejoin
+from pytest_backtest_audit.analysis.linear import STRIDE, ZERO, Linear, Role, Symbol
+from pytest_backtest_audit.analysis.merging import blend, only_marks, with_marks
+from pytest_backtest_audit.analysis.operations import (
+    comparison,
+    iteration,
+    selection,
+    storing,
+    timing,
+    trades,
+)
+from pytest_backtest_audit.analysis.run import Loop
+from pytest_backtest_audit.analysis.values import (
+    KEYS,
+    REST,
+    Const,
+    Contents,
+    Data,
+    Instance,
+    Items,
+    Mapping,
+    Scope,
+    Stream,
+    Value,
+    changed,
+    influenced,
+    number_of,
+)
+
+# A list is unrolled while that costs less than this; otherwise its ends stand for it.
+UNROLLING_STEPS = 1500
+DEEPEST_SECOND_PASS = 3
+
+Body = Callable[[], str]
+Binder = Callable[[Value], None]
+
+
+def _new_loop(run: Interpreter) -> Loop:
+    clock = Symbol("t", Role.CLOCK)
+    return Loop(clock, Linear.of(clock), run.step(""))
+
+
+def _one_pass(run: Interpreter, loop: Loop, begin: Callable[[], Facts], body: Body) -> str:
+    outer = run.guard, run.screen, run.touches
+    exits = Exits()
+    run.frames[-1].loop_exits.append(exits)
+    gate = begin()
+    if gate.reach or gate.marks:
+        run.guard = blend(run.guard, gate)
+    leaves = body()
+    run.frames[-1].loop_exits.pop()
+    rejoin(run, exits)
+    run.guard, run.screen, run.touches = outer
+    return leaves
+
+
+def _widen(run: Interpreter, assigned: Iterable[cst.BaseExpression]) -> None:
+    for target in assigned:
+        if isinstance(target, cst.Name):
+            held = run.scope.slots.get(target.value)
+            if isinstance(held, Const):
+                names.bind(run, target.value, names.widened(held, target.value))
+        elif isinstance(target, cst.Subscript) and isinstance(target.value, cst.Name):
+            state = run.scope.slots.get(target.value.value)
+            for key, held in state.named.items() if isinstance(state, Mapping) else ():
+                if isinstance(held, Const) and repr(key)[1:-1] in syntax.dotted(target):
+                    run.heap.write(state.slots, key, names.widened(held, "k"))  # type: ignore[union-attr]
+
+
+def _tried(run: Interpreter, loop: Loop, value: Value) -> Value:
+    """A loop's numbers may turn out to be parameters under trial."""
+    mark = Mark(Taint.VARIANT, (loop.step._replace(label="path: variants are tried"),), detail=loop)
+
+    def vary(item: Value, depth: int = 0) -> Value:
+        if isinstance(item, Items) and depth < 2:
+            items, more, presence = item.contents
+            return Items([vary(inner, depth + 1) for inner in items], more, presence)
+        if isinstance(item, Mapping) and depth < 2:
+            return Mapping({key: vary(inner, depth + 1) for key, inner in item.slots.items()})
+        numeric = isinstance(item, Const) or (isinstance(item, Data) and not item.facts.reach)
+        if numeric and number_of(item) is not None:
+            return changed(item, lambda facts: with_marks(facts, mark))
+        return item
+
+    return vary(value)
+
+
+def iterate(
+    run: Interpreter,
+    iterable: Value,
+    bind: Binder,
+    body: Body,
+    assigned: Callable[[], Iterable[cst.BaseExpression]] = tuple,
+    *,
+    twice: bool = True,
+) -> None:
+    loop = _new_loop(run)
+    source = iteration.sequence(run, iterable)
+    checkpoint = run.heap.checkpoint()
+    run.loops.append(loop)
+    if isinstance(source, Items) and source.contents.items:
+        _over_items(run, loop, source.contents, bind, body, assigned)
+    elif not isinstance(source, Items) or source.contents.more or twice:
+        stream = iteration.as_stream(run, source)
+        loop.first, loop.stop, loop.rows = stream.first, stream.stop, stream.rows
+        _widen(run, assigned())
+        _over_stream(run, loop, stream, bind, body, twice)
+    _finish(run, loop, run.heap.written(checkpoint))
+
+
+def _over_items(
+    run: Interpreter,
+    loop: Loop,
+    contents: Contents,
+    bind: Binder,
+    body: Body,
+    assigned: Callable[[], Iterable[cst.BaseExpression]],
+) -> None:
+    items, more, presence = contents
+    gate = comparison.guarding(presence)._replace(rows=None)
+    picked = only_marks(presence, *selection.INHERITED)
+    loop.exact = not more
+    if more:
+        _widen(run, assigned())
+
+    def visit(item: Value) -> str:
+        def begin() -> Facts:
+            bind(influenced(_tried(run, loop, item) if len(items) > 1 else item, picked))
+            return gate
+
+        return _one_pass(run, loop, begin, body)
+
+    for place, item in enumerate(items):
+        before = run.steps
+        if visit(item) in ("break", "return", "answer"):
+            return
+        left = len(items) - place - 1
+        if left > 1 and (run.steps - before) * left > UNROLLING_STEPS / len(run.loops) ** 2:
+            loop.exact = False
+            _widen(run, assigned())
+            if len(run.loops) <= DEEPEST_SECOND_PASS:
+                visit(items[-1])
+            return
+
+
+def _over_stream(
+    run: Interpreter, loop: Loop, stream: Stream, bind: Binder, body: Body, twice: bool
+) -> None:
+    def begin() -> Facts:
+        bind(_tried(run, loop, stream.element(loop.now)))
+        return iteration.gate_at(stream, loop.now)
+
+    _one_pass(run, loop, begin, body)
+    if twice and _needs_second_pass(run, loop):
+        loop.now += Linear.of(STRIDE)
+        _one_pass(run, loop, begin, body)
+
+
+def _needs_second_pass(run: Interpreter, loop: Loop) -> bool:
+    """State carried from bar to bar, and a best-so-far score, only show the second time."""
+    if len(run.loops) > DEEPEST_SECOND_PASS:
+        return False
+    inner = any(outer.clock in run.ledger.walks for outer in run.loops[:-1])
+    scanning = inner and loop.first is not None and loop.first.has(Role.CLOCK)
+    return (loop.clock in run.ledger.walks and not scanning) or bool(loop.scores)
+
+
+def _finish(run: Interpreter, loop: Loop, writes: Writes) -> None:
+    """Restate what the loop wrote, now that its clock has stopped."""
+    walked = run.ledger.walks.get(loop.clock)
+    if walked is not None:
+        timeline = Facts(rows=next(iter(walked.values()), ALL_ROWS), roots=frozenset(walked))
+        outermost = not any(outer.clock in run.ledger.walks for outer in run.loops[:-1])
+        run.node = loop.step.node
+        for (_, key), (slots, held) in writes.items():
+            restated = _restated(run, loop, timeline, outermost, key, held)
+            if restated is not held:
+                run.heap.write(slots, key, restated)
+    run.loops.pop()
+
+
+def _restated(
+    run: Interpreter, loop: Loop, timeline: Facts, outermost: bool, key: object, held: object
+) -> object:
+    rows = timeline.rows or ALL_ROWS
+
+    def as_row(facts: Facts) -> Facts:
+        if facts.rows is not None or facts.kind is Kind.NAME:
+            return facts
+        times = [r.time for r in facts.reach] + ([facts.number] if facts.number else [])
+        later = any(time.weight(STRIDE) > 0 and time.weight(loop.clock) for time in times)
+        now = Linear.of(loop.clock) + (Linear.of(STRIDE) if later else ZERO)
+        return timing.as_row(run, facts, now + (loop.base or ZERO), rows)
+
+    def afterwards(facts: Facts) -> Facts:
+        if facts.rows is not None:
+            return facts
+        if outermost and facts.kind in (Kind.CASH, Kind.PNL):
+            result = facts._replace(rows=rows, roots=timeline.roots, reach=())
+            trades.report(run, result)
+            return selection.score(run, result)
+        if outermost:
+            return facts
+        return timing.retimed(facts, lambda time: timing.leave(loop, time))
+
+    if isinstance(held, Contents):
+        if not outermost:
+            return held._replace(items=tuple(changed(item, afterwards) for item in held.items))
+        if not held.more or held.presence.rows is not None:
+            return held
+        presence = only_marks(held.presence, *selection.INHERITED)
+        items = tuple(changed(item, as_row) for item in held.items)
+        pieces = any(isinstance(i, Items) or (isinstance(i, Data) and i.facts.rows) for i in held.items)
+        return Contents(items, True, presence if pieces else presence._replace(rows=rows))
+    if isinstance(held, Data | Items | Mapping | Instance) and key is REST and outermost:
+        return changed(held, as_row)
+    if isinstance(held, Data) and len(held.slots) == 1 and key is not KEYS:
+        facts = held.facts
+        return held if facts.rows is not None or not (facts.reach or facts.number) else changed(held, afterwards)
+    return held
+
+
+@executes(cst.For)
+def _for(run: Interpreter, node: cst.For) -> str:
+    iterable = run.evaluate(node.iter)
+    run.node = node.iter
+    iterate(
+        run,
+        iterable,
+        lambda value: assign(run, node.target, value, node.target),
+        lambda: run.execute([node.body]),
+        lambda: [target for target, _ in syntax.targets([node.body])],
+    )
+    if node.orelse is not None:
+        # It runs only when no `break` did, so it cannot undo what the loop found.
+        return branch(run, NOTHING, lambda: run.execute([node.orelse]), lambda: "")  # type: ignore[list-item]
+    return ""
+
+
+@executes(cst.While)
+def _while(run: Interpreter, node: cst.While) -> str:
+    run.node = node.test
+    loop = _new_loop(run)
+    assigned = list(syntax.targets([node.body]))
+    tested = _tested_names(node.test)
+    counter = next((t for t, updates in assigned if updates and syntax.dotted(t) in tested), None)
+    if counter is not None:
+        start = run.evaluate(counter)
+        loop.first = number_of(start)
+        if loop.first is None or (isinstance(start, Const) and not isinstance(start.value, int)):
+            counter = None
+    checkpoint = run.heap.checkpoint()
+    run.loops.append(loop)
+    _widen(run, [target for target, _ in assigned])
+
+    def begin() -> Facts:
+        if counter is not None:
+            kind = start.facts.kind if isinstance(start, Data) else Kind.INDEX
+            now = Data(Facts(Kind.DATE if kind is Kind.DATE else Kind.INDEX, number=loop.now))
+            assign(run, counter, _tried(run, loop, now), node.test)
+        condition = comparison.condition(run.evaluate(node.test))
+        run.node = node.test
+        note_threshold(run, condition)
+        return comparison.guarding(condition)._replace(rows=None)
+
+    loop.stop = loop.first and loop.first + Linear.fresh("several")
+    if loop.first is not None and not loop.first.has(Role.CLOCK):
+        loop.stop = None
+    _one_pass(run, loop, begin, lambda: run.execute([node.body]))
+    if _needs_second_pass(run, loop):
+        loop.now += Linear.of(STRIDE)
+        _one_pass(run, loop, begin, lambda: run.execute([node.body]))
+    _finish(run, loop, run.heap.written(checkpoint))
+    return ""
+
+
+def _tested_names(test: cst.BaseExpression) -> list[str]:
+    if isinstance(test, cst.BooleanOperation):
+        return _tested_names(test.left) + _tested_names(test.right)
+    if isinstance(test, cst.Comparison):
+        return [syntax.dotted(operand) for operand in syntax.operands(test.left)]
+    return []
+
+
+@evaluates(cst.ListComp, cst.SetComp, cst.GeneratorExp, cst.DictComp)
+def _comprehension(
+    run: Interpreter, node: cst.ListComp | cst.SetComp | cst.GeneratorExp | cst.DictComp
+) -> Value:
+    result = Mapping() if isinstance(node, cst.DictComp) else Items([])
+
+    def produce() -> str:
+        if isinstance(node, cst.DictComp) and isinstance(result, Mapping):
+            key, value = run.evaluate(node.key), run.evaluate(node.value)
+            run.node = node
+            storing.set_entry(run, result, key, value)
+        elif isinstance(result, Items) and not isinstance(node, cst.DictComp):
+            value = run.evaluate(node.elt)
+            run.node = node
+            storing.append(run, result, (value,))
+        return ""
+
+    def clause(current: cst.CompFor | None) -> str:
+        if current is None:
+            return produce()
+        iterable = run.evaluate(current.iter)
+        run.node = current.iter
+        iterate(
+            run,
+            iterable,
+            lambda value: assign(run, current.target, value, current.target),
+            lambda: filtered(current, 0),
+            twice=False,
+        )
+        return ""
+
+    def filtered(current: cst.CompFor, place: int) -> str:
+        if place == len(current.ifs):
+            return clause(current.inner_for_in)
+        test = run.evaluate(current.ifs[place].test)
+        known = comparison.truth(test)
+        if known is not None:
+            return filtered(current, place + 1) if known else ""
+        run.node = current.ifs[place].test
+        if _may_be_excluded_column(run, current):
+            return ""
+        condition = comparison.condition(test)
+        return branch(run, condition, lambda: filtered(current, place + 1), lambda: "")
+
+    outer = run.scope
+    run.scope = Scope(outer.parsed, outer)
+    clause(node.for_in)
+    run.scope = outer
+    return result
+
+
+def _may_be_excluded_column(run: Interpreter, clause: cst.CompFor) -> bool:
+    """A filter that cannot be evaluated may be just what keeps a label out of the features."""
+    name = run.scope.slots.get(syntax.dotted(clause.target))
+    return isinstance(name, Const) and name.facts.period == "looks ahead"

@@ -1,0 +1,275 @@
+"""Blocks, branches and definitions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import libcst as cst
+
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint
+from pytest_backtest_audit.analysis.heap import Writes
+from pytest_backtest_audit.analysis.interpreter import names, syntax
+from pytest_backtest_audit.analysis.interpreter.assignments import assign
+from pytest_backtest_audit.analysis.interpreter.core import Exits, Interpreter, executes
+from pytest_backtest_audit.analysis.interpreter.expressions import key_of
+from pytest_backtest_audit.analysis.merging import blend, only_marks, with_marks
+from pytest_backtest_audit.analysis.operations import comparison, dates, indexing, outputs, trades
+from pytest_backtest_audit.analysis.values import (
+    NONE,
+    Class,
+    Const,
+    Data,
+    Function,
+    Scope,
+    changed,
+    is_blank,
+)
+
+Arm = Callable[[], str]
+
+
+@executes(cst.SimpleStatementLine, cst.SimpleStatementSuite, cst.IndentedBlock)
+def _block(run: Interpreter, node: cst.SimpleStatementLine | cst.IndentedBlock) -> str:
+    return run.execute(node.body)
+
+
+@executes(cst.Else, cst.Finally)
+def _clause(run: Interpreter, node: cst.Else | cst.Finally) -> str:
+    return run.execute([node.body])
+
+
+@executes(cst.Expr)
+def _expression(run: Interpreter, node: cst.Expr) -> str:
+    if not isinstance(node.value, cst.SimpleString):
+        value = run.evaluate(node.value)
+        if len(run.frames) == 1 and not run.loops:
+            outputs.show(run, value)
+    return ""
+
+
+@executes(cst.Return)
+def _return(run: Interpreter, node: cst.Return) -> str:
+    value = NONE if node.value is None else run.evaluate(node.value)
+    run.node = node
+    if run.touches or (isinstance(value, Data) and value.facts.quotes):
+        value = changed(value, lambda facts: trades.kept(run, facts))
+    run.frames[-1].returns.append((value, run.guard))
+    run.frames[-1].last_return = node
+    return "return" if isinstance(value, Const) and is_blank(value) else "answer"
+
+
+@executes(cst.Raise)
+def _raise(run: Interpreter, node: cst.Raise) -> str:
+    return "raise"
+
+
+@executes(cst.Break)
+def _break(run: Interpreter, node: cst.Break) -> str:
+    return "break"
+
+
+@executes(cst.Continue)
+def _continue(run: Interpreter, node: cst.Continue) -> str:
+    return "continue"
+
+
+@executes(cst.Global, cst.Nonlocal)
+def _outer(run: Interpreter, node: cst.Global | cst.Nonlocal) -> str:
+    run.scope.outer_names.update(item.name.value for item in node.names)
+    return ""
+
+
+@executes(cst.Del)
+def _delete(run: Interpreter, node: cst.Del) -> str:
+    many = isinstance(node.target, cst.Tuple | cst.List)
+    for target in [e.value for e in node.target.elements] if many else [node.target]:  # type: ignore[union-attr]
+        if isinstance(target, cst.Subscript):
+            slots = getattr(run.evaluate(target.value), "slots", {})
+            run.heap.delete(slots, indexing.key_of(key_of(run, target)))
+    return ""
+
+
+@executes(cst.With)
+def _with(run: Interpreter, node: cst.With) -> str:
+    for item in node.items:
+        value = run.evaluate(item.item)
+        if item.asname is not None:
+            assign(run, item.asname.name, value, item)
+    return run.execute([node.body])
+
+
+@executes(cst.Try, cst.TryStar)
+def _try(run: Interpreter, node: cst.Try | cst.TryStar) -> str:
+    """Handlers are read for what they do, but the normal path is what follows."""
+    returns = len(run.frames[-1].returns)
+    leaves = run.execute([node.body, *([node.orelse] if node.orelse else [])])
+    guard, answered = run.guard, len(run.frames[-1].returns)
+    for handler in node.handlers:
+        checkpoint = run.heap.checkpoint()
+        handled = run.execute([handler.body])
+        run.guard = guard
+        if leaves == "raise":
+            leaves = handled
+        else:
+            run.heap.undo(checkpoint)
+    if answered > returns:
+        del run.frames[-1].returns[answered:]
+    return (run.execute([node.finalbody]) if node.finalbody else "") or leaves
+
+
+@executes(cst.Match)
+def _match(run: Interpreter, node: cst.Match) -> str:
+    subject = run.evaluate(node.subject)
+    condition = comparison.condition(subject)
+
+    def cases(start: int) -> str:
+        if start == len(node.cases):
+            return ""
+        case = node.cases[start]
+        return branch(run, condition, lambda: run.execute([case.body]), lambda: cases(start + 1))
+
+    return cases(0)
+
+
+@executes(cst.If)
+def _if(run: Interpreter, node: cst.If) -> str:
+    test = run.evaluate(node.test)
+    known = comparison.truth(test)
+    if known is not None:
+        chosen = node.body if known else node.orelse
+        return run.execute([chosen]) if chosen else ""
+    run.node = node.test
+    orelse = [node.orelse] if node.orelse else []
+    return branch(
+        run,
+        comparison.condition(test),
+        lambda: run.execute([node.body]),
+        lambda: run.execute(orelse),
+    )
+
+
+def branch(run: Interpreter, condition: Facts, then: Arm, otherwise: Arm) -> str:
+    """Run both arms from the same state, and join what they leave."""
+    test = run.node
+    outer = run.guard, run.screen, run.touches
+    inherited = comparison.guarding(condition)
+    deciding = dates.deciding(run, condition, inherited)
+    guard = blend(run.guard, inherited) if inherited is not NOTHING else run.guard
+    screen = _screen(run, condition)
+    typed = dates.condition_on(condition) if condition.rows is None else None
+    skipping = guard
+    if typed is not None:
+        excluded = dates.acted_on(run, typed, Taint.EXCLUDED_DATES, "path: those dates are skipped")
+        skipping = with_marks(guard, excluded)
+        run.frames[-1].dated = condition
+
+    fills = run.fills
+    checkpoint = run.heap.checkpoint()
+    run.guard = skipping if typed and typed.detail == "outside" else guard
+    run.screen, run.touches = screen, outer[2] + condition.touches
+    left_by = then()
+    left_guard = run.guard
+    left = run.heap.undo(checkpoint)
+    skips = typed is not None and typed.detail == "during" and left_by in ("continue", "return")
+    run.guard, run.screen, run.touches = skipping if skips else guard, screen, outer[2]
+    right_by = otherwise()
+    right_guard = run.guard
+    right = run.heap.undo(checkpoint)
+    run.guard, run.screen, run.touches = outer
+    run.node = test
+
+    if condition.marks and (left_by in ("break", "answer") or right_by in ("break", "answer")):
+        note_threshold(run, condition)
+    if run.fills > fills:
+        # The signal was acted on; what is left is the account's state, which is no signal.
+        deciding = only_marks(deciding, Taint.CHOICE, Taint.DATED_SETTING)
+    if bool(left_by) is bool(right_by) and "raise" not in (left_by, right_by):
+        run.heap.merge(left, right, deciding, optional=not inherited.reach)
+        return left_by
+    left_goes_on = not left_by or right_by == "raise"
+    run.heap.redo(left if left_goes_on else right)
+    gone_by, gone = (right_by, right) if left_goes_on else (left_by, left)
+    if gone_by != "raise":
+        _keep_for_later(run, gone_by, gone, deciding)
+        run.screen = screen
+        if run.fills == fills or not gone:
+            run.guard = left_guard if left_goes_on else right_guard
+    return left_by if left_goes_on else right_by
+
+
+def _screen(run: Interpreter, condition: Facts) -> Facts:
+    if not condition.marks or not run.loops or run.timeline or condition.reach:
+        return run.screen
+    passed = comparison.screening(run, condition)
+    kept = only_marks(passed, Taint.CHOICE, Taint.FINAL_RANK, Taint.COMPLETE)
+    return blend(run.screen, kept)
+
+
+def _keep_for_later(run: Interpreter, leaves: str, writes: Writes, condition: Facts) -> None:
+    frame = run.frames[-1]
+    in_loop = leaves in ("break", "continue") and frame.loop_exits
+    if writes:
+        (frame.loop_exits[-1] if in_loop else frame.exits).waiting.append((writes, condition))
+
+
+def rejoin(run: Interpreter, exits: Exits) -> None:
+    for writes, condition in exits.waiting:
+        run.heap.merge(writes, {}, condition, optional=False)
+    exits.waiting.clear()
+
+
+def note_threshold(run: Interpreter, condition: Facts) -> None:
+    """A loop that is left as soon as a score is good enough."""
+    if len(run.loops) <= run.frames[-1].loops or condition.kind is not Kind.POSITION:
+        return
+    loop = run.loops[-1]
+    if loop.clock in run.ledger.walks or run.timeline is not None or condition.rows is not None:
+        return
+    for score in condition.marked(Taint.SCORE):
+        seeded = loop.variant is not None and loop.variant.taint is Taint.SEED
+        if score.about is Kind.FORECAST and not seeded:
+            continue
+        best_so_far = any(m.trail[0].node is run.node for m in condition.marked(Taint.CHOICE))
+        if not best_so_far and any(score.trail[0].node is m.trail[0].node for m in loop.scores):
+            stop = run.step("decision: the search stops once the score passes")
+            tried = (loop.step._replace(label="origin: one attempt after another"),)
+            run.ledger.thresholds.append(((*tried, score.trail[0], stop), score))
+            return
+
+
+@executes(cst.FunctionDef)
+def _function(run: Interpreter, node: cst.FunctionDef) -> str:
+    decorators = tuple(syntax.dotted(d.decorator).rpartition(".")[2] for d in node.decorators)
+    if "setter" in decorators or "overload" in decorators:
+        return ""
+    in_class = run.scope.is_class
+    function = Function(node, run.scope.parent if in_class else run.scope, decorators)  # type: ignore[arg-type]
+    names.bind(run, node.name.value, function)
+    if not in_class:
+        run.defined.append(function)
+    return ""
+
+
+@executes(cst.ClassDef)
+def _class(run: Interpreter, node: cst.ClassDef) -> str:
+    bases = tuple(run.evaluate(base.value) for base in node.bases)
+    outer = run.scope
+    run.scope = body = Scope(outer.parsed, outer, is_class=True)
+    checkpoint = run.heap.checkpoint()
+    run.execute([node.body])
+    run.heap.forget(checkpoint)
+    run.scope = outer
+    declared = [
+        statement.target.value
+        for line in node.body.body
+        for statement in (line.body if isinstance(line, cst.SimpleStatementLine) else ())
+        if isinstance(statement, cst.AnnAssign) and isinstance(statement.target, cst.Name)
+    ]
+    inherited = [name for base in bases if isinstance(base, Class) for name in base.fields]
+    cls = Class(node.name.value, bases, body.slots, tuple(dict.fromkeys(inherited + declared)))
+    for member in body.slots.values():
+        if isinstance(member, Function) and member.owner is None and member.scope is outer:
+            member.owner = cls
+    names.bind(run, cls.name, cls)
+    run.defined.append(cls)
+    return ""

@@ -1,0 +1,152 @@
+"""What the interpreter saw a program do. Rules read this, never the syntax."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple
+
+from pytest_backtest_audit.analysis.facts import (
+    Facts,
+    Interval,
+    Mark,
+    Phase,
+    Quote,
+    Root,
+    Rows,
+    Step,
+    Trail,
+)
+from pytest_backtest_audit.analysis.linear import Linear, Symbol
+
+
+class Act(Enum):
+    EARN = auto()  # a position is multiplied by a return
+    FILL = auto()  # a trade is booked at a price
+    ORDER = auto()  # an order or signal goes to an engine
+    TRAIN = auto()
+    PREDICT = auto()
+    EVALUATE = auto()  # a model is scored
+    OUTPUT = auto()  # a stage of a larger system hands on what looks like a signal
+
+
+@dataclass(eq=False, slots=True)
+class Decision:
+    act: Act
+    step: Step
+    facts: Facts  # of what decides
+    time: Linear | None  # by when it must be known
+    phase: Phase = Phase.CLOSE
+    interval: Interval | None = None
+    quote: Quote | None = None
+    buying: bool | None = None
+    rows: Rows | None = None
+    context: Facts | None = None  # of what is traded
+    uncalled: bool = False
+    guessed: bool = False  # only a name says that this is a decision
+    plain_position: bool = True  # what decides is a side or a weight, whatever becomes of it
+    assumed: bool = False  # only compounding can show that what it earns is a return
+    reports: list[Facts] = field(default_factory=list)
+    compounded: bool = False
+    smoothed: bool = False
+    recycled: bool = False  # its result is an indicator for another decision
+
+    @property
+    def stands(self) -> bool:
+        """Whether this is really a trade or a model's input, not a lookalike."""
+        if self.act is not Act.EARN:
+            return True
+        if self.recycled:
+            return False
+        if self.compounded or not self.plain_position:
+            return self.compounded
+        return bool(self.reports) or not (self.smoothed or self.assumed)
+
+
+@dataclass(eq=False, slots=True)
+class Cost:
+    trail: Trail
+    zero: bool = False
+    waived: bool = False  # zero only by a default that something unseen may override
+    engine: bool = False
+    evident: bool = False  # charged on turnover, or added up: it cannot be a size or a stop
+    deducted: bool = False  # subtracted from a profit or from cash
+    on_cash: bool = False
+    reported: bool = False  # and that figure was then measured
+
+
+Event = Decision | Cost
+
+
+@dataclass(eq=False, slots=True)
+class Validation:
+    """A model trained on some rows and used on others."""
+
+    step: Step
+    label: Facts
+    features_lead: Linear
+    train: Rows
+    test: Rows | None  # None when it decides at one moment
+    time: Linear | None
+    trail: Trail
+
+
+class Prompt(NamedTuple):
+    model: str
+    anonymous: bool
+
+
+class Sighting(Enum):
+    """Things that are wrong, or doubtful, where they stand."""
+
+    CLOSE_FILL_SWITCH = auto()
+    ENGINE_CLOSE_FILL = auto()
+    EXTREME_FILL = auto()
+    UNCAPPED_SIZE = auto()
+    TARGET_FIRST = auto()
+    SIGNIFICANCE_FILTER = auto()
+
+
+@dataclass
+class Ledger:
+    cutoffs: Mapping[str, datetime.date]
+    decisions: list[Decision] = field(default_factory=list)
+    # Signals that a stage of a larger system hands on, as they last stood.
+    outputs: dict[object, Decision] = field(default_factory=dict)
+    costs: list[Cost] = field(default_factory=list)
+    validations: list[Validation] = field(default_factory=list)
+    sightings: list[tuple[Sighting, Trail]] = field(default_factory=list)
+    # Searches that stop when a score is good enough.
+    thresholds: list[tuple[Trail, Mark]] = field(default_factory=list)
+    # Results that were printed or returned, and where.
+    shown: list[tuple[Facts, Step]] = field(default_factory=list)
+    # The rows of each table that a clock steps through.
+    walks: dict[Symbol, dict[Root, Rows]] = field(default_factory=dict)
+    # Literal dates that start or end the data.
+    starts: list[tuple[datetime.date, Step]] = field(default_factory=list)
+    ends: list[tuple[datetime.date, Step]] = field(default_factory=list)
+    prompts: list[Mark] = field(default_factory=list)
+    libraries: set[str] = field(default_factory=set)
+    handles_gaps: bool = False  # some fill compares an order's level with the open
+    trading_days: bool = False  # it annualises by 252, so bars skip weekends
+    lists_the_delisted: bool = False
+    corrects_p_values: bool = False
+
+    def seen(self, sighting: Sighting) -> list[Trail]:
+        return [trail for kind, trail in self.sightings if kind is sighting]
+
+    @cached_property
+    def trades(self) -> list[Decision]:
+        acts = (Act.EARN, Act.FILL, Act.ORDER)
+        return [d for d in self.decisions if d.act in acts and d.stands]
+
+    @cached_property
+    def judged(self) -> list[Decision]:
+        """Every decision. Names count only where no trade or model shows what a value is for."""
+        standing = [decision for decision in self.decisions if decision.stands]
+        if any(decision.act is Act.TRAIN for decision in standing):
+            return standing
+        return standing + [d for d in self.outputs.values() if d.uncalled or not self.trades]

@@ -1,0 +1,1 @@
+"""What libraries' calls do to facts: one file a library, and no syntax in sight."""

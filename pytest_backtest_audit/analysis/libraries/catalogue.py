@@ -1,0 +1,23 @@
+"""Importing this registers every library."""
+
+from pytest_backtest_audit.analysis.libraries import (  # noqa: F401
+    calendars,
+    containers,
+    estimators,
+    indicators,
+    language_models,
+    market_data,
+    numpy_arrays,
+    pandas_frames,
+    pandas_groups,
+    polars_frames,
+    python,
+    statistics,
+)
+from pytest_backtest_audit.analysis.libraries.engines import (  # noqa: F401
+    backtesting_py,
+    backtrader_lines,
+    event_driven,
+    freqtrade_strategies,
+    vectorised,
+)

@@ -1,0 +1,1 @@
+"""Backtesting engines, each by its own conventions."""

@@ -1,0 +1,83 @@
+"""What engines have in common: orders, runs and costs."""
+
+from __future__ import annotations
+
+from pytest_backtest_audit.analysis.facts import Facts, Field, Kind, unknown_rows
+from pytest_backtest_audit.analysis.ledger import Act, Decision
+from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method
+from pytest_backtest_audit.analysis.libraries.unknown_code import fetched
+from pytest_backtest_audit.analysis.merging import blend, blend_all, only_marks
+from pytest_backtest_audit.analysis.operations import costs, selection, trades
+from pytest_backtest_audit.analysis.operations.inputs import new_input, note_time_axis
+from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.values import Data, Function, Instance, Value, facts_of
+
+ENGINES = frozenset(
+    "backtrader backtesting vectorbt vectorbtpro freqtrade zipline bt pybroker AlgorithmImports"
+    " QuantConnect pyalgotrade qstrader moonshot quantopian".split()
+)
+_ORDERS = (
+    "buy sell order order_target order_target_percent order_target_size order_target_value"
+    " order_value order_percent buy_bracket sell_bracket set_holdings SetHoldings market_order"
+    " MarketOrder limit_order LimitOrder liquidate Liquidate submit_order place_order"
+    " create_order enterLong enterShort order_optimal_portfolio open_position close_position"
+    " go_long go_short place_buy_order place_sell_order execute_order execute_trade"
+)
+
+
+@method(_ORDERS, of=ANY)
+@function(ANY, _ORDERS)
+@method("close", of="backtrader backtesting")
+def place_order(call: Call) -> Value:
+    run = call.run
+    given = [facts_of(value) for value in call.values[0 if call.path else 1 :]]
+    known = [facts for facts in given if not facts.is_setting and facts.raw is None]
+    prices = [q for f in known if f.rows is None and f.kind is Kind.PLAIN for q in f.quotes]
+    quoted = [q._replace(sign=-1) for q in prices if q.field not in (Field.OTHER, Field.VOLUME)]
+    if quoted and not run.ledger.libraries & ENGINES and run.timeline is not None:
+        trades.pay(run, Facts(), tuple(quoted[:1]))
+    else:
+        trades.order(run, blend_all(known))
+    return new_input(rows=unknown_rows())
+
+
+@method("history History get_analyzed_dataframe get_history", of=ANY)
+@function(ANY, "history attribute_history")
+def _trailing(call: Call) -> Value:
+    """An engine's history ends at the present."""
+    table = fetched(call.run, call.values[1:])
+    return Data(table.facts._replace(rows=unknown_rows()))
+
+
+def simulate(run: Run, prices: Facts, settings: Facts) -> Facts:
+    """The profit of an engine's run over these prices."""
+    note_time_axis(prices)
+    picked = only_marks(blend(prices, selection.as_parameter(settings)), *selection.INHERITED)
+    picked = picked._replace(rows=prices.rows, roots=prices.roots)
+    step = run.step("decision: the backtest is run on these rows")
+    decision = run.decide(Decision(Act.ORDER, step, picked, None, rows=prices.rows))
+    return picked._replace(kind=Kind.PNL, events=(decision,))
+
+
+def result_of(run: Run, profit: Facts) -> Data:
+    trades.report(run, profit, compounding=True)
+    return Data(selection.score(run, profit))
+
+
+def charge(call: Call, *names: str) -> None:
+    for name in names:
+        costs.engine_setting(call.run, call.kwargs.get(name))
+
+
+def callback(run: Run, strategy: Instance, name: str, *args: Value) -> Value | None:
+    defined = strategy.cls.find(name)
+    return run.call(defined, [strategy, *args]) if isinstance(defined, Function) else None
+
+
+def feeds(run: Run) -> list[Data]:
+    """The tables that were handed to the engine, or an unknown one."""
+    given = [feed for feed in run.feeds if isinstance(feed, Data) and feed.facts.rows is not None]
+    tables = [feed.map(lambda facts: facts) for feed in given[-1:]] or [new_input(loaded=True)]
+    for table in tables:
+        note_time_axis(table.facts)
+    return tables

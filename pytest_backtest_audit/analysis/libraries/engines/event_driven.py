@@ -1,0 +1,94 @@
+"""zipline, pybroker and QuantConnect, whose callbacks see only the past."""
+
+from __future__ import annotations
+
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind
+from pytest_backtest_audit.analysis.ledger import Sighting
+from pytest_backtest_audit.analysis.libraries.engines import common
+from pytest_backtest_audit.analysis.libraries.table import Call, function, setter
+from pytest_backtest_audit.analysis.linear import Linear, Role
+from pytest_backtest_audit.analysis.operations import costs, trades
+from pytest_backtest_audit.analysis.operations.inputs import new_input, note_time_axis
+from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.values import (
+    NONE,
+    Const,
+    Data,
+    External,
+    Value,
+    constant,
+    facts_of,
+)
+
+_ZIPLINE = "zipline quantopian"
+
+
+@function(_ZIPLINE, "get_datetime")
+def _now(call: Call) -> Value:
+    return Data(Facts(Kind.DATE, number=Linear.fresh("t", Role.CLOCK)))
+
+
+@function(_ZIPLINE, "PerShare PerTrade PerDollar FixedSlippage FixedBasisPointsSlippage")
+@function(_ZIPLINE, "NoCommission NoSlippage VolumeShareSlippage")
+def _cost_model(call: Call) -> Value:
+    amounts = [value for name, value in call.kwargs.items() if name != "volume_limit"] + call.args
+    free_by_default = call.name in ("NoCommission", "NoSlippage", "FixedSlippage")
+    free = all(constant(value, 1) == 0 for value in amounts) and (free_by_default or amounts)
+    return Const(0, call.run.step("")) if free else Const(1)
+
+
+@function(_ZIPLINE, "set_commission set_slippage")
+def _set_costs(call: Call) -> Value:
+    """Each of the two has a default that is not zero, so both must be switched off."""
+    settings = call.run.engine_settings
+    settings[call.name] = next(iter(call.values), NONE)
+    if len(settings) == 2:
+        for value in settings.values():
+            costs.engine_setting(call.run, value)
+    return NONE
+
+
+@function("AlgorithmImports QuantConnect", "ConstantFeeModel")
+def _fee_model(call: Call) -> Value:
+    costs.engine_setting(call.run, call.arg(0))
+    return NONE
+
+
+@function("AlgorithmImports QuantConnect", "ConstantSlippageModel VolumeShareSlippageModel")
+def _slippage_model(call: Call) -> Value:
+    costs.engine_setting(call.run, call.arg(0) or Const(1))
+    return NONE
+
+
+@function("pybroker", "StrategyConfig")
+def _configuration(call: Call) -> Value:
+    common.charge(call, "fee_amount")
+    return call.made(NOTHING)
+
+
+@function("pybroker", "indicator")
+def _indicator(call: Call) -> Value:
+    """Indicator functions get whole arrays, and every bar of the result may be traded on."""
+    bars = new_input("bars", loaded=True)
+    note_time_axis(bars.facts)
+    result = call.run.call(call.arg(1, "fn") or NONE, [bars, *call.args[2:]], call.kwargs)
+    trades.order(call.run, facts_of(result), "decision: the strategy reads this indicator")
+    return call.made(NOTHING)
+
+
+@setter("buy_shares sell_shares")
+def _order(run: Run, context: Value, size: Value) -> None:
+    trades.order(run, facts_of(size)._replace(rows=None))
+
+
+def _fill_price(best: str) -> object:
+    def set_price(run: Run, context: Value, price: Value) -> None:
+        if isinstance(price, External) and price.path.endswith(f"PriceType.{best}"):
+            step = run.step(f"origin: fills at the bar's {best.lower()}")
+            run.sight(Sighting.EXTREME_FILL, (step,))
+
+    return set_price
+
+
+setter("buy_fill_price")(_fill_price("LOW"))
+setter("sell_fill_price")(_fill_price("HIGH"))

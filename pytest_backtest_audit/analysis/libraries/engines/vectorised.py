@@ -1,0 +1,106 @@
+"""vectorbt and bt, which take whole tables of signals and fill on the signal's own row."""
+
+from __future__ import annotations
+
+from pytest_backtest_audit.analysis.facts import NOTHING, Cause, Facts, Field, Kind, Phase, Taint
+from pytest_backtest_audit.analysis.ledger import Sighting
+from pytest_backtest_audit.analysis.libraries import indicators
+from pytest_backtest_audit.analysis.libraries.engines import common
+from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, item_setter, method
+from pytest_backtest_audit.analysis.libraries.unknown_code import fetched, note_dates
+from pytest_backtest_audit.analysis.linear import THIS_ROW, Linear
+from pytest_backtest_audit.analysis.merging import blend_all, derived, with_marks
+from pytest_backtest_audit.analysis.operations import comparison, costs, timing, trades
+from pytest_backtest_audit.analysis.operations.inputs import note_time_axis
+from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.values import Data, Items, Value, facts_of
+
+_VECTORBT = "vectorbt vectorbtpro"
+_COSTS = ("fees", "fixed_fees", "slippage")
+_LABEL_MAKERS = ("FMEAN", "FSTD", "FMIN", "FMAX", "FIXLB", "MEANLB", "LEXLB", "TRENDLB", "BOLB")
+_SIGNALS = ("entries", "exits", "short_entries", "short_exits", "size")
+
+
+def _trade(run: Run, signal: Facts, price: Facts) -> None:
+    if signal.rows is None or signal.is_setting:
+        return
+    decision = trades.order(run, signal, "decision: the engine trades this signal")
+    quote = price.quotes[0] if price.quotes else None
+    if quote is not None and quote.field is not Field.OTHER:
+        decision.time, decision.phase = quote.time, quote.phase
+    on_close = decision.time == THIS_ROW and decision.phase is Phase.CLOSE
+    if on_close and any(r.time == THIS_ROW and r.phase is Phase.CLOSE for r in signal.reach):
+        run.sight(Sighting.ENGINE_CLOSE_FILL, (run.step("origin: fills on the signal's own bar"),))
+
+
+@function(_VECTORBT, "from_signals from_orders from_holding")
+def _portfolio(call: Call) -> Value:
+    run, close = call.run, facts_of(call.arg(0, "close"))
+    price = facts_of(call.kwargs["price"]) if "price" in call.kwargs else close
+    signals = [facts_of(v) for v in (*call.args[1:3], *map(call.kwargs.get, _SIGNALS)) if v]
+    for signal in signals:
+        _trade(run, signal, price)
+    common.charge(call, *_COSTS)
+    profit = common.simulate(run, close, blend_all([*signals, call.inputs(1)._replace(rows=None)]))
+    swept = [mark for signal in signals for mark in signal.marked(Taint.VARIANT)]
+    portfolio = Data(with_marks(profit, *swept))
+    portfolio.maker = "vectorbt.Portfolio"
+    return portfolio
+
+
+@method(ANY, of=_VECTORBT)
+def _method(call: Call) -> Value:
+    facts = call.data.facts
+    if facts.kind is not Kind.PNL:
+        return Data(comparison.as_signal(call.run, derived(call.inputs())))
+    if call.name in ("returns", "value", "cumulative_returns", "daily_returns"):
+        return Data(facts)
+    return common.result_of(call.run, facts)
+
+
+@function(_VECTORBT, "run run_combs")
+def _indicator(call: Call) -> Value:
+    run = call.run
+    facts = facts_of(indicators.indicator(call))
+    if any(f".{name}." in call.path for name in _LABEL_MAKERS):
+        facts = timing.read_ahead(run, facts, Linear.fresh("its window"), Cause.WINDOW)
+    if any(isinstance(value, Items) for value in call.values[1:]):
+        facts = with_marks(facts, run.mark(Taint.VARIANT, "path: variants are tried", NOTHING))
+    result = Data(facts)
+    result.maker = call.path
+    return result
+
+
+@function(_VECTORBT, "download fetch pull")
+@function("bt", "get")
+def _download(call: Call) -> Value:
+    note_dates(call.run, call.args, call.kwargs)
+    prices = fetched(call.run, call.values)
+    note_time_axis(prices.facts)
+    return prices
+
+
+@item_setter("vectorbt")
+def _setting(run: Run, name: str, value: Value) -> None:
+    if name in _COSTS:
+        costs.engine_setting(run, value)
+
+
+@function("bt", "WeighTarget SelectWhere")
+def _algo(call: Call) -> Value:
+    signal = facts_of(call.data)
+    _trade(call.run, signal, NOTHING)
+    return Data(Facts(marks=signal.marks))
+
+
+@function("bt", "Backtest")
+def _backtest(call: Call) -> Value:
+    common.charge(call, "commissions")
+    profit = common.simulate(call.run, facts_of(call.arg(1, "data")), Facts(marks=call.data.facts.marks))
+    return common.result_of(call.run, profit)
+
+
+@function("bt")
+def _other(call: Call) -> Value:
+    inputs = call.inputs()
+    return Data(Facts(inputs.kind if inputs.kind is Kind.SCORE else Kind.PLAIN, marks=inputs.marks))

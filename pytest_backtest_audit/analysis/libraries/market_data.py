@@ -1,0 +1,91 @@
+"""Where data comes from: files, vendors, and lists of today's index members."""
+
+from __future__ import annotations
+
+import re
+
+from pytest_backtest_audit.analysis.facts import Facts, Kind, Mark, Taint
+from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method
+from pytest_backtest_audit.analysis.libraries.unknown_code import fetched, note_dates
+from pytest_backtest_audit.analysis.operations import outputs
+from pytest_backtest_audit.analysis.operations.inputs import note_time_axis
+from pytest_backtest_audit.analysis.values import NONE, Const, Data, Value, facts_of, text_of
+
+# Pages that list an index's members as they are today.
+_MEMBERS_TODAY = re.compile(
+    r"wikipedia\.org/wiki/.*(compan|constituent|component|100|500|50\b|dax|cac|dow_jones|index)"
+    r"|slickcharts\.com|s-and-p-500-companies|ind_nifty\w*list|nasdaqlisted|nasdaqtraded",
+    re.IGNORECASE,
+)
+_TODAY = "origin: lists the members as they are today"
+
+
+def _roster(call: Call) -> Data:
+    address = next((v for v in call.values if _MEMBERS_TODAY.search(text_of(v))), None)
+    typed = address.step if isinstance(address, Const) else None
+    trail = (call.run.step(_TODAY), *([typed._replace(label="path: this page")] if typed else []))
+    return Data(Facts(Kind.NAME, marks=(Mark(Taint.ROSTER, trail),)))
+
+
+@function("pandas polars", "read_csv read_parquet read_excel read_pickle read_feather read_hdf")
+@function("pandas polars", "read_json read_sql read_sql_query read_table scan_csv scan_parquet")
+@function("pandas", "read_html")
+@function("numpy", "load loadtxt genfromtxt")
+@function("requests httpx urllib", "get urlopen Request")
+def _read(call: Call) -> Value:
+    if any(_MEMBERS_TODAY.search(text_of(value)) for value in call.values):
+        return _roster(call)
+    if facts_of(call.arg(0)).marked(Taint.ROSTER) and not isinstance(call.arg(0), Const):
+        return Data(Facts(Kind.NAME, marks=facts_of(call.arg(0)).marks))
+    saved = call.run.files.get(text_of(call.arg(0)))
+    if isinstance(saved, Data):
+        return saved.map(lambda facts: facts)
+    table = fetched(call.run, call.values)
+    if "parse_dates" in call.kwargs or "try_parse_dates" in call.kwargs:
+        for root in table.facts.roots:
+            root.timed = True
+    return table
+
+
+@method("to_csv to_parquet to_pickle write_csv write_parquet")
+def _write(call: Call) -> Value:
+    outputs.hand_on(call.run, call.data)
+    if path := text_of(call.arg(1)):
+        call.run.files[path] = call.data.map(lambda facts: facts)
+    return NONE
+
+
+@function("bs4 io lxml")
+@method(ANY, of="bs4")
+def _page(call: Call) -> Value:
+    return call.made(Facts(Kind.NAME, marks=call.inputs().marks))
+
+
+@function("yfinance pandas_datareader quandl nasdaqdatalink", "download DataReader get get_data_yahoo")
+@function("yfinance", "Ticker")
+@method("history", of="yfinance")
+def _download(call: Call) -> Value:
+    note_dates(call.run, call.args, call.kwargs)
+    prices = fetched(call.run, call.values)
+    if call.name == "Ticker":
+        prices.maker = call.path
+    else:
+        note_time_axis(prices.facts)
+    return prices
+
+
+@function("yahoo_fin", "tickers_sp500 tickers_dow tickers_nasdaq tickers_ftse100 tickers_nifty50")
+@function("akshare", "index_stock_cons index_stock_cons_csindex stock_zh_a_spot_em")
+@function("akshare", "stock_info_a_code_name")
+def _current_members(call: Call) -> Value:
+    return _roster(call)
+
+
+@method("stock_basic", of="tushare")
+def _tushare_listing(call: Call) -> Value:
+    status = call.option(None, "list_status", default="L")
+    if status == "L":
+        return _roster(call)
+    # Asking for the delisted as well makes the list whole again.
+    call.run.ledger.lists_the_delisted = True
+    return Data(Facts(Kind.NAME))

@@ -1,0 +1,206 @@
+"""scipy, statsmodels and their kin: filters, tests, regressions and optimisers."""
+
+from __future__ import annotations
+
+from pytest_backtest_audit.analysis.facts import NOTHING, Cause, Facts, Kind, Taint
+from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method, prop
+from pytest_backtest_audit.analysis.linear import THIS_ROW
+from pytest_backtest_audit.analysis.merging import (
+    blend,
+    derived,
+    informed,
+    only_marks,
+    with_marks,
+)
+from pytest_backtest_audit.analysis.operations import learning, reducing, selection, timing
+from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.values import (
+    NONE,
+    Data,
+    Items,
+    Value,
+    facts_of,
+    members_of,
+    unknown,
+)
+
+_TWO_SIDED = "origin: a two-sided smoother reads later rows"
+
+
+def _smoothed(call: Call, series: Value | None) -> Data:
+    return Data(timing.hindsight(call.run, derived(facts_of(series)), Taint.SMOOTHED, _TWO_SIDED))
+
+
+@function("scipy", "filtfilt sosfiltfilt")
+def _zero_phase(call: Call) -> Value:
+    return _smoothed(call, call.arg(2 if call.name == "filtfilt" else 1, "x"))
+
+
+@function("scipy", "gaussian_filter1d gaussian_filter hilbert detrend wiener fft rfft")
+@function("statsmodels", "hpfilter cffilter bkfilter lowess STL")
+@function("pywt PyEMD")
+def _smoother(call: Call) -> Value:
+    return _smoothed(call, call.data)
+
+
+@function("statsmodels", "seasonal_decompose")
+def _decompose(call: Call) -> Value | None:
+    return _smoothed(call, call.data) if call.option(None, "two_sided", default=True) else None
+
+
+@function("scipy", "savgol_filter medfilt median_filter uniform_filter1d maximum_filter1d")
+@function("scipy", "minimum_filter1d uniform_filter maximum_filter minimum_filter")
+def _centred_filter(call: Call) -> Value:
+    size = call.size(1, "window_length", "kernel_size", "size", default=3)
+    centred = "origin" not in call.kwargs
+    return call.each(lambda f: derived(timing.windowed(call.run, f, size, centred=centred)))
+
+
+@function("scipy", "argrelextrema argrelmax argrelmin find_peaks")
+def _extrema(call: Call) -> Value:
+    facts = derived(call.data.facts)
+    if call.name == "find_peaks":
+        marked = timing.hindsight(call.run, facts, Taint.SMOOTHED, "origin: a peak is known only later")
+    else:
+        order = call.size(3 if call.name == "argrelextrema" else 2, "order")
+        marked = timing.read_ahead(call.run, facts, order, Cause.WINDOW)
+    number = THIS_ROW - facts.rows.first if facts.rows else None
+    found = Data(marked._replace(kind=Kind.INDEX, number=number))
+    return Items([found, Data(NOTHING)] if call.name == "find_peaks" else [found])
+
+
+@function("scipy", "ttest_1samp ttest_ind ttest_rel wilcoxon mannwhitneyu binomtest pearsonr")
+@function("scipy", "spearmanr kendalltau")
+@function("statsmodels", "coint adfuller kpss coint_johansen grangercausalitytests")
+def _test(call: Call) -> Value:
+    inputs = call.inputs()
+    if inputs.rows is None or inputs.grouping is not None:
+        return Data(derived(inputs)._replace(grouping=None))
+    about = call.data.facts.kind if call.name.startswith(("ttest", "wil", "mann", "binom")) else Kind.PLAIN
+    return Data(selection.score(call.run, inputs._replace(kind=about), Kind.PVALUE))
+
+
+@function("statsmodels scipy", "multipletests fdrcorrection false_discovery_control")
+def _correction(call: Call) -> Value:
+    call.run.ledger.corrects_p_values = True
+    return Data(call.data.facts)
+
+
+@function("scipy", "skew kurtosis iqr percentileofscore median_abs_deviation trim_mean")
+def _statistic(call: Call) -> Value:
+    whole = reducing.statistic(call.run, facts_of(call.data), call.name)
+    return Data(blend(whole, call.inputs(1), whole.kind))
+
+
+@function("scipy statsmodels arch pykalman filterpy")
+def _other(call: Call) -> Value:
+    inputs = call.inputs()
+    if call.name[0].isupper() or call.name in ("arch_model", "ols"):
+        return call.made(derived(inputs))
+    return Data(derived(inputs, inputs.kind if inputs.kind is Kind.SCORE else Kind.PLAIN))
+
+
+@method("fit smooth filter em fit_regularized", of="statsmodels arch pykalman")
+def _fit(call: Call) -> Value:
+    run, model = call.run, call.data
+    name = model.maker.rpartition(".")[2]
+    given = call.inputs(1)
+    series = facts_of(model.members.get(0) or model.members.get("endog"))
+    if name == "KalmanFilter" and call.name != "em":
+        observed = informed(derived(given), only_marks(model.facts, *Taint))
+        smoothed = timing.hindsight(run, observed, Taint.SMOOTHED, _TWO_SIDED)
+        return Data(smoothed if call.name == "smooth" else observed)
+    if name.startswith(("Rolling", "Recursive")) or name == "STL":
+        return Data(model.facts)
+    if call.name in ("smooth", "filter"):
+        learnt = only_marks(given, *Taint)
+    elif "last_obs" in call.kwargs:
+        learnt = NOTHING
+    else:
+        regressors = facts_of(model.members.get(1) or model.members.get("exog"))
+        learnt = learning.regression(run, regressors, series if call.name != "em" else given)
+    result = Data(learnt)
+    result.maker = model.maker
+    in_sample = Data(informed(derived(model.facts), learnt))
+    names = "resid fittedvalues conditional_volatility filtered_marginal_probabilities filtered_state"
+    result.members.update(dict.fromkeys(names.split(), in_sample))
+    result.members["observed"] = Data(model.facts)
+    if series.rows is not None:
+        significance = Data(selection.score(run, series, Kind.PVALUE))
+        result.members.update(dict.fromkeys(("pvalues", "tvalues"), significance))
+    return result
+
+
+@prop("smoothed_marginal_probabilities smoothed_state smoothed_joint_probabilities")
+def _smoothed_states(run: Run, data: Data, name: str) -> Value:
+    observed = facts_of(data.members.get("observed") or data)
+    return Data(timing.hindsight(run, observed, Taint.SMOOTHED, _TWO_SIDED))
+
+
+@method("predict forecast get_forecast", of="statsmodels arch")
+def _forecast(call: Call) -> Value:
+    model = call.data
+    features = facts_of(call.arg(1, "exog"))
+    if features.reach and not features.is_setting:
+        return Data(learning.predict(call.run, model.facts, features, trades_on_it=False))
+    in_sample = call.name == "predict" and len(call.values) == 1
+    return model.members.get("fittedvalues", model) if in_sample else Data(model.facts)
+
+
+@method(ANY, of="statsmodels arch pykalman filterpy cvxpy pypfopt")
+def _summary(call: Call) -> Value:
+    inputs = call.inputs()
+    weights = call.data.maker.startswith("pypfopt")
+    result = call.made(derived(inputs, Kind.POSITION if weights else Kind.PLAIN))
+    result.maker = call.data.maker
+    return result
+
+
+@function("pypfopt")
+def _portfolio_input(call: Call) -> Value:
+    inputs = call.inputs()
+    return call.made(reducing.statistic(call.run, derived(inputs), "cov"))
+
+
+def optimum(call: Call, objective: Value, arguments: list[Value]) -> Facts:
+    """What a search knows once it has minimised a function."""
+    run = call.run
+    tried = run.mark(Taint.VARIANT, "path: an optimiser tries variants", NOTHING)
+    outcome = with_marks(facts_of(run.call(objective, arguments))._replace(rows=None), tried)
+    if outcome.marked(Taint.SCORE):
+        return selection.choose(run, outcome, "origin: an optimiser picks the best")
+    return derived(outcome, Kind.POSITION)._replace(events=())
+
+
+@function("scipy skopt", "minimize minimize_scalar brute differential_evolution fmin basinhopping")
+@function("scipy skopt", "dual_annealing shgo gp_minimize")
+def _minimise(call: Call) -> Value:
+    objective = call.arg(0, "fun", "func") or NONE
+    best = optimum(call, objective, [unknown(), *members_of(call.kwargs.get("args"))])
+    result = Data(best)
+    result.members["x"] = Data(best._replace(kind=Kind.POSITION))
+    return result
+
+
+@function("optuna", "create_study")
+def _study(call: Call) -> Value:
+    return call.made(NOTHING)
+
+
+@method("optimize", of="optuna")
+def _optimise(call: Call) -> Value:
+    trial = call.made(NOTHING)
+    trial.maker = "optuna.Trial"
+    learning.remember(call.run, call.data, optimum(call, call.arg(1, "func") or NONE, [trial]))
+    return NONE
+
+
+@method(ANY, of="optuna")
+@function("optuna")
+def _suggestion(call: Call) -> Value:
+    return unknown()
+
+
+@function("empyrical quantstats pyfolio ffn")
+def _performance(call: Call) -> Value:
+    return Data(reducing.statistic(call.run, call.data.facts, "prod"))

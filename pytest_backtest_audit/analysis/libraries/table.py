@@ -1,0 +1,310 @@
+"""The registry of library knowledge, and dispatch to it."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pytest_backtest_audit.analysis.facts import Facts, Kind, Taint
+from pytest_backtest_audit.analysis.libraries import unknown_code
+from pytest_backtest_audit.analysis.linear import Linear
+from pytest_backtest_audit.analysis.merging import blend_all
+from pytest_backtest_audit.analysis.operations import deferring, indexing, selection, tables
+from pytest_backtest_audit.analysis.operations.arithmetic import settled
+from pytest_backtest_audit.analysis.operations.inputs import use
+from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.values import (
+    Class,
+    Const,
+    Data,
+    Deferred,
+    External,
+    Instance,
+    Method,
+    Parent,
+    Value,
+    Window,
+    constant,
+    facts_of,
+    is_none,
+    number_of,
+    text_of,
+)
+
+ANY = "*"
+SEEDS = ("seed", "random_state", "random_seed")
+
+
+@dataclass(slots=True)
+class Call:
+    """A call to a library. A method's receiver is its first argument."""
+
+    run: Run
+    name: str
+    args: list[Value]
+    kwargs: dict[str, Value]
+    path: str = ""
+
+    def arg(self, place: int | None, *names: str) -> Value | None:
+        if place is not None and place < len(self.args):
+            return self.args[place]
+        return next((self.kwargs[name] for name in names if name in self.kwargs), None)
+
+    def option(self, place: int | None, *names: str, default: Any = None) -> Any:
+        """An argument's constant value: the default if it is absent, `...` if it is unknown."""
+        value = self.arg(place, *names)
+        return default if value is None else constant(value, ...)
+
+    def size(self, place: int | None, *names: str, default: int = 1) -> Linear:
+        value = self.arg(place, *names)
+        if value is None or is_none(value):
+            return Linear(default)
+        selection.as_parameter(facts_of(value))
+        return number_of(value) or Linear.fresh("k")
+
+    @property
+    def data(self) -> Data:
+        first = self.args[0] if self.args else next(iter(self.kwargs.values()), None)
+        return tables.as_data(first)
+
+    @property
+    def values(self) -> list[Value]:
+        return [*self.args, *self.kwargs.values()]
+
+    def inputs(self, skipped: int = 0) -> Facts:
+        """Everything that the arguments know."""
+        parts = [selection.as_parameter(facts_of(value)) for value in self.values[skipped:]]
+        if any(part.reach and not part.is_setting for part in parts) or skipped:
+            parts = [settled(part) if part.is_setting else part for part in parts]
+        return blend_all(parts)
+
+    def each(self, change: Callable[[Facts], Facts]) -> Data:
+        """Apply to every column; the other arguments pass on how they were chosen."""
+        settings = [m for v in self.values[1:] for m in facts_of(v).marked(Taint.CHOICE)]
+        result = self.data.map(change)
+        if settings:
+            return result.map(lambda facts: facts._replace(marks=(*facts.marks, *settings)))
+        return result
+
+    def made(self, facts: Facts) -> Data:
+        """An object that remembers which call made it, and with what."""
+        result = Data(facts)
+        result.maker = self.path or self.name
+        result.members.update(enumerate(self.args))
+        result.members.update(self.kwargs.items())
+        return result
+
+
+Handler = Callable[[Call], Value | None]
+Property = Callable[[Run, Data, str], Value | None]
+_F = TypeVar("_F")
+
+_FUNCTIONS: dict[tuple[str, str], list[Handler]] = {}
+_METHODS: dict[tuple[object, str], list[Handler]] = {}
+_PROPERTIES: dict[str, Property] = {}
+_SETTERS: dict[str, Callable[[Run, Value, Value], None]] = {}
+_ITEM_SETTERS: dict[str, Callable[[Run, str, Value], None]] = {}
+_DRIVERS: dict[str, Callable[[Run, Class], None]] = {}
+_CONSTANTS = {"nan": math.nan, "NaN": math.nan, "inf": math.inf, "NaT": None, "newaxis": None}
+
+
+def _registrar(store: Callable[[_F], object]) -> Callable[[_F], _F]:
+    def register(handler: _F) -> _F:
+        store(handler)
+        return handler
+
+    return register
+
+
+def function(packages: str, names: str = ANY) -> Callable[[Handler], Handler]:
+    """Describe functions of these packages; without names, all that have no other entry."""
+    keys = [(package, name) for package in packages.split() for name in names.split()]
+    return _registrar(lambda h: [_FUNCTIONS.setdefault(key, []).append(h) for key in keys])
+
+
+def method(names: str, of: object = Data, *, first: bool = False) -> Callable[[Handler], Handler]:
+    """Describe methods of a kind of value, or of the objects that the named packages make.
+
+    A handler returns None to decline. One that shares a name with a general one goes `first`.
+    """
+    owners = of.split() if isinstance(of, str) else [of]
+    keys = [(owner, name) for owner in owners for name in names.split()]
+
+    def store(handler: Handler) -> None:
+        for key in keys:
+            handlers = _METHODS.setdefault(key, [])
+            handlers.insert(0 if first else len(handlers), handler)
+
+    return _registrar(store)
+
+
+def operation(names: str, packages: str = "numpy") -> Callable[[Handler], Handler]:
+    """Describe what is both a method and a function, as `x.mean()` and `np.mean(x)` are."""
+    return lambda handler: function(packages, names)(method(names)(handler))
+
+
+def prop(names: str) -> Callable[[Property], Property]:
+    return _registrar(lambda h: _PROPERTIES.update(dict.fromkeys(names.split(), h)))
+
+
+def setter(names: str) -> Callable[[_F], _F]:
+    return _registrar(lambda h: _SETTERS.update(dict.fromkeys(names.split(), h)))  # type: ignore[arg-type]
+
+
+def item_setter(package: str) -> Callable[[_F], _F]:
+    return _registrar(lambda h: _ITEM_SETTERS.update({package: h}))  # type: ignore[dict-item]
+
+
+def driver(package: str) -> Callable[[_F], _F]:
+    """Describe how an engine calls the strategies that subclass its classes."""
+    return _registrar(lambda h: _DRIVERS.update({package: h}))  # type: ignore[dict-item]
+
+
+def package_of(path: str) -> str:
+    return path.partition(".")[0]
+
+
+_ALWAYS_LIBRARIES = frozenset({"numpy", "pandas", "scipy", "sklearn", "polars", "matplotlib"})
+# Projects often have modules of their own by these names.
+_OFTEN_SHADOWED = frozenset({"signal", "statistics", "calendar", "types", "profile", "trace"})
+
+
+def is_library(module: str) -> bool:
+    package = package_of(module)
+    standard = package in sys.stdlib_module_names and package not in _OFTEN_SHADOWED
+    return standard or package in _ALWAYS_LIBRARIES
+
+
+def library_constant(path: str) -> Value | None:
+    package, _, name = path.partition(".")
+    if package in ("numpy", "math", "pandas") and name in _CONSTANTS:
+        return Const(_CONSTANTS[name])
+    return None
+
+
+def _first(call: Call, *candidates: list[Handler] | None) -> Value | None:
+    for handlers in candidates:
+        for handler in handlers or ():
+            if (result := handler(call)) is not None:
+                return result
+    return None
+
+
+def call(run: Run, callee: Value, args: list[Value], kwargs: dict[str, Value]) -> Value:
+    for name in SEEDS:
+        if name in kwargs:
+            selection.as_parameter(facts_of(kwargs[name]), Taint.SEED)
+    if isinstance(callee, External):
+        package, name = package_of(callee.path), callee.path.rpartition(".")[2]
+        request = Call(run, name, args, kwargs, callee.path)
+        keys = ((package, name), (ANY, name), (package, ANY))
+        result = _first(request, *map(_FUNCTIONS.get, keys))
+        return result or unknown_code.result_of(run, name, args, kwargs, callee.path)
+    if isinstance(callee, Method):
+        return call_method(run, callee.receiver, callee.name, args, kwargs)
+    return call_method(run, callee, "__call__", args, kwargs)
+
+
+def _owners(receiver: Value) -> list[object]:
+    if isinstance(receiver, Parent):
+        receiver = receiver.instance
+    if isinstance(receiver, Instance):
+        return [*map(package_of, receiver.cls.library_bases), Instance]
+    if isinstance(receiver, Data) and receiver.maker:
+        return [package_of(receiver.maker), Data]
+    return [type(receiver)]
+
+
+def call_method(
+    run: Run, receiver: Value, name: str, args: list[Value], kwargs: dict[str, Value]
+) -> Value:
+    request = Call(run, name, [receiver, *args], kwargs)
+    owners = _owners(receiver)
+    if isinstance(receiver, Data):
+        use(receiver.facts)
+    named = [_METHODS.get((owner, name)) for owner in (*owners, ANY)]
+    result = _first(request, *named, *[_METHODS.get((owner, ANY)) for owner in owners])
+    if result is None:
+        is_data = not isinstance(receiver, Instance | Parent)
+        maker = receiver.maker if isinstance(receiver, Data) else ""
+        return unknown_code.result_of(run, name, request.args if is_data else args, kwargs, maker)
+    if isinstance(receiver, Data) and isinstance(result, Data) and request.option(None, "inplace"):
+        replace(run, receiver, result)
+    return result
+
+
+def replace(run: Run, target: Data, by: Data) -> None:
+    for name in [name for name in target.slots if name not in by.slots]:
+        run.heap.delete(target.slots, name)
+    for name, facts in list(by.slots.items()):
+        run.heap.write(target.slots, name, facts)
+
+
+def attribute(run: Run, value: Value, name: str) -> Value:
+    if isinstance(value, Deferred):
+        return value if name in ("dt", "str", "list", "name") else Method(value, name)
+    if isinstance(value, Window):
+        return indexing.subscript(run, value, Const(name))
+    if isinstance(value, Const) and hasattr(value.value, name) and name in ("year", "month", "days"):
+        return Const(getattr(value.value, name), value.step, value.facts)
+    if not isinstance(value, Data):
+        if name in indexing.BY_LABEL + indexing.BY_POSITION:
+            return Method(tables.as_data(value), name)
+        if (type(value), name) in _METHODS:
+            return Method(value, name)
+        return attribute(run, tables.as_data(value), name)
+    if name in value.members:
+        return value.members[name]
+    if name in indexing.BY_LABEL or name in indexing.BY_POSITION:
+        return Method(value, name)
+    if name not in value.slots and name in _PROPERTIES:
+        if (result := _PROPERTIES[name](run, value, name)) is not None:
+            return result
+    return tables.one_column(run, value, name)
+
+
+def set_attribute(run: Run, owner: Value, name: str, value: Value) -> None:
+    if name in _SETTERS:
+        _SETTERS[name](run, owner, value)
+    elif isinstance(owner, Data) and name in owner.slots:
+        run.heap.write(owner.slots, name, facts_of(value))
+    elif isinstance(owner, Data):
+        run.heap.write(owner.members, name, value)
+
+
+def set_item(run: Run, container: Value, key: Value, value: Value) -> bool:
+    """Handle a library's global settings; False if that is not what this is."""
+    if not isinstance(container, External):
+        return False
+    if (handler := _ITEM_SETTERS.get(package_of(container.path))) is not None:
+        handler(run, text_of(key), value)
+    return True
+
+
+def drive(run: Run, cls: Class) -> None:
+    for package in dict.fromkeys(map(package_of, cls.library_bases)):
+        if package in _DRIVERS:
+            _DRIVERS[package](run, cls)
+
+
+def deferred(call: Call, operation: Callable[[Call], Value]) -> Deferred:
+    count, names = len(call.args), list(call.kwargs)
+
+    def later(*values: Value) -> Value:
+        kwargs = dict(zip(names, values[count:], strict=True))
+        return operation(Call(call.run, call.name, list(values[:count]), kwargs, call.path))
+
+    return deferring.defer(call.run, later, call.values)
+
+
+def crosswise(call: Call, place: int | None = None) -> bool:
+    """Whether an `axis` argument leaves time alone. An unknown axis is given that benefit."""
+    axis = call.option(place, "axis", "dim", "level", default=0)
+    return axis not in (0, None, "index", "rows")
+
+
+def is_kind(value: Value | None, *kinds: Kind) -> bool:
+    return facts_of(value).kind in kinds

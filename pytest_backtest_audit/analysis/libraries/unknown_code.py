@@ -1,0 +1,76 @@
+"""Calls that we cannot see into pass on what their arguments know, with a doubt attached."""
+
+from __future__ import annotations
+
+from pytest_backtest_audit.analysis.facts import ALL_ROWS, Facts, Field, Kind, Taint, unknown_rows
+from pytest_backtest_audit.analysis.linear import Role
+from pytest_backtest_audit.analysis.merging import blend, blend_all, derived, informed, with_marks
+from pytest_backtest_audit.analysis.operations import dates, outputs, selection
+from pytest_backtest_audit.analysis.operations.inputs import new_input
+from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.values import Data, Value, facts_of
+
+_STARTS = ("start", "start_date", "begin", "from_date", "fromdate", "from_", "since")
+_ENDS = ("end", "end_date", "to_date", "todate", "to", "until")
+
+
+def note_dates(run: Run, args: list[Value], kwargs: dict[str, Value]) -> None:
+    typed = [value for value in args if dates.literal(value)]
+    dates.note_bound(run, next((kwargs[k] for k in _STARTS if k in kwargs), None), start=True)
+    dates.note_bound(run, next((kwargs[k] for k in _ENDS if k in kwargs), None), start=False)
+    if len(typed) == 2:
+        dates.note_bound(run, typed[0], start=True)
+        dates.note_bound(run, typed[1], start=False)
+
+
+def fetched(run: Run, values: list[Value], *, returned: bool = False) -> Data:
+    """New data, which inherits how its instruments were picked."""
+    known = [facts_of(value) for value in values]
+    dated = any(f.number is not None and f.number.has(Role.CLOCK) and f.kind is Kind.DATE for f in known)
+    live = dated or bool(run.engine) or run.timeline is not None
+    result = new_input(loaded=not (returned and run.uncalled), rows=unknown_rows() if live else ALL_ROWS)
+    for root in result.facts.roots:
+        root.returned = returned
+    inherited = [m for f in known for m in f.marked(*selection.INHERITED, Taint.MODEL_MEMORY)]
+    return Data(with_marks(result.facts, *[m for m in inherited if m.taint is not Taint.VARIANT]))
+
+
+def result_of(
+    run: Run, name: str, args: list[Value], kwargs: dict[str, Value], maker: str = ""
+) -> Value:
+    values = [*args, *kwargs.values()]
+    note_dates(run, args, kwargs)
+    for value in values:
+        outputs.hand_on(run, value)
+    tables = [v for v in values if isinstance(v, Data) and len(v.slots) > 1]
+    parts = [selection.as_parameter(v.facts if v in tables else facts_of(v)) for v in values]  # type: ignore[attr-defined]
+    market = [f for f in parts if f.reach and not f.is_setting and not _is_handle(f)]
+    at_a_moment = any(f.rows is None and f.number and f.number.has(Role.CLOCK) for f in parts)
+    if not market or (at_a_moment and all(f.rows is not None for f in market)):
+        result = fetched(run, values, returned=True)
+        result.maker = maker
+        return result
+    doubt = run.step(f"path: passes through `{name}`, which is not modelled")
+
+    def doubted(facts: Facts) -> Facts:
+        return facts._replace(
+            reach=tuple([r._replace(doubt=r.doubt or doubt) for r in facts.reach]),
+            marks=tuple([m._replace(doubt=m.doubt or doubt) for m in facts.marks]),
+        )
+
+    whole = blend_all([*market, *[Facts(marks=f.marks) for f in parts if f not in market]])
+    first = market[0]
+    is_table = bool(first.quotes) and first.quotes[0].field is Field.OTHER and first.rows is not None
+    base = informed(first, whole)._replace(raw=None, number=None) if is_table else derived(whole)
+    if len(market) > 1 and any(f.rows != first.rows for f in market):
+        base = blend(base, Facts(rows=unknown_rows())) if base.rows else base
+    columns = tables[0].columns if tables else {}
+    result = Data(doubted(base), {n: doubted(f) for n, f in columns.items()})
+    result.maker = maker
+    return result
+
+
+def _is_handle(facts: Facts) -> bool:
+    """An object that unknown code made, such as a client: calling it gives new data."""
+    raw = facts.raw
+    return raw is not None and not raw.root.timed and (raw.root.returned or not raw.root.loaded)

@@ -1,0 +1,300 @@
+"""Comparisons, and what a condition tells the code that it guards."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from pytest_backtest_audit.analysis.facts import (
+    NOTHING,
+    Facts,
+    Field,
+    Kind,
+    Reach,
+    Taint,
+    Touch,
+)
+from pytest_backtest_audit.analysis.ledger import Sighting
+from pytest_backtest_audit.analysis.merging import (
+    blend,
+    latest,
+    only_marks,
+    with_marks,
+    without_marks,
+)
+from pytest_backtest_audit.analysis.operations import dates, selection, vocabulary
+from pytest_backtest_audit.analysis.operations.arithmetic import aligned, by_column
+from pytest_backtest_audit.analysis.operations.deferring import defer
+from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.values import (
+    HOLE,
+    KEYS,
+    REST,
+    Const,
+    Data,
+    Deferred,
+    Items,
+    Mapping,
+    Value,
+    constant,
+    facts_of,
+    text_of,
+)
+
+if TYPE_CHECKING:
+    import libcst as cst
+
+_TESTS: dict[str, Callable[[Any, Any], bool]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+_ACCOUNT = (Kind.CASH, Kind.QUANTITY, Kind.COST, Kind.TURNOVER)
+_LIVE_STATUS = frozenset({"active", "listed", "trading", "alive", "live", "l", "a"})
+_DEAD_STATUS = frozenset({"delisted", "inactive", "dead", "d"})
+_MEASURED = (Taint.STATISTIC, Taint.LAST_ROW, Taint.FITTED)
+
+
+def is_definite(value: Value) -> bool:
+    return isinstance(value, Const) and not (isinstance(value.value, str) and HOLE in value.value)
+
+
+def compare(
+    run: Run,
+    op: str,
+    left: Value,
+    right: Value,
+    nodes: tuple[cst.BaseExpression, cst.BaseExpression] | None = None,
+) -> Value:
+    if isinstance(left, Deferred) or isinstance(right, Deferred):
+        return defer(run, lambda a, b: compare(run, op, a, b), [left, right])
+    if isinstance(left, Const) and isinstance(right, Const):
+        facts = blend(left.facts, right.facts)
+        if is_definite(left) and is_definite(right):
+            try:
+                return Const(_TESTS[op](left.value, right.value), None, facts)
+            except TypeError:
+                pass
+        return Data(facts._replace(kind=Kind.POSITION))
+    for stamps, other, test in ((left, right, op), (right, left, _MIRRORED[op])):
+        if isinstance(stamps, Data) and (calendar := _as_dates(stamps.facts, other)) is not None:
+            return Data(dates.compare(run, test, calendar, other))
+        if isinstance(stamps, Data) and (status := _status(run, test, stamps, other)) is not None:
+            return Data(status)
+    return by_column(left, right, lambda a, b: _test(run, op, a, b, nodes))
+
+
+def _as_dates(facts: Facts, other: Value) -> Facts | None:
+    if facts.kind is Kind.DATE or (facts.kind is Kind.INDEX and facts.rows is not None):
+        their = facts_of(other)
+        return None if facts.rows is None and their.rows is not None and their.kind is Kind.DATE else facts
+    if facts.kind is Kind.PLAIN and isinstance(other, Const) and dates.literal(other):
+        time = facts.quotes[0].time if facts.quotes else None
+        rows = None if facts.is_setting else facts.rows
+        return Facts(Kind.DATE, rows=rows, roots=facts.roots, number=time)
+    if facts.kind is Kind.PLAIN and facts.quotes and facts.rows and not facts.is_setting:
+        if isinstance(other, Data) and other.facts.kind is Kind.DATE and not other.facts.rows:
+            return Facts(Kind.DATE, rows=facts.rows, roots=facts.roots)
+    return None
+
+
+def _status(run: Run, op: str, column: Data, other: Value) -> Facts | None:
+    """A filter on whether an instrument is listed today."""
+    facts, wanted = column.facts, constant(other)
+    name = facts.raw.symbol.name if facts.raw else facts.period
+    if op not in ("==", "!=") or wanted is None or not name:
+        return None
+    if facts.kind is Kind.NAME and isinstance(wanted, int):
+        alive = (listing_filter(facts) == "listed") is (bool(wanted) is (op == "=="))
+    elif "status" in vocabulary.words(name) and not name.lower().startswith("order"):
+        word = text_of(other).lower()
+        alive = word in (_LIVE_STATUS if op == "==" else _DEAD_STATUS) and facts.rows is not None
+    else:
+        return None
+    return Facts(Kind.POSITION, rows=facts.rows, period="listed") if alive else None
+
+
+def listing_filter(facts: Facts) -> str:
+    """Whom a listing-status column is true for: the "listed" or the "delisted"."""
+    if facts.kind is not Kind.NAME or not facts.period:
+        return facts.period if facts.period in ("listed", "delisted") else ""
+    gone = any(word.startswith(("delist", "defunct")) for word in vocabulary.words(facts.period))
+    return "delisted" if gone else "listed"
+
+
+def _test(
+    run: Run,
+    op: str,
+    a: Facts,
+    b: Facts,
+    nodes: tuple[cst.BaseExpression, cst.BaseExpression] | None,
+) -> Facts:
+    if (a.is_setting or not a.reach) and (b.is_setting or not b.reach) and not (a.marks or b.marks):
+        rows = None if a.is_setting or b.is_setting else a.rows or b.rows
+        return Facts(Kind.POSITION, rows=rows, roots=a.roots | b.roots if rows else frozenset())
+    a, b = aligned(run, a, b)
+    result = blend(a, b, Kind.POSITION)
+    if Kind.PRESENCE in (a.kind, b.kind):
+        return result._replace(kind=Kind.PRESENCE)
+    if result.marks and result.rows is None:
+        result = _judged(run, op, a, b, result)
+    if _is_sanity_check(op, a, b) or _is_sanity_check(_MIRRORED[op], b, a):
+        kept = without_marks(result, *_MEASURED) if result.rows is None else result
+        return kept._replace(reach=tuple([r for r in result.reach if r.tested]))
+    if nodes is not None and op[0] in "<>":
+        result = _touching(run, op, a, b, nodes, result)
+    return as_signal(run, result)
+
+
+def as_signal(run: Run, facts: Facts) -> Facts:
+    reach: tuple[Reach, ...] = ()
+    for r in facts.reach:
+        trail = r.trail or (run.step("origin: the signal reads this bar"),)
+        reach = latest(reach, (r._replace(tested=True, trail=trail),))
+    return facts._replace(kind=Kind.POSITION, reach=reach)
+
+
+def _is_sanity_check(op: str, a: Facts, b: Facts) -> bool:
+    """Whether there is cash, a usable price or a non-zero divisor: no view on the market."""
+    if a.kind in _ACCOUNT or a.kind is Kind.NAME:
+        return True
+    if b.reach or b.marks or b.rows is not None:
+        return False
+    priced = bool(a.quotes) and a.quotes[0].field is not Field.OTHER
+    tiny = b.number is not None and not b.number.terms and 0 <= b.number.constant <= 1e-6
+    if priced:
+        return tiny or a.rows is None
+    if not tiny or a.kind in (Kind.POSITION, Kind.FORECAST) or a.rows is not None:
+        return False
+    if a.quotes:
+        return op in (">", "<=")
+    return op in ("<=", "==", "!=") or (b.number is not None and b.number.constant > 0)
+
+
+def _judged(run: Run, op: str, a: Facts, b: Facts, result: Facts) -> Facts:
+    if op in ("==", "!="):
+        return only_marks(result, Taint.CHOICE, Taint.MODEL_MEMORY)._replace(
+            kind=Kind.POSITION, reach=result.reach
+        )
+    if run.loops and selection.rivals(a, b):
+        return selection.choose(run, result, "origin: the best so far is kept")
+    if Kind.PVALUE in (a.kind, b.kind):
+        return result._replace(period="significant")
+    return result
+
+
+def _touching(
+    run: Run,
+    op: str,
+    a: Facts,
+    b: Facts,
+    nodes: tuple[cst.BaseExpression, cst.BaseExpression],
+    result: Facts,
+) -> Facts:
+    for price, level, node, below in ((a, b, nodes[1], op[0] == "<"), (b, a, nodes[0], op[0] == ">")):
+        if len(price.quotes) != 1 or price.kind is not Kind.PLAIN:
+            continue
+        quote = price.quotes[0]
+        if quote.field is Field.OPEN and quote.signal is None and quote.exact:
+            run.ledger.handles_gaps |= bool(level.reach) or level.number is not None
+        if quote.field is (Field.LOW if below else Field.HIGH) and quote.exact:
+            step = run.step(f"origin: the bar's {quote.field.value} reaches the order's level")
+            return result._replace(touches=(Touch(quote.field, node, quote.time, step),))
+    return result
+
+
+def contains(run: Run, item: Value, container: Value, *, negated: bool) -> Value:
+    members: tuple[Value, ...] = ()
+    complete = False
+    if isinstance(container, Items):
+        members, complete = container.contents.items, not container.contents.more
+    elif isinstance(container, Mapping):
+        members = tuple(Const(key) for key in container.named)
+        complete = REST not in container.slots and KEYS not in container.slots
+        complete &= not run.repeating and not run.uncalled
+    elif isinstance(container, Data):
+        if is_definite(item) and constant(item) in container.slots:
+            return Const(not negated)
+    elif is_definite(container) and is_definite(item) and text_of(item) and text_of(container):
+        return Const((text_of(item) in text_of(container)) is not negated)
+    if isinstance(item, Const) and members:
+        if any(isinstance(m, Const) and m.value == item.value for m in members):
+            return Const(not negated, None, item.facts)
+    if complete and is_definite(item) and all(map(is_definite, members)):
+        return Const(negated, None, facts_of(item))
+    facts = facts_of(item)
+    if facts.kind is Kind.DATE:
+        result = dates.among(run, facts, members)
+    else:
+        held = facts_of(container)
+        result = blend(facts, held, Kind.POSITION)
+        tested = tuple([r for r in result.reach if r.tested and not held.rows])
+        result = without_marks(result, *_MEASURED, Taint.SCORE)._replace(reach=tested, rows=None)
+    return Data(dates.inverted(result) if negated else result)
+
+
+def truth(value: Value) -> bool | None:
+    if isinstance(value, Const):
+        return bool(value.value) if is_definite(value) else None
+    if isinstance(value, Items) and value.contents.items and not value.contents.more:
+        return True
+    return None
+
+
+def condition(value: Value) -> Facts:
+    """What is learnt by testing a value."""
+    if isinstance(value, Items):
+        return value.contents.presence
+    if isinstance(value, Mapping):
+        return facts_of(value.slots.get(KEYS))
+    facts = facts_of(value)
+    if facts.is_setting:
+        return NOTHING
+    if facts.kind is not Kind.POSITION and facts.reach:
+        flag = bool(facts.quotes) and facts.quotes[0].field is Field.OTHER and facts.rows is None
+        reach = [r._replace(tested=True) for r in facts.reach if r.tested or flag]
+        return facts._replace(reach=tuple(reach))
+    return facts
+
+
+def guarding(facts: Facts) -> Facts:
+    """The part of a condition that the code under it inherits."""
+    if not facts.reach and not facts.marks:
+        return NOTHING
+    facts = dates.without_condition(facts)
+    dropped = [Taint.SCORE, Taint.RANKED, Taint.COMPLETE, Taint.VARIANT, Taint.SEED]
+    if not facts.reach:
+        dropped += _MEASURED
+    return Facts(reach=facts.reach, marks=without_marks(facts, *dropped).marks, rows=facts.rows)
+
+
+def screening(run: Run, mask: Facts) -> Facts:
+    """What the items that pass a test on their whole history inherit from it."""
+    if mask.rows is not None or not mask.marks:
+        return mask
+    if mask.period == "significant" and mask.marked(Taint.VARIANT, Taint.SEED):
+        scored = mask.marked(Taint.SCORE)
+        if scored and scored[-1].about in (Kind.PNL, Kind.RETURN):
+            tried = mask.marked(Taint.VARIANT, Taint.SEED)[-1].trail[0]
+            step = run.step("decision: only the significant ones are kept")
+            run.sight(Sighting.SIGNIFICANCE_FILTER, (tried, scored[-1].trail[0], step))
+    if mask.reach:
+        return mask
+    chosen = selection.choose(run, mask, "origin: only those that pass this test are kept")
+    return with_marks(without_marks(chosen, Taint.CHOICE), *(
+        mark._replace(detail=None) for mark in chosen.marked(Taint.CHOICE)
+    ))  # fmt: skip
+
+
+def negation(value: Value, *, elementwise: bool) -> Value:
+    known = truth(value)
+    if known is not None and not elementwise:
+        return Const(not known, None, facts_of(value))
+    if not elementwise or not isinstance(value, Data):
+        return Data(dates.inverted(condition(value)))
+    return value.map(lambda facts: dates.inverted(facts._replace(period=listing_filter(facts) or facts.period)))

@@ -1,0 +1,372 @@
+"""Reading by subscript: columns, rows, slices, masks and keys."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from pytest_backtest_audit.analysis.facts import (
+    NOTHING,
+    Facts,
+    Field,
+    Kind,
+    Mark,
+    Rows,
+    Taint,
+    unknown_rows,
+)
+from pytest_backtest_audit.analysis.heap import element
+from pytest_backtest_audit.analysis.linear import END, LENGTH, ROW, THIS_ROW, TICK, Linear, Role
+from pytest_backtest_audit.analysis.merging import (
+    common_rows,
+    informed,
+    only_marks,
+    with_marks,
+)
+from pytest_backtest_audit.analysis.operations import (
+    comparison,
+    dates,
+    reducing,
+    selection,
+    tables,
+    timing,
+    trades,
+)
+from pytest_backtest_audit.analysis.operations.inputs import new_input, note_time_axis, use
+from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.values import (
+    HOLE,
+    KEYS,
+    REST,
+    Const,
+    Data,
+    External,
+    Items,
+    Mapping,
+    Method,
+    Slice,
+    Stream,
+    Value,
+    Window,
+    changed,
+    constant,
+    facts_of,
+    influenced,
+    is_none,
+    number_of,
+    text_of,
+)
+
+BY_POSITION = ("iloc", "iat")
+BY_LABEL = ("loc", "at", "ix")
+
+
+class Pair(Items):
+    """The key of `table[rows, columns]`."""
+
+    __slots__ = ()
+
+
+def subscript(run: Run, container: Value, key: Value) -> Value:
+    if isinstance(container, Data):
+        return _of_data(run, container, key, "")
+    if isinstance(container, Method) and isinstance(container.receiver, Data):
+        return _of_data(run, container.receiver, key, container.name)
+    if isinstance(container, Items):
+        return _of_items(run, container, key)
+    if isinstance(container, Mapping):
+        return lookup(run, container, key) or new_input(rows=unknown_rows())
+    if isinstance(container, Window):
+        return Window(tables.as_data(subscript(run, container.data, key)), container.bar)
+    if isinstance(container, Stream):
+        if isinstance(key, Slice):
+            return container
+        return container.element(number_of(key) or Linear.fresh("k"))
+    if isinstance(container, Const) and isinstance(container.value, str):
+        return _of_text(container, key)
+    if isinstance(container, External):
+        return container
+    return Data(facts_of(container))
+
+
+def key_of(key: Value) -> Hashable:
+    """What identifies a key: its value, or failing that the object that stands for it."""
+    if isinstance(key, Const):
+        return key.value if isinstance(key.value, Hashable) else key
+    if isinstance(key, Items) and all(isinstance(i, Const) for i in key.contents.items):
+        return tuple(key_of(item) for item in key.contents.items) or key
+    return key
+
+
+def lookup(run: Run, mapping: Mapping, key: Value) -> Value | None:
+    name, by = key_of(key), facts_of(key)
+    if name in mapping.slots:
+        return influenced(mapping.slots[name], tables.picking(by))
+    if not mapping.values:
+        return None
+    if comparison.is_definite(key):
+        return mapping.slots.get(REST)
+    value = element(mapping)
+    keys = tuple(Const(name, getattr(v, "step", None)) for name, v in mapping.named.items())
+    if by.kind is Kind.DATE and (mark := dates.condition_on(dates.among(run, by, keys))):
+        setting = dates.acted_on(run, mark, Taint.DATED_SETTING, "path: a setting for each period")
+        by = Facts(marks=(setting,))
+    if isinstance(value, Data) and value.facts.rows is not None and KEYS in mapping.slots:
+        if by.kind is Kind.DATE and by.number is not None and by.rows is None:
+            return value.map(lambda facts: timing.pick(run, facts, by.number or END))
+    return influenced(value, tables.picking(by))
+
+
+def _of_text(text: Const, key: Value) -> Value:
+    if HOLE not in text.value and isinstance(key, Slice):
+        bounds = [constant(part, HOLE) for part in (key.start, key.stop, key.step)]
+        if all(isinstance(bound, int | None) for bound in bounds) and bounds[2] != 0:
+            return Const(text.value[slice(*bounds)], text.step, text.facts)
+    return Data(text.facts)
+
+
+def _of_items(run: Run, container: Items, key: Value) -> Value:
+    items, more, presence = container.contents
+    index = constant(key)
+    top = isinstance(key, Slice) or index in (0, -1)
+    if top and presence.marks and presence.marked(Taint.RANKED):
+        chosen = selection.keep_top(run, presence)
+        container = Items([influenced(item, chosen) for item in items], True, chosen)
+        items, more, presence = container.contents
+    if not more:
+        if isinstance(index, int) and -len(items) <= index < len(items):
+            return influenced(items[index], presence)
+        if isinstance(key, Slice):
+            bounds = [constant(part, HOLE) for part in (key.start, key.stop, key.step)]
+            if all(isinstance(bound, int | None) for bound in bounds) and bounds[2] != 0:
+                return Items(items[slice(*bounds)], False, presence)
+    value = element(container)
+    if more and presence.rows is not None:
+        # The list was filled one bar at a time, so it is a series.
+        if isinstance(key, Slice):
+            sliced = changed(value, lambda f: _sliced(run, f, key, by_label=False))
+            return Items([sliced], True, _sliced(run, presence, key, by_label=False))
+        return changed(value, lambda facts: _row(run, facts, key, by_label=False))
+    if isinstance(key, Slice):
+        return Items(items, True, presence)
+    return influenced(value, tables.picking(facts_of(key)))
+
+
+def _of_data(run: Run, data: Data, key: Value, indexer: str) -> Value:
+    use(data.facts)
+    if isinstance(key, Pair):
+        rows, columns, *_ = key.contents.items
+        if not indexer and text_of(rows) and not dates.literal(rows):
+            return _columns(run, tables.as_data(_columns(run, data, rows, "")), columns, "")
+        narrowed = tables.as_data(_columns(run, data, columns, indexer or "iloc"))
+        return select_rows(run, narrowed, rows, by_label=indexer in BY_LABEL)
+    if indexer:
+        return select_rows(run, data, key, by_label=indexer in BY_LABEL)
+    if names_columns(data, key):
+        return _columns(run, data, key, "")
+    if run.engine == "backtrader" and (loop := run.timeline) and (ago := number_of(key)):
+        if data.facts.rows is not None and data.facts.rows.reach_the_end:
+            return data.map(lambda facts: timing.pick(run, facts, loop.now + ago))
+    by_label = facts_of(key).kind is Kind.DATE or any(map(dates.literal, _bounds(key)))
+    return select_rows(run, data, key, by_label=by_label)
+
+
+def _bounds(key: Value) -> tuple[Value, ...]:
+    return (key.start, key.stop) if isinstance(key, Slice) else (key,)
+
+
+def names_columns(data: Data, key: Value) -> bool:
+    if isinstance(key, Const):
+        if key.value in data.slots and key.value is not None:
+            return True
+        return isinstance(key.value, str) and dates.literal(key) is None
+    if isinstance(key, Items):
+        first = element(key)
+        return not isinstance(constant(first), int) and facts_of(first).kind is not Kind.INDEX
+    if not isinstance(key, Data):
+        return False
+    facts, base = key.facts, data.facts
+    if key in data.slots or facts.kind is Kind.NAME:
+        return True
+    if facts.kind is not Kind.PLAIN or (facts.rows is not None and not facts.raw):
+        return False
+    if facts.number is None or facts.number.has(Role.CLOCK):
+        return True
+    is_series = base.kind is not Kind.PLAIN or not base.quotes or base.quotes[0].field != Field.OTHER
+    offset = facts.number.constant or len(facts.number.terms) > 1
+    return len(data.slots) > 1 and not offset or not (is_series or offset)
+
+
+def _columns(run: Run, data: Data, key: Value, indexer: str) -> Value:
+    if isinstance(key, Slice):
+        if is_none(key.start) and is_none(key.stop):
+            return data
+        names = list(data.columns)
+        if constant(key.stop) == -1 and is_none(key.start):
+            return tables.without_columns(data, names[-1:])
+        return tables.without_columns(data, None)
+    if isinstance(key, Items):
+        return tables.some_columns(run, data, key)
+    if isinstance(key, Const) and isinstance(key.value, int) and key.value not in data.slots:
+        if indexer and key.value == -1 and len(data.slots) > 1:
+            return Data(list(data.slots.values())[-1])
+        return tables.one_column(run, tables.without_columns(data, None), key.value)
+    facts = facts_of(key)
+    if isinstance(key, Data) and facts.kind in (Kind.POSITION, Kind.PRESENCE):
+        picked_by = tables.picking(comparison.screening(run, facts))
+        return data.map(lambda f: informed(f, picked_by))
+    if isinstance(key, Data) and key not in data.slots and len(data.slots) > 1 and data.facts.reach:
+        table = tables.without_columns(data, None)
+        return influenced(table, tables.picking(facts))
+    held = data.members.get(key_of(key))
+    if held is not None:
+        return held
+    return influenced(tables.one_column(run, data, key_of(key)), tables.picking(facts))
+
+
+def select_rows(run: Run, data: Data, key: Value, *, by_label: bool) -> Data:
+    if isinstance(key, Slice):
+        result = data.map(lambda facts: _sliced(run, facts, key, by_label=by_label))
+    elif isinstance(key, Const) and key.value in (None, Ellipsis):
+        return data
+    elif is_mask(key):
+        mask = facts_of(key)
+        if mask.rows is None:
+            mask = comparison.screening(run, mask)
+        result = data.map(lambda facts: masked(run, facts, mask, alone=len(data.slots) == 1))
+    else:
+        result = data.map(lambda facts: _row(run, facts, key, by_label=by_label))
+    result.maker = data.maker
+    return result
+
+
+def is_mask(key: Value) -> bool:
+    if not isinstance(key, Data):
+        return False
+    facts = key.facts
+    return facts.kind in (Kind.POSITION, Kind.PRESENCE) or bool(comparison.listing_filter(facts))
+
+
+def position_in(facts: Facts, index: Linear) -> Linear:
+    """The row that a position counts to, from the start or, if negative, from the end."""
+    rows = facts.rows
+    if rows is None:
+        return index
+    from_end = index.sign == -1 and not index.weight(LENGTH)
+    if facts.backwards:
+        return rows.first - index - 1 if from_end else rows.stop - 1 - index
+    if facts.sparse and facts.kind is Kind.DATE and index.has(Role.CLOCK) and index.constant:
+        index = index - index.constant + Linear.of(TICK) * index.constant
+    return rows.stop + index if from_end else rows.first + index
+
+
+def _row(run: Run, facts: Facts, key: Value, *, by_label: bool) -> Facts:
+    by = dates.facts_with_date(key)
+    if facts.rows is None:
+        top = not by_label and constant(key) in (0, -1)
+        chosen = selection.keep_top(run, facts) if top else facts
+        return informed(chosen, tables.picking(by))._replace(raw=None)
+    if isinstance(key, Items) or (by.rows is not None and not by.is_setting):
+        return _rows_at(run, facts, by)
+    if by.kind is Kind.NAME or (by_label and text_of(key) and not dates.literal(key)):
+        return informed(facts._replace(raw=None), tables.picking(by))
+    typed = dates.literal(key) if by_label else None
+    if by_label and (by.period not in ("", "cycle") or (typed and typed[1])):
+        return _sliced(run, facts, Slice(key, key), by_label=True)
+    position = dates.position(typed[0]) if typed else by.number
+    if position is None:
+        return informed(timing.at_position(facts, END), tables.picking(by))
+    if by_label or by.kind is Kind.DATE:
+        facts = reducing.spread(run, facts) if by.bar is None and by.kind is Kind.DATE else facts
+    else:
+        position = position_in(facts, position)
+    if facts.kind in (Kind.PNL, Kind.CASH) and position.weight(LENGTH):
+        trades.report(run, facts)
+        return selection.score(run, facts)
+    return informed(timing.pick(run, facts, position), only_marks(by, Taint.CHOICE, Taint.UNCLOSED))
+
+
+def _rows_at(run: Run, facts: Facts, by: Facts) -> Facts:
+    """The rows that an array of dates or positions names."""
+    if by.kind not in (Kind.DATE, Kind.INDEX) or by.rows is None or facts.rows is None:
+        if by.kind is Kind.NAME:
+            return informed(facts._replace(raw=None), tables.picking(by))
+        return informed(timing.take(run, facts, unknown_rows()), tables.picking(by))
+    if by.kind is Kind.DATE:
+        facts = reducing.spread(run, facts, by)
+    elif by.number is not None and by.number.weight(ROW) and by.number != THIS_ROW:
+        facts = timing.shift(run, facts, THIS_ROW - by.number)
+    rows = common_rows(by.rows, facts.rows) or by.rows
+    taken = timing.take(run, facts, rows)._replace(sparse=by.sparse)
+    return informed(taken, by) if by.kind is Kind.INDEX else with_marks(taken, *by.marks)
+
+
+def _sliced(run: Run, facts: Facts, key: Slice, *, by_label: bool) -> Facts:
+    rows = facts.rows
+    if rows is None:
+        return selection.keep_top(run, facts)
+    step = number_of(key.step)
+    if step is not None and step.sign == -1:
+        return timing.turned(run, facts)
+    if not is_none(key.step):
+        facts = facts._replace(sparse=True)
+    if is_none(key.start) and is_none(key.stop):
+        return facts
+    by_label = by_label or any(facts_of(bound).kind is Kind.DATE for bound in _bounds(key))
+    if by_label:
+        note_time_axis(facts)
+        dates.note_bound(run, key.start, start=True)
+        dates.note_bound(run, key.stop, start=False)
+    first = _bound(facts, key.start, by_label, 0) if not is_none(key.start) else rows.first
+    stop = _bound(facts, key.stop, by_label, 1) if not is_none(key.stop) else rows.stop
+    if first is None or stop is None or facts.backwards:
+        return timing.take(run, facts, unknown_rows())
+    wanted = Rows(first, stop, rows.known or stop.has(Role.CLOCK), rows.split)
+    if by_label and rows.known and wanted.stop == END:
+        wanted = wanted._replace(stop=rows.stop)
+    if by_label and wanted.moving and facts_of(key.stop).bar is None:
+        facts = reducing.spread(run, facts)
+    taken = timing.take(run, facts, wanted)
+    if by_label and dates.literal(key.start) and dates.literal(key.stop):
+        return taken._replace(selects=wanted._replace(split=None), period=taken.period)
+    return informed(taken, only_marks(facts_of(key), Taint.CHOICE))
+
+
+def _bound(facts: Facts, value: Value, by_label: bool, side: int) -> Linear | None:
+    if by_label:
+        found = dates.span(value)
+        return None if found is None else found[side]
+    number = number_of(value)
+    return None if number is None else position_in(facts, number)
+
+
+def masked(run: Run, facts: Facts, mask: Facts, *, alone: bool = False) -> Facts:
+    """The rows, or the instruments, where a condition holds."""
+    facts = facts._replace(raw=None, number=None if facts.raw else facts.number)
+    if comparison.listing_filter(mask) == "listed":
+        label = "origin: keeps only the instruments that are listed today"
+        return with_marks(facts, Mark(Taint.ROSTER, (run.step(label),)))
+    if facts.rows is None or mask.rows is None:
+        return informed(facts, tables.picking(mask))
+    if (typed := dates.condition_on(mask)) is not None and typed.detail == "outside":
+        label = "path: those dates are left out"
+        return with_marks(facts, dates.acted_on(run, typed, Taint.EXCLUDED_DATES, label))
+    if mask.selects is not None:
+        note_time_axis(facts)
+        if mask.period == "instant":
+            return informed(timing.pick(run, facts, mask.selects.first), _at(mask))
+        facts = timing.take(run, facts, common_rows(mask.selects, facts.rows) or mask.selects)
+    elif mask.period == "others" or (not mask.reach and not mask.rows.known):
+        return timing.take(run, facts, unknown_rows())
+    if alone and facts.kind is Kind.RETURN and facts.earns and mask.reach and not mask.earns:
+        if mask.kind is Kind.POSITION and not mask.events:
+            return trades.earn(run, mask, facts, plain=False)._replace(earns=facts.earns)
+    if facts.kind in (Kind.DATE, Kind.INDEX):
+        facts = facts._replace(sparse=True)
+        return informed(facts, dates.without_condition(mask)) if alone else facts
+    kept = [m for m in mask.marks if m.taint in selection.INHERITED and not m.detail]
+    completeness = mask.marked(Taint.COMPLETE)
+    return with_marks(facts, *kept, *completeness)
+
+
+def _at(mask: Facts) -> Facts:
+    return timing.at_position(mask, mask.selects.first) if mask.selects else NOTHING

@@ -1,0 +1,184 @@
+"""Data as it enters a program, and its columns."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from pytest_backtest_audit.analysis.facts import (
+    ALL_ROWS,
+    NOTHING,
+    Facts,
+    Field,
+    Interval,
+    Kind,
+    Phase,
+    Quote,
+    Reach,
+    Root,
+    Rows,
+    Series,
+    Taint,
+)
+from pytest_backtest_audit.analysis.linear import THIS_ROW, Linear, Role, Symbol
+from pytest_backtest_audit.analysis.merging import with_marks
+from pytest_backtest_audit.analysis.operations import vocabulary
+from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.values import REST, Data
+
+_PHASES = {
+    Field.OPEN: Phase.OPEN,
+    Field.HIGH: Phase.DURING,
+    Field.LOW: Phase.DURING,
+    Field.VOLUME: Phase.DURING,
+    Field.CLOSE: Phase.CLOSE,
+}
+
+
+def new_input(name: str = "k", *, loaded: bool = False, rows: Rows = ALL_ROWS) -> Data:
+    """Something unknown: a table, a series or a setting, as its use will show."""
+    series = Series(Root(loaded), Symbol(name))
+    return Data(
+        Facts(
+            reach=(Reach(THIS_ROW, Phase.UNSURE, frozenset([series])),),
+            rows=rows,
+            roots=frozenset([series.root]),
+            quotes=(Quote(THIS_ROW, Phase.UNSURE, Field.OTHER, series),),
+            number=Linear.of(series.symbol),
+            raw=series,
+        )
+    )
+
+
+def use(facts: Facts) -> None:
+    if facts.raw is not None:
+        facts.raw.used = True
+
+
+def note_time_axis(facts: Facts) -> None:
+    use(facts)
+    for root in facts.roots:
+        root.timed = True
+
+
+def dates_of(facts: Facts) -> Facts:
+    """The time stamps of a value's rows."""
+    if facts.rows is None:
+        return Facts(Kind.NAME, facts.reach, facts.marks)
+    kept = (Taint.EXCLUDED_DATES, Taint.UNPUBLISHED)
+    return Facts(
+        Kind.DATE,
+        marks=tuple(facts.marked(*kept)),
+        rows=facts.rows,
+        roots=facts.roots,
+        number=THIS_ROW,
+        bar=facts.bar,
+        sparse=facts.sparse or facts.bar is not None,
+    )
+
+
+def column(run: Run, data: Data, name: Hashable) -> Facts:
+    held = data.slots.get(name)
+    if held is not None:
+        return held
+    base = data.slots[REST]
+    text = name if isinstance(name, str) else ""
+    if base.kind is Kind.SCORE or not (base.reach or base.quotes or base.rows):
+        return _of_result(run, base, text)
+    field = vocabulary.price_field(text)
+    untouched = bool(base.quotes) and base.kind is Kind.PLAIN
+    if text and field is Field.OTHER and (special := _not_a_price(run, base, text)) is not None:
+        return special
+    if field is not Field.OTHER and len(text) > 1:
+        for root in base.roots:
+            root.timed = True
+    facts = _narrowed(base, name, field)
+    if text and untouched and field is Field.OTHER:
+        return _named_return(facts, text) or _of_result(run, facts, text)
+    return facts
+
+
+def _of_result(run: Run, facts: Facts, name: str) -> Facts:
+    """A key of what unknown code returned: `stats["sharpe"]` is a score, whatever made it."""
+    if facts.kind is not Kind.PLAIN or not vocabulary.is_score(name):
+        return facts
+    from_unknown_code = any(root.returned for root in facts.roots) or any(
+        reach.doubt for reach in facts.reach
+    )
+    if not from_unknown_code:
+        return facts
+    mark = run.mark(Taint.SCORE, "path: scored here", facts._replace(kind=Kind.PNL))
+    return run.scored(mark, Facts(Kind.SCORE, marks=facts.marks))
+
+
+def _not_a_price(run: Run, base: Facts, name: str) -> Facts | None:
+    time = base.quotes[0].time if base.quotes else THIS_ROW if base.rows else None
+    if vocabulary.is_instrument(name):
+        for root in base.roots:
+            root.stacked = True
+        return Facts(Kind.NAME, () if base.rows else base.reach, base.marks, base.rows, base.roots)
+    if vocabulary.is_listing_status(name):
+        return Facts(Kind.NAME, marks=base.marks, rows=base.rows, roots=base.roots, period=name)
+    if vocabulary.is_period_end(name):
+        stamp = dates_of(base)._replace(kind=Kind.DATE, number=time)
+        label = "origin: the end of the fiscal period, weeks before its figures are published"
+        return with_marks(stamp, run.mark(Taint.UNPUBLISHED, label, stamp))
+    if vocabulary.is_date(name):
+        if base.raw is not None and not base.raw.root.loaded and name.lower() == "period":
+            return None
+        stamp = dates_of(base) if base.rows else NOTHING
+        return stamp._replace(kind=Kind.DATE, number=time, period=vocabulary.period_of(name))
+    if vocabulary.is_other_date(name) and base.rows and not base.is_setting:
+        return dates_of(base)._replace(number=THIS_ROW + Linear.fresh(name, Role.UNKNOWN))
+    return None
+
+
+def _child(series: Series, name: Hashable) -> Series:
+    child = series.columns.get(name)
+    if child is None:
+        symbol = Symbol(name if isinstance(name, str) and name.isprintable() else "k")
+        child = series.columns[name] = Series(series.root, symbol, series)
+    return child
+
+
+def _narrowed(base: Facts, name: Hashable, field: Field) -> Facts:
+    phase = _PHASES.get(field)
+
+    def narrow(quote: Quote) -> Quote:
+        series = quote.series and _child(quote.series, name)
+        if phase is None or quote.field is not Field.OTHER:
+            return quote._replace(series=series)
+        return quote._replace(series=series, field=field, phase=phase)
+
+    reach = tuple(
+        [
+            r._replace(
+                series=frozenset([_child(series, name) for series in r.series]),
+                phase=phase or r.phase,
+            )
+            if r.phase is Phase.UNSURE and len(r.series) == 1
+            else r
+            for r in base.reach
+        ]
+    )
+    raw = base.raw and _child(base.raw, name)
+    return base._replace(
+        reach=reach,
+        quotes=tuple([narrow(quote) for quote in base.quotes]),
+        earns=tuple([Interval(narrow(i.start), narrow(i.end), i.long) for i in base.earns]),
+        raw=raw,
+        number=Linear.of(raw.symbol) if raw and phase is None else None,
+    )
+
+
+def _named_return(facts: Facts, name: str) -> Facts | None:
+    horizon = vocabulary.forward_horizon(name)
+    if horizon is None and not vocabulary.is_return(name):
+        return None
+    for root in facts.roots:
+        root.timed = True
+    quote = facts.quotes[0]._replace(exact=False)
+    if horizon is None:
+        interval = Interval(quote._replace(time=quote.time - 1), quote)
+    else:
+        interval = Interval(quote, quote._replace(time=quote.time + horizon))
+    return facts._replace(kind=Kind.RETURN, earns=(interval,), quotes=(), number=None, raw=None)

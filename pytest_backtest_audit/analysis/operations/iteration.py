@@ -1,0 +1,168 @@
+"""What a loop sees when it iterates over a value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Grouping, Kind, unknown_rows
+from pytest_backtest_audit.analysis.heap import element
+from pytest_backtest_audit.analysis.linear import TICK, ZERO, Linear
+from pytest_backtest_audit.analysis.merging import only_marks
+from pytest_backtest_audit.analysis.operations import selection, timing
+from pytest_backtest_audit.analysis.operations.inputs import new_input
+from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.values import (
+    KEYS,
+    Const,
+    Data,
+    Items,
+    Mapping,
+    Stream,
+    Value,
+    changed,
+    facts_of,
+)
+
+
+def index_at(position: Linear) -> Data:
+    return Data(Facts(Kind.INDEX, number=position))
+
+
+def keys_of(mapping: Mapping) -> Items:
+    named: list[Value] = [
+        key if isinstance(key, Value) else _key_value(key)
+        for key in mapping.named
+        if not isinstance(key, Value)
+    ]
+    other = mapping.slots.get(KEYS)
+    if other is None:
+        return Items(named)
+    return Items([*named, other], True, only_marks(facts_of(other), *selection.INHERITED))
+
+
+def _key_value(key: object) -> Value:
+    return Items(map(_key_value, key)) if isinstance(key, tuple) else Const(key)
+
+
+def sequence(run: Run, value: Value) -> Items | Stream:
+    """The items of a value if they are known, else a way to get the one at any position."""
+    if isinstance(value, Mapping):
+        return keys_of(value)
+    if isinstance(value, Stream):
+        return value
+    if isinstance(value, Items):
+        presence = value.contents.presence
+        if not value.contents.more or presence.rows is None:
+            return value
+        return rows_of(run, element(value), presence)
+    if isinstance(value, Data) and value.maker == "groups" and value.facts.grouping:
+        return _each_group(run, value)
+    if isinstance(value, Data):
+        return rows_of(run, value, value.facts)
+    return Stream(lambda _: new_input())
+
+
+def rows_of(run: Run, value: Value, timeline: Facts) -> Stream:
+    rows = timeline.rows
+    if rows is None or timeline.kind is Kind.NAME:
+        value = changed(value, lambda facts: facts._replace(rows=None))
+        return Stream(lambda _: value, presence=only_marks(timeline, *selection.INHERITED))
+    # Iterating says nothing of whether an unknown list holds bars, dates or tickers.
+    unsure = timeline.raw is not None and not timeline.raw.root.timed
+
+    def row(position: Linear) -> Value:
+        if timeline.sparse and position.constant > 0:
+            position = position - position.constant + Linear.of(TICK) * position.constant
+        place = rows.first + position
+        if unsure:
+            return changed(value, lambda f: timing.at_position(f, place)._replace(number=place))
+        return changed(value, lambda facts: timing.pick(run, facts, place))
+
+    gate = timeline if timeline.kind in (Kind.DATE, Kind.INDEX) else Facts()
+    return Stream(row, ZERO, rows.stop - rows.first, gate, rows)
+
+
+def as_stream(run: Run, value: Value) -> Stream:
+    found = sequence(run, value)
+    if isinstance(found, Stream):
+        return found
+    typical = element(found)
+    return Stream(lambda _: typical, presence=found.contents.presence)
+
+
+def zipped(run: Run, parts: list[Value]) -> Value:
+    known = [sequence(run, part) for part in parts]
+    lists = [part.contents for part in known if isinstance(part, Items)]
+    if len(lists) == len(parts) and not any(contents.more for contents in lists):
+        return Items(map(Items, zip(*(contents.items for contents in lists), strict=False)))
+    streams = [as_stream(run, part) for part in known]
+    timed = next((s for s in streams if s.rows is not None), streams[0] if streams else None)
+    if timed is None:
+        return Items([])
+    origin = timed.rows.first if timed.rows else ZERO
+
+    def offset(stream: Stream, position: Linear) -> Value:
+        start = stream.rows.first - origin if stream.rows else ZERO
+        if stream.presence.sparse and start.sign == 1 and not start.terms:
+            # The next of a few chosen dates is a whole period away, not one row.
+            return stream.element(position - start + Linear.of(TICK) * start.constant)
+        return stream.element(position)
+
+    return Stream(
+        lambda position: Items([offset(stream, position) for stream in streams]),
+        timed.first,
+        timed.stop,
+        streams[0].presence,
+        timed.rows,
+    )
+
+
+def mapped(run: Run, value: Value, change: Callable[[Linear, Value], Value]) -> Value:
+    found = sequence(run, value)
+    if isinstance(found, Items) and not found.contents.more:
+        items = [change(Linear(i), item) for i, item in enumerate(found.contents.items)]
+        return Items(items, False, found.contents.presence)
+    stream = as_stream(run, found)
+    return Stream(
+        lambda position: change(position, stream.element(position)),
+        stream.first,
+        stream.stop,
+        stream.presence,
+        stream.rows,
+    )
+
+
+def gate_at(stream: Stream, position: Linear) -> Facts:
+    """What decided that the element at this position is in the stream."""
+    presence = stream.presence
+    if presence.rows is None:
+        return Facts(reach=presence.reach, marks=presence.marks)
+    picked = timing.at_position(presence, presence.rows.first + position)
+    return Facts(reach=picked.reach, marks=picked.marks)
+
+
+def unpacked(run: Run, value: Value) -> tuple[list[Value], bool]:
+    """The items of `*value`, and whether there may be more."""
+    found = sequence(run, value)
+    if isinstance(found, Items):
+        return list(found.contents.items), found.contents.more
+    return [value if isinstance(value, Data) else found.element(Linear.fresh("k"))], True
+
+
+def _each_group(run: Run, grouped: Data) -> Stream:
+    """`for key, part in table.groupby(...)`."""
+    facts, plain = grouped.facts, grouped.map(lambda f: f._replace(grouping=None, raw=None))
+    rows = facts.rows
+
+    def group(position: Linear) -> Value:
+        if facts.grouping is Grouping.CROSS_SECTION and rows is not None:
+            place = rows.first + position
+            part = plain.map(lambda f: timing.pick(run, f, place))
+            return Items([Data(Facts(Kind.DATE, number=place)), part])
+        if facts.grouping is Grouping.UNKNOWN:
+            some = unknown_rows()
+            return Items([Data(NOTHING), plain.map(lambda f: timing.take(run, f, some))])
+        key = Facts(Kind.NAME if facts.grouping is Grouping.ALL_DATES else Kind.DATE, period="day")
+        return Items([Data(key), plain])
+
+    return Stream(group)

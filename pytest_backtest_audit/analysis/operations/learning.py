@@ -1,0 +1,134 @@
+"""Fitting, transforming and predicting, whichever library does it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from pytest_backtest_audit.analysis.facts import (
+    ALL_ROWS,
+    NOTHING,
+    Facts,
+    Kind,
+    Mark,
+    Rows,
+    Taint,
+)
+from pytest_backtest_audit.analysis.ledger import Act, Decision, Validation
+from pytest_backtest_audit.analysis.linear import THIS_ROW, ZERO, Linear
+from pytest_backtest_audit.analysis.merging import (
+    blend,
+    derived,
+    informed,
+    only_marks,
+    with_marks,
+    without_marks,
+)
+from pytest_backtest_audit.analysis.operations import arithmetic, reducing, selection, timing
+from pytest_backtest_audit.analysis.operations.inputs import use
+from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.values import REST, Data
+
+
+class Training(NamedTuple):
+    label: Facts
+    features_lead: Linear  # hand-cut windows may be stamped at their start
+
+
+def fit_transformer(run: Run, data: Facts) -> Facts:
+    """What a scaler, decomposition or clustering knows after seeing these rows."""
+    use(data)
+    plain = data._replace(kind=Kind.PLAIN, earns=(), quotes=(), events=())
+    fitted = reducing.statistic(run, plain, "fit")
+    reach = tuple([r for r in fitted.reach if r.cause is None or timing.lead(data) is None])
+    return Facts(reach=reach, marks=fitted.marks)
+
+
+def transform(data: Facts, fitted: Facts) -> Facts:
+    return informed(data._replace(raw=None, number=None), fitted)
+
+
+def fit_model(run: Run, features: Facts, label: Facts, *, trades_on_it: bool = True) -> Facts:
+    """What a supervised model knows after training."""
+    use(features)
+    use(label)
+    if features.rows is None or label.rows is None:
+        return without_marks(derived(blend(features, label)), Taint.STATISTIC)._replace(reach=())
+    features, label = arithmetic.aligned(run, features, label)
+    rows = label.rows if features.rows is None or features.rows.same_as(ALL_ROWS) else features.rows
+    if trades_on_it:
+        step = run.step("decision: the model learns from these features")
+        run.decide(Decision(Act.TRAIN, step, features, THIS_ROW, rows=rows, context=label))
+    seen = blend(features, label)._replace(rows=rows)
+    origin = "origin: the model is fitted on these rows"
+    ahead = timing.lead(features)
+    lesson = Training(label, ahead.time - THIS_ROW if ahead else ZERO)
+    mark = run.mark(Taint.FITTED, origin, seen, lesson)
+    inherited = only_marks(features, *selection.INHERITED)
+    return with_marks(inherited, mark)
+
+
+def chosen_on(run: Run, rows: Facts, label: str) -> Mark:
+    """A model's settings are tuned on these rows."""
+    return run.mark(Taint.CHOICE, label, rows)
+
+
+def predict(run: Run, model: Facts, features: Facts, *, trades_on_it: bool = True) -> Facts:
+    use(features)
+    if trades_on_it and model.marked(Taint.FITTED):
+        step = run.step("decision: the model predicts from these features")
+        time = THIS_ROW if features.rows is not None else None
+        run.decide(Decision(Act.PREDICT, step, features, time, rows=features.rows, context=model))
+    for mark in model.marked(Taint.FITTED):
+        validate(run, mark, features)
+    # What the model has seen is its marks; the rows that it was trained on are not an input.
+    forecast = informed(derived(features, Kind.FORECAST), Facts(marks=model.marks))
+    return forecast._replace(reach=tuple([r._replace(tested=True) for r in forecast.reach]))
+
+
+def validate(run: Run, fitted: Mark, features: Facts) -> None:
+    """Note that a model is used at these rows, or at this moment."""
+    if not isinstance(fitted.detail, Training):
+        return
+    time = None
+    if features.rows is None:
+        times = [r.time for r in features.reach if r.time.anchor is fitted.rows.stop.anchor]
+        if not times or run.timeline is None:
+            return
+        time = max([*times, run.timeline.now + (run.timeline.base or ZERO)], key=_nominal)
+    used = run.step("decision: and is used from here on")
+    trail = (fitted.trail[0]._replace(label="path: the model is trained on these rows"),)
+    run.ledger.validations.append(Validation(used, *fitted.detail, fitted.rows, features.rows, time, trail))
+
+
+def _nominal(time: Linear) -> float:
+    return time.nominal
+
+
+def evaluate(run: Run, forecast: Facts) -> Facts:
+    """A model's score on the rows of its forecast."""
+    if forecast.rows is None:
+        return derived(forecast, Kind.SCORE) if forecast.marks else NOTHING
+    step = run.step("decision: the score that is reported")
+    run.decide(Decision(Act.EVALUATE, step, forecast, None, rows=forecast.rows))
+    return selection.score(run, forecast)
+
+
+def cross_validate(run: Run, features: Facts, label: Facts, train: Rows, test: Rows) -> Facts:
+    model = fit_model(run, features._replace(rows=train), label._replace(rows=train))
+    forecast = predict(run, model, features._replace(rows=test))
+    return forecast._replace(rows=features.rows)
+
+
+def remember(run: Run, model: Data, learnt: Facts) -> None:
+    """Fitting replaces what the object had learnt, and keeps how its settings were chosen."""
+    settings = only_marks(model.facts, Taint.CHOICE, Taint.SEED, Taint.VARIANT)
+    run.heap.write(model.slots, REST, informed(learnt, settings)._replace(rows=None))
+
+
+def regression(run: Run, x: Facts, y: Facts) -> Facts:
+    """A regression's coefficients: a forecasting model if `y` lies ahead, else a statistic."""
+    if timing.lead(y) is not None and x.rows is not None and y.grouping is None:
+        return fit_model(run, x, y, trades_on_it=False)
+    use(x)
+    use(y)
+    return fit_transformer(run, blend(y, x if x.reach else NOTHING))

@@ -1,0 +1,87 @@
+"""What a program shows or hands on. Only here may a name suggest what a value is for."""
+
+from __future__ import annotations
+
+from pytest_backtest_audit.analysis.facts import Facts, Kind, Taint
+from pytest_backtest_audit.analysis.ledger import Act, Decision
+from pytest_backtest_audit.analysis.linear import THIS_ROW
+from pytest_backtest_audit.analysis.operations import trades, vocabulary
+from pytest_backtest_audit.analysis.operations.indexing import Pair
+from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.values import (
+    Data,
+    Instance,
+    Items,
+    Mapping,
+    Method,
+    Value,
+    facts_of,
+    members_of,
+    text_of,
+)
+
+_SIGNALS = frozenset(
+    "signal signals position positions entry entries buy sell weight weights".split()
+)
+_INDICATORS = frozenset("feature features indicator indicators factor factors alpha".split())
+_LABELS = frozenset("label labels target targets y true actual forward future outcome".split())
+
+
+def parts_of(value: Value, depth: int = 0) -> list[Facts]:
+    if isinstance(value, Data):
+        return list(value.slots.values())
+    if depth < 3 and isinstance(value, Items | Mapping | Instance):
+        inner = value.contents.items if isinstance(value, Items) else value.slots.values()
+        return [facts for item in list(inner)[:40] for facts in parts_of(item, depth + 1)]
+    return [facts_of(value)]
+
+
+def hand_on(run: Run, value: Value) -> None:
+    """A result leaves the code that we can see, so assume that it is reported."""
+    for facts in parts_of(value):
+        if facts.events and facts.kind in (Kind.PNL, Kind.CASH):
+            trades.report(run, facts)
+
+
+def show(run: Run, value: Value) -> None:
+    for facts in parts_of(value):
+        if facts.marks and facts.marked(Taint.SCORE):
+            run.ledger.shown.append((facts, run.step("decision: reported as the result")))
+        elif facts.events and facts.kind in (Kind.PNL, Kind.CASH) and facts.rows is None:
+            trades.report(run, facts)
+
+
+def _suggests(name: str, meanings: frozenset[str]) -> bool:
+    found = vocabulary.words(name)
+    return bool(found & meanings) and not found & _LABELS
+
+
+def _output(run: Run, key: object, facts: Facts, *, guessed: bool) -> None:
+    if facts.rows is not None and facts.reach:
+        step = run.step("decision: handed on as a signal")
+        decision = Decision(Act.OUTPUT, step, facts, THIS_ROW, rows=facts.rows, guessed=guessed)
+        decision.uncalled = run.uncalled
+        run.ledger.outputs[key] = decision
+
+
+def stored(run: Run, container: Value, key: Value) -> None:
+    table = container.receiver if isinstance(container, Method) else container
+    names = members_of(key.contents.items[1] if isinstance(key, Pair) else key)
+    name = text_of(names[0]) if names else ""
+    run.stored_at[name] = run.scope, run.node
+    if isinstance(table, Data) and name in table.slots and _suggests(name, _SIGNALS):
+        facts = table.slots[name]
+        _output(run, (facts.roots, name), facts, guessed=facts.kind is not Kind.POSITION)
+
+
+def returned(run: Run, function: str, value: Value) -> None:
+    hand_on(run, value)
+    show(run, value)
+    if not isinstance(value, Data):
+        return
+    if _suggests(function, _SIGNALS) and len(value.slots) == 1:
+        _output(run, function, value.facts, guessed=value.facts.kind is not Kind.POSITION)
+    elif _suggests(function, _INDICATORS):
+        for name, facts in value.slots.items():
+            if not isinstance(name, str) or not vocabulary.words(name) & (_LABELS | {"fwd", "next"}):
+                _output(run, (function, name), facts, guessed=True)

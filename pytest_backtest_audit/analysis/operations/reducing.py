@@ -1,0 +1,179 @@
+"""Statistics: over time, across instruments, within groups, and running totals."""
+
+from __future__ import annotations
+
+from pytest_backtest_audit.analysis.facts import (
+    NOTHING,
+    Bar,
+    Facts,
+    Grouping,
+    Interval,
+    Kind,
+    Phase,
+    Taint,
+)
+from pytest_backtest_audit.analysis.linear import ROW, Linear
+from pytest_backtest_audit.analysis.merging import derived, with_marks
+from pytest_backtest_audit.analysis.operations import selection, timing, trades
+from pytest_backtest_audit.analysis.operations.inputs import note_time_axis, use
+from pytest_backtest_audit.analysis.run import Run
+
+ADDITIVE = frozenset({"sum", "nansum", "prod", "product", "nanprod", "fsum"})
+_AVERAGES = ADDITIVE | {"mean", "nanmean", "average"}
+EXTREMES = frozenset({"max", "min", "nanmax", "nanmin", "amax", "amin"})
+_COUNTS = frozenset({"count", "size", "len", "nunique", "n_unique"})
+STATISTICS = _AVERAGES | EXTREMES | _COUNTS | {"std", "var", "median", "quantile", "skew"}
+_TRUTHS = frozenset({"any", "all"})
+_RESULTS = (Kind.PNL, Kind.CASH)
+
+
+def statistic(run: Run, facts: Facts, how: str) -> Facts:
+    """Reduce along time, within groups if the value is grouped."""
+    use(facts)
+    if facts.rows is None or facts.grouping in (Grouping.CROSS_SECTION, Grouping.UNKNOWN):
+        return across(run, facts, how)
+    if facts.grouping is Grouping.PERIOD:
+        return binned(run, facts, how, Bar(run.step(_STAMPED), stamped_at_start=True))
+    return over_time(run, facts, how)
+
+
+_STAMPED = "origin: each period's value is stamped at its start but known only at its end"
+
+
+def over_time(run: Run, facts: Facts, how: str, taint: Taint = Taint.STATISTIC) -> Facts:
+    rows = facts.rows
+    if rows is None:
+        return facts
+    if facts.kind in (Kind.DATE, Kind.INDEX):
+        edge = rows.first if how in ("min", "first") else rows.stop - 1
+        return timing.at_position(facts, edge)
+    if facts.kind in _RESULTS:
+        trades.report(run, facts, compounding=how in ("prod", "product", "nanprod"))
+        if how not in _COUNTS | _TRUTHS and not (rows.moving and how in ADDITIVE):
+            return selection.score(run, facts)
+    last = timing.at_position(facts, rows.stop - 1)
+    if facts.kind is Kind.PRESENCE or how in _COUNTS:
+        return _completeness(run, facts, how)
+    if how in _TRUTHS and not rows.moving:
+        return Facts(Kind.POSITION, last.reach)
+    result = derived(last, _kind_after(facts, how))
+    if facts.earns and how in ADDITIVE and rows.moving:
+        first = timing.at_position(facts, rows.first).earns[0]
+        result = result._replace(kind=facts.kind, earns=(Interval(first.start, last.earns[0].end),))
+    elif facts.quotes and how in EXTREMES and rows.moving:
+        result = result._replace(quotes=(last.quotes[0]._replace(exact=False),))
+    if not facts.reach or not facts.roots:
+        return result
+    span = "the whole sample" if rows.reach_the_end and rows.first.sign != 1 else "all these rows"
+    return with_marks(result, run.mark(taint, f"origin: computed from {span} at once", facts, how))
+
+
+def _completeness(run: Run, facts: Facts, how: str) -> Facts:
+    # "Is it all missing?" and "is there any data?" drop nobody who ever traded.
+    harmless = (facts.period, how) in (("missing", "all"), ("present", "any"))
+    if not facts.roots or how == "size" or harmless:
+        return NOTHING
+    label = "origin: looks at how complete each history is over the whole sample"
+    return Facts(Kind.PRESENCE, marks=(run.mark(Taint.COMPLETE, label, facts, how),))
+
+
+def _kind_after(facts: Facts, how: str) -> Kind:
+    if facts.kind in (Kind.SCORE, Kind.PVALUE, Kind.COST, Kind.PRESENCE, Kind.NAME):
+        return facts.kind
+    if how in _TRUTHS or (facts.kind is Kind.POSITION and how in EXTREMES):
+        return Kind.POSITION
+    if how in _AVERAGES and facts.kind in (*_RESULTS, Kind.TURNOVER):
+        return facts.kind
+    return Kind.TOTAL if how in ("sum", "nansum") else Kind.PLAIN
+
+
+def across(run: Run, facts: Facts, how: str) -> Facts:
+    """Reduce across instruments or columns, which keeps the time axis."""
+    if facts.rows is None and facts.kind in (Kind.SCORE, Kind.PVALUE) and how in EXTREMES:
+        return selection.choose(run, facts)
+    if facts.earns and how in _AVERAGES:
+        return trades.hold(run, facts)._replace(grouping=None)
+    result = derived(facts, _kind_after(facts, how))._replace(grouping=None)
+    if facts.kind is Kind.CASH and how in ADDITIVE:
+        return result._replace(quotes=facts.quotes)
+    if facts.kind is Kind.DATE:
+        return result._replace(kind=Kind.DATE, number=facts.number)
+    return result
+
+
+def binned(run: Run, facts: Facts, how: str, bar: Bar) -> Facts:
+    """Aggregate into coarser bars."""
+    note_time_axis(facts)
+    facts = facts._replace(grouping=None, raw=None)
+    if facts.kind in _RESULTS:
+        trades.report(run, facts, compounding=how == "prod")
+        return facts
+    if facts.kind is Kind.DATE:
+        return facts._replace(sparse=True)
+    if how in ("first", "ffill", "asfreq", "pad"):
+        return facts._replace(bar=bar._replace(stamped_at_start=False))
+    kept = how in ("last", "ohlc", "agg") or how in EXTREMES or (facts.earns and how in _AVERAGES)
+    result = facts if kept else derived(facts, _kind_after(facts, how))
+    opening = how == "agg" and all(r.phase is Phase.OPEN for r in facts.reach)
+    if how in _COUNTS:
+        result = result._replace(reach=())
+    elif not opening and how != "agg":
+        closing = [r._replace(phase=max(r.phase, Phase.DURING)) for r in result.reach]
+        result = result._replace(reach=tuple(closing)) if facts.quotes else result
+    return result._replace(bar=bar, number=None)
+
+
+def unclosed(facts: Facts) -> bool:
+    """Whether a row of coarse bars holds what is known only when that bar ends."""
+    if facts.bar is None or not facts.bar.stamped_at_start:
+        return False
+    own_bar = Linear.of(ROW)
+    return any(
+        (r.time - own_bar).sign == 0 and r.phase is not Phase.OPEN and not r.doubt
+        for r in facts.reach
+    )
+
+
+def spread(run: Run, facts: Facts, onto: Facts | None = None) -> Facts:
+    """Lay coarse bars over finer ones."""
+    if facts.bar is None or (onto is not None and (onto.bar is not None or onto.rows is None)):
+        return facts
+    finer = facts._replace(bar=None)
+    if not unclosed(facts):
+        return finer
+    mark = run.mark(Taint.UNCLOSED, "path: laid over the finer bars inside that period", facts)
+    roots = facts.roots | (onto.roots if onto else frozenset())
+    return with_marks(finer, mark._replace(trail=(facts.bar.step, *mark.trail), roots=roots))
+
+
+def broadcast(run: Run, facts: Facts, how: str) -> Facts:
+    """A group's statistic, repeated on each of the group's rows."""
+    if facts.rows is None:
+        return across(run, facts, how)
+    result = statistic(run, facts, how)
+    if facts.grouping is Grouping.PERIOD:
+        return spread(run, result)
+    return result._replace(rows=facts.rows, roots=facts.roots, grouping=facts.grouping)
+
+
+def ranked(run: Run, facts: Facts, how: str = "rank", kind: Kind = Kind.PLAIN) -> Facts:
+    """Each row set against all the others: a rank, a bucket or a scaled value."""
+    if facts.kind in (Kind.SCORE, Kind.PVALUE) and facts.rows is None:
+        return selection.rank(run, facts)
+    whole = broadcast(run, facts._replace(kind=Kind.PLAIN, earns=(), quotes=()), how)
+    return with_marks(derived(facts, kind), *whole.marks)
+
+
+def accumulate(run: Run, facts: Facts, how: str) -> Facts:
+    """A running sum, product or extreme."""
+    note_time_axis(facts)
+    if facts.backwards and facts.rows is not None:
+        return timing.windowed(run, facts, Linear.fresh("the rest"))
+    if facts.kind in _RESULTS:
+        trades.report(run, facts, compounding=how == "prod")
+        return derived(facts, Kind.PNL)
+    if facts.kind in (Kind.POSITION, Kind.COST, Kind.PRESENCE):
+        return derived(facts, facts.kind)
+    if facts.earns and how in ADDITIVE:
+        return derived(facts)._replace(quotes=(facts.earns[0].end,))
+    return derived(facts)

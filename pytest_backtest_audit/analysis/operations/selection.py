@@ -1,0 +1,99 @@
+"""Scores, and choosing by them."""
+
+from __future__ import annotations
+
+from pytest_backtest_audit.analysis.facts import Facts, Kind, Mark, Taint
+from pytest_backtest_audit.analysis.ledger import Decision
+from pytest_backtest_audit.analysis.merging import derived, with_marks, without_marks
+from pytest_backtest_audit.analysis.operations.timing import at_position, extended
+from pytest_backtest_audit.analysis.run import Loop, Run
+
+# What a result inherits from how its trades and rows were picked.
+INHERITED = (
+    Taint.VARIANT,
+    Taint.SEED,
+    Taint.CHOICE,
+    Taint.ROSTER,
+    Taint.TICKERS,
+    Taint.COMPLETE,
+    Taint.FINAL_RANK,
+    Taint.EXCLUDED_DATES,
+    Taint.DATED_SETTING,
+)
+_MEASURES = (Taint.SCORE, Taint.STATISTIC, Taint.LAST_ROW, Taint.FITTED)
+
+
+def score(run: Run, of: Facts, kind: Kind = Kind.SCORE) -> Facts:
+    """A measure of how well a strategy or model did on the rows of `of`."""
+    mark = run.mark(Taint.SCORE, "path: scored on these rows", of)
+    known = at_position(of, of.rows.stop - 1).reach if of.rows is not None else of.reach
+    return run.scored(mark, Facts(kind, known, tuple(of.marked(*INHERITED))))
+
+
+def as_parameter(facts: Facts, taint: Taint = Taint.VARIANT) -> Facts:
+    """Note that loop variables in this number shape a strategy."""
+    if not facts.marks:
+        return facts
+    for mark in facts.marked(Taint.VARIANT):
+        loop = mark.detail
+        if isinstance(loop, Loop) and (loop.variant is None or taint is Taint.SEED):
+            loop.variant = mark._replace(taint=taint, detail=None)
+    return without_marks(facts, Taint.VARIANT)
+
+
+def rank(run: Run, facts: Facts) -> Facts:
+    """Sorted by a measure, with nothing left out yet."""
+    measures = facts.marked(*_MEASURES)
+    if not measures or facts.rows is not None:
+        return facts
+    return with_marks(facts, measures[-1]._replace(taint=Taint.RANKED, detail=measures[-1].taint))
+
+
+def keep_top(run: Run, facts: Facts) -> Facts:
+    """The first or last few of a collection: a choice, if it was sorted by a measure."""
+    if not facts.marks or not facts.marked(Taint.RANKED):
+        return facts
+    return choose(run, without_marks(facts, Taint.RANKED))
+
+
+def choose(run: Run, facts: Facts, label: str = "origin: the best is chosen here") -> Facts:
+    """The winners among alternatives, by whatever measure these facts hold."""
+    if facts.rows is not None or not facts.marks:
+        return facts
+    scores = facts.marked(Taint.SCORE)
+    chosen = [
+        _choice(run, mark, label, facts) for mark in (scores or facts.marked(*_MEASURES))[-3:]
+    ]
+    events = tuple([event for event in facts.events if not isinstance(event, Decision)])
+    rest = without_marks(facts, Taint.RANKED, *([] if scores else _MEASURES))
+    return with_marks(rest._replace(events=events), *chosen)
+
+
+def _choice(run: Run, measure: Mark, label: str, facts: Facts) -> Mark:
+    if measure.taint is Taint.SCORE:
+        tried = facts.marked(Taint.SEED) or facts.marked(Taint.VARIANT)
+        trail = (run.step(label), measure.trail[0], *(tried[-1].trail[:1] if tried else ()))
+        return measure._replace(taint=Taint.CHOICE, trail=trail, detail=tried and tried[-1].taint)
+    trail = extended(run, measure.trail, "path: instruments or inputs are picked by it")
+    by_size = measure.taint is Taint.LAST_ROW or (
+        measure.about is Kind.PLAIN and measure.detail in ("mean", "sum", "median", "max")
+    )
+    taint = Taint.FINAL_RANK if by_size else Taint.CHOICE
+    return measure._replace(taint=taint, trail=trail, detail=None)
+
+
+def winner(run: Run, facts: Facts) -> Facts:
+    """Which one wins, as `argmax` gives it."""
+    return derived(choose(run, facts), Kind.NAME)
+
+
+def rivals(a: Facts, b: Facts) -> bool:
+    """Whether two values are the same score of different attempts."""
+    if not a.marks or not b.marks:
+        return False
+    theirs = b.marked(Taint.SCORE)
+    return any(
+        mine.trail[0].node is other.trail[0].node and mine is not other and mine.roots == other.roots
+        for mine in a.marked(Taint.SCORE)
+        for other in theirs
+    )

@@ -1,0 +1,141 @@
+"""Turning lists and dicts into series and tables, and working with columns."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Split, Taint
+from pytest_backtest_audit.analysis.heap import element, join_all
+from pytest_backtest_audit.analysis.merging import blend, either, informed, only_marks
+from pytest_backtest_audit.analysis.operations.inputs import column
+from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.values import (
+    KEYS,
+    REST,
+    Const,
+    Data,
+    Instance,
+    Items,
+    Mapping,
+    Value,
+    Window,
+    facts_of,
+    members_of,
+)
+
+
+def as_data(value: Value | None) -> Data:
+    """What `np.array` or `pd.DataFrame` makes of a value."""
+    if isinstance(value, Data):
+        return value
+    if isinstance(value, Window):
+        return value.data
+    if isinstance(value, Items):
+        inner = element(value)
+        if isinstance(inner, Items):
+            return from_columns(enumerate(inner.contents.items), inner.contents.presence)
+        return as_data(inner)
+    if isinstance(value, Mapping):
+        keys = facts_of(value.slots.get(KEYS))._replace(reach=())
+        rest = as_data(value.slots[REST]) if REST in value.slots else None
+        if rest is not None and not value.named:
+            return rest.map(lambda facts: informed(facts, keys))
+        if value.named and all(isinstance(v, Mapping) for v in value.values):
+            return as_data(join_all(value.values[-12:]))
+        return from_columns(value.named.items(), rest.facts if rest else NOTHING)
+    if isinstance(value, Instance):
+        return from_columns(value.slots.items(), value.facts)
+    return Data(facts_of(value))
+
+
+def from_columns(columns: Iterable[tuple[Hashable, Value]], rest: Facts = NOTHING) -> Data:
+    named = {name: facts_of(value) for name, value in columns}
+    whole = NOTHING
+    for facts in named.values():
+        whole = blend(whole, facts)
+    base = rest._replace(rows=rest.rows or whole.rows, roots=rest.roots | whole.roots, bar=whole.bar)
+    return Data(base, named)
+
+
+def column_names(value: Value | None) -> list[Hashable] | None:
+    """The names in a key, or None when some are unknown."""
+    members = members_of(value)
+    if isinstance(value, Items) and value.contents.more and not members:
+        return None
+    if not all(isinstance(member, Const) for member in members):
+        return None
+    return [member.value for member in members if isinstance(member, Const)]
+
+
+def one_column(run: Run, data: Data, name: Hashable) -> Data:
+    if name not in data.slots and len(data.slots) > 1 and not data.facts.reach:
+        if not isinstance(name, str):
+            return Data(facts_of(data))
+    result = Data(column(run, data, name))
+    result.maker = data.maker
+    return result
+
+
+def some_columns(run: Run, data: Data, key: Items) -> Data:
+    items, more, presence = key.contents
+    names = [item.value for item in items if isinstance(item, Const)]
+    unnamed = more or len(names) < len(items)
+    base = data.facts
+    if not unnamed:
+        base = Facts(marks=base.marks, rows=base.rows, roots=base.roots, bar=base.bar)
+        base = base._replace(grouping=data.facts.grouping, backwards=data.facts.backwards)
+    picked = Data(base, {name: column(run, data, name) for name in names})
+    picked.maker = data.maker
+    picked_by = picking(blend(presence, facts_of(key)))
+    return picked.map(lambda facts: informed(facts, picked_by)) if picked_by.marks else picked
+
+
+def picking(key: Facts) -> Facts:
+    """What data inherits from the labels that selected it."""
+    marks = [m for m in key.marks if m.taint not in (Taint.VARIANT, Taint.SCORE, Taint.RANKED)]
+    named = key.kind in (Kind.NAME, Kind.POSITION) and key.rows is None
+    return Facts(reach=key.reach if named else (), marks=tuple(marks))
+
+
+def without_columns(data: Data, names: list[Hashable] | None) -> Data:
+    """Drop columns. Unknown names may be any that look ahead, so those go."""
+    if names is None:
+        kept = {n: f for n, f in data.columns.items() if not any(r.cause for r in f.reach)}
+    else:
+        kept = {n: f for n, f in data.columns.items() if n not in names}
+    return Data(data.facts, kept)
+
+
+def side_by_side(parts: list[Data]) -> Data:
+    """Join tables on their rows."""
+    base = NOTHING
+    columns: dict[Hashable, Facts] = {}
+    for place, part in enumerate(parts):
+        columns.update(part.columns)
+        facts = part.facts
+        if len(part.slots) == 1 and facts.reach and facts.raw is None and len(parts) > 1:
+            columns[part.members.get("name", Const(None)).value or ("unnamed", place, id(part))] = facts  # type: ignore[attr-defined]
+            facts = Facts(rows=facts.rows, roots=facts.roots, bar=facts.bar)
+        if base is NOTHING or not base.reach:
+            base = facts._replace(roots=facts.roots | base.roots, rows=facts.rows or base.rows)
+        else:
+            base = informed(base, only_marks(facts, *_TRAVELLING))
+            base = base._replace(roots=base.roots | facts.roots)
+    return Data(base, columns)
+
+
+_TRAVELLING = (Taint.ROSTER, Taint.COMPLETE, Taint.FINAL_RANK, Taint.CHOICE, Taint.UNPUBLISHED)
+
+
+def stacked(parts: list[Data]) -> Data:
+    """Join tables end to end."""
+    slots: dict[Hashable, Facts] = {}
+    for part in parts:
+        for name, facts in part.slots.items():
+            slots[name] = either(slots[name], facts) if name in slots else facts
+    base = slots.pop(REST, NOTHING)
+    return Data(base, slots)
+
+
+def shuffled(run: Run) -> Split:
+    return Split(run.step("origin: rows are dealt out at random"), shuffled=True)

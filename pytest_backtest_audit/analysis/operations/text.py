@@ -1,0 +1,47 @@
+"""Strings that are built from parts: column names, addresses and prompts."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Mark, Step, Taint
+from pytest_backtest_audit.analysis.merging import blend
+from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.values import HOLE, Const, Items, Value, facts_of, text_of
+
+if TYPE_CHECKING:
+    import libcst as cst
+
+LONGEST_TEXT = 20_000
+FEWEST_TICKERS = 5
+_TICKER = re.compile(r"[A-Z]{1,5}([.-][A-Z]{1,3})?")
+
+
+def joined(parts: list[Value]) -> Const:
+    pieces, facts, step, dated = [], NOTHING, None, False
+    for part in parts:
+        known = facts_of(part)
+        dated |= known.kind is Kind.DATE or known.period == "dated"
+        if isinstance(part, Const):
+            pieces.append(str(part.value))
+            step = step or part.step
+        else:
+            # The same unknown gives the same text, so a column stored by it can be read again.
+            pieces.append(f"{HOLE}{id(part):x}{HOLE}")
+        if known.reach or known.marks:
+            facts = blend(facts, known, Kind.SCORE if Kind.SCORE in (facts.kind, known.kind) else Kind.PLAIN)
+    facts = facts._replace(period="dated") if dated else facts
+    return Const("".join(pieces)[:LONGEST_TEXT], step, facts)
+
+
+def is_ticker(value: Value) -> bool:
+    return _TICKER.fullmatch(text_of(value)) is not None
+
+
+def noting_tickers(run: Run, node: cst.CSTNode, listed: Items) -> Items:
+    items = listed.contents.items
+    if len(items) < FEWEST_TICKERS or not all(map(is_ticker, items)):
+        return listed
+    step = Step(run.scope.parsed, node, "origin: instruments picked today")
+    return Items(items, presence=Facts(marks=(Mark(Taint.TICKERS, (step,)),)))

@@ -1,0 +1,294 @@
+"""Moving through time: shifts, windows, single rows and ranges of rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from pytest_backtest_audit.analysis.facts import (
+    ALL_ROWS,
+    Cause,
+    Facts,
+    Interval,
+    Kind,
+    Quote,
+    Reach,
+    Rows,
+    Taint,
+    Trail,
+)
+from pytest_backtest_audit.analysis.ledger import Decision
+from pytest_backtest_audit.analysis.linear import (
+    END,
+    EPOCH,
+    LENGTH,
+    ROW,
+    STRIDE,
+    THIS_ROW,
+    ZERO,
+    Linear,
+    Role,
+    Symbol,
+)
+from pytest_backtest_audit.analysis.merging import derived, latest, with_marks, without_marks
+from pytest_backtest_audit.analysis.operations.inputs import note_time_axis, use
+from pytest_backtest_audit.analysis.run import Loop, Run
+
+LONGEST_TRAIL = 4
+
+
+def extended(run: Run, trail: Trail, label: str) -> Trail:
+    if trail and trail[-1].node is run.node:
+        return trail
+    kept = trail if len(trail) < LONGEST_TRAIL else (trail[0], *trail[2:])
+    return (*kept, run.step(label))
+
+
+def retimed(facts: Facts, move: Callable[[Linear], Linear]) -> Facts:
+    """The same value with every time in it moved."""
+
+    def quote(q: Quote) -> Quote:
+        signal = q.signal and retimed(q.signal, move)
+        return q._replace(time=move(q.time), signal=signal)
+
+    number = facts.number
+    return facts._replace(
+        reach=tuple([r._replace(time=move(r.time)) for r in facts.reach]),
+        quotes=tuple([quote(q) for q in facts.quotes]),
+        earns=tuple([Interval(quote(i.start), quote(i.end), i.long) for i in facts.earns]),
+        number=move(number) if number and facts.kind in (Kind.DATE, Kind.INDEX) else None,
+        raw=None,
+    )
+
+
+def lead(facts: Facts) -> Reach | None:
+    """The reach past the value's own row, if it has one."""
+    for reach in facts.reach:
+        if reach.cause and reach.time.weight(ROW) and (reach.time - THIS_ROW).sign == 1:
+            return reach
+    return None
+
+
+def shift(run: Run, facts: Facts, bars: Linear, cause: Cause = Cause.SHIFT) -> Facts:
+    """Row t gets the value of row t - bars."""
+    if facts.rows is None:
+        return facts
+    note_time_axis(facts)
+    if facts.backwards:
+        bars = bars * -1
+        cause = Cause.REVERSAL if bars.sign == -1 else cause
+    earlier = THIS_ROW - bars
+    moved = retimed(facts, lambda time: time.substitute(ROW, earlier))
+    forward = bars.sign == -1
+    limit = None if facts.rows.stop == END else facts.rows.stop
+
+    def explained(before: Reach, after: Reach) -> Reach:
+        if not after.time.weight(ROW):
+            return after
+        if forward and (after.time - THIS_ROW).sign == 1 and lead(Facts(reach=(before,))) is None:
+            origin = run.step(f"origin: row t reads data through {after.time}")
+            turned = (facts.backwards,) if facts.backwards else ()
+            trail = (*turned, origin._replace(label=origin.label.replace("origin", "path")))
+            return after._replace(trail=trail if turned else (origin,), cause=cause, limit=limit)
+        if after.trail:
+            label = f"path: {'moved earlier' if forward else 'lagged'}, reads through {after.time}"
+            return after._replace(trail=extended(run, after.trail, label))
+        return after
+
+    moved = moved._replace(reach=tuple(map(explained, facts.reach, moved.reach)), selects=None)
+    if moved.marks and (bars - 2).sign == 1:
+        # A lag of many rows may well span the coarse bar.
+        return without_marks(moved, Taint.UNCLOSED)
+    return moved
+
+
+def windowed(run: Run, facts: Facts, size: Linear, *, centred: bool = False) -> Facts:
+    """Row t gets the rows of a window that ends at t, or is centred there."""
+    note_time_axis(facts)
+    for event in facts.events:
+        if isinstance(event, Decision):
+            event.smoothed = True
+    if centred:
+        half = (size - 1) * 0.5 if size.terms else Linear((size.constant - 1) // 2)
+        return read_ahead(run, facts, half, Cause.WINDOW)
+    return read_ahead(run, facts, size - 1, Cause.REVERSAL) if facts.backwards else facts
+
+
+def read_ahead(run: Run, facts: Facts, bars: Linear, cause: Cause) -> Facts:
+    """Row t also gets the rows up to t + bars."""
+    towards_future = bars if facts.backwards else bars * -1
+    return derived(shift(run, facts, towards_future, cause), _window_kind(facts))
+
+
+def _window_kind(facts: Facts) -> Kind:
+    return facts.kind if facts.kind in (Kind.POSITION, Kind.PRESENCE) else Kind.PLAIN
+
+
+def turned(run: Run, facts: Facts) -> Facts:
+    order = None if facts.backwards else run.step("origin: the rows are put newest first")
+    return facts._replace(backwards=order, raw=None) if facts.rows is not None else facts
+
+
+def hindsight(run: Run, facts: Facts, taint: Taint, label: str) -> Facts:
+    """Every row gets data from any later row."""
+    if facts.rows is None or not facts.reach:
+        return facts
+    note_time_axis(facts)
+    return with_marks(facts._replace(raw=None), run.mark(taint, label, facts))
+
+
+def is_fixed(position: Linear) -> bool:
+    """A row that no clock moves: the first, the last, or a literal date."""
+    if position.has(Role.CLOCK):
+        return False
+    return position.anchor is None or bool(position.weight(LENGTH) or position.weight(EPOCH))
+
+
+def walk(run: Run, facts: Facts, position: Linear) -> Linear | None:
+    """Note that a clock steps through these rows; return how far the position is ahead of it."""
+    anchor = position.anchor
+    if anchor is None or anchor is ROW or facts.rows is None or is_fixed(position):
+        return None
+    loop = run.loop_of(anchor)
+    walked = run.ledger.walks.setdefault(anchor, {})
+    if loop is not None and loop.base is None:
+        loop.base = facts.rows.first if not facts.rows.moving else ZERO
+    if not facts.rows.stop.weight(anchor):
+        for root in facts.roots:
+            if root not in walked:
+                walked[root] = _walked_rows(loop, facts.rows)
+    if loop is None:
+        return position - Linear.of(anchor) - (facts.rows.first if not facts.rows.moving else ZERO)
+    return position - loop.now - (loop.base or ZERO)
+
+
+def _walked_rows(loop: Loop | None, rows: Rows) -> Rows:
+    if loop is None:
+        return rows
+    if loop.rows is not None:
+        return loop.rows if loop.rows.known and not loop.rows.same_as(ALL_ROWS) else rows
+    first, stop = loop.first, loop.stop
+    if first is None or stop is None or not rows.known:
+        return rows
+    if not stop.terms or (stop.weight(LENGTH) == 1 and not stop.has(Role.CLOCK)):
+        return rows._replace(first=rows.first + first)
+    return rows._replace(first=rows.first + first, stop=rows.first + stop)
+
+
+def at_position(facts: Facts, position: Linear) -> Facts:
+    picked = retimed(facts, lambda time: time.substitute(ROW, position))
+    reach: tuple[Reach, ...] = ()
+    for r in picked.reach:
+        if r.limit is not None and (r.time - r.limit + 1).sign == 1:
+            r = r._replace(time=r.limit - 1)
+        if not is_fixed(r.time):
+            reach = latest(reach, (r,))
+    return picked._replace(
+        reach=reach, rows=None, roots=frozenset(), selects=None, grouping=None, backwards=None
+    )
+
+
+def pick(run: Run, facts: Facts, position: Linear) -> Facts:
+    """The value of one row."""
+    rows = facts.rows
+    if rows is None:
+        return facts
+    use(facts)
+    ahead = walk(run, facts, position)
+    picked = at_position(facts, position)
+    if ahead is not None and ahead.sign == 1 and not ahead.weight(STRIDE):
+        picked = _blamed(run, picked, facts, f"origin: reads the row at t+{ahead}")
+    if facts.raw is not None and facts.number is not None and ahead is not None:
+        # An element of an unknown list may be a date, which says where it came from.
+        picked = picked._replace(number=position)
+    if ahead is None and facts.reach and (rows.stop - position).nominal < 1e4 < position.nominal:
+        label = "origin: read from the last rows of the sample"
+        return with_marks(picked, run.mark(Taint.LAST_ROW, label, facts))
+    return picked
+
+
+def _blamed(run: Run, result: Facts, source: Facts, label: str) -> Facts:
+    if lead(source) is not None:
+        return result
+    trail = (run.step(label),)
+    reach = [r._replace(cause=Cause.INDEX, trail=trail) for r in result.reach]
+    return result._replace(reach=tuple(reach))
+
+
+def take(run: Run, facts: Facts, rows: Rows) -> Facts:
+    """The same value on other rows."""
+    if facts.rows is None:
+        return facts
+    use(facts)
+    if rows.stop != facts.rows.stop and rows.cut is None:
+        rows = rows._replace(cut=run.step("path: the training rows end here"))
+    taken = facts._replace(rows=rows, raw=None, number=facts.number if not facts.raw else None)
+    if not rows.moving:
+        return taken
+    ahead = walk(run, facts, rows.stop - 1)
+    if ahead is not None and ahead.sign == 1 and not ahead.weight(STRIDE):
+        return _blamed(run, taken, facts, f"origin: these rows run through t+{ahead}")
+    if ahead is not None and ahead.sign == 0:
+        trail = (run.step("origin: these rows include bar t itself"),)
+        return taken._replace(
+            reach=tuple([r if r.trail else r._replace(trail=trail) for r in taken.reach])
+        )
+    return taken
+
+
+def as_row(run: Run, facts: Facts, position: Linear, rows: Rows) -> Facts:
+    """A value computed at a clock's present, as the row of a series that it is stored in."""
+    anchor = position.anchor
+    if anchor is None or position.weight(anchor) != 1:
+        return facts._replace(reach=(), quotes=(), earns=(), rows=rows, number=None)
+    loop = run.loop_of(anchor)
+
+    def move(time: Linear) -> Linear:
+        here = position
+        if loop and loop.first and not time.weight(anchor):
+            here = here.substitute(anchor, loop.first)
+        time = _bounded(run, time, here)
+        distance = time - here
+        return THIS_ROW + distance if not distance.has(Role.CLOCK) else time
+
+    stored = retimed(facts, move)
+    reach: tuple[Reach, ...] = ()
+    for r in stored.reach:
+        if r.time.weight(ROW):
+            reach = latest(reach, (r._replace(limit=None),))
+    walked = run.ledger.walks.get(anchor, {})
+    marks = [m for m in stored.marks if not m.rows.moving or m.taint is not Taint.STATISTIC]
+    return stored._replace(reach=reach, rows=rows, roots=frozenset(walked), marks=tuple(marks))
+
+
+def _bounded(run: Run, time: Linear, position: Linear) -> Linear:
+    """Replace the clocks of inner loops by the latest row that they reach."""
+    for loop in reversed(run.loops):
+        if time.weight(loop.clock) and not position.weight(loop.clock):
+            time = leave(loop, time)
+    return time
+
+
+def leave(loop: Loop, time: Linear) -> Linear:
+    """A time on an inner loop's clock, seen from the loop around it."""
+    if not time.weight(loop.clock):
+        return time
+    first, stop = loop.first, loop.stop
+    if loop.rows is not None and loop.rows.moving:
+        first, stop = ZERO, loop.rows.stop - loop.rows.first
+    if stop is None or first is None:
+        return time
+    outer = time.substitute(loop.clock, ZERO).has(Role.CLOCK)
+    if stop.has(Role.CLOCK) or (outer and not stop.weight(LENGTH)):
+        last = stop - 1
+    elif first.has(Role.CLOCK) or outer:
+        last = first + _SOME_BARS
+    else:
+        return time
+    if time.weight(loop.clock) < 0:
+        last = first
+    if loop.now.weight(STRIDE) and time.weight(STRIDE):
+        time = time - Linear.of(STRIDE) * time.weight(loop.clock)
+    return time.substitute(loop.clock, last)
+
+
+_SOME_BARS = Linear.of(Symbol("several"))

@@ -1,0 +1,254 @@
+"""Where values become trades: positions that earn, prices that are paid, orders, results."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+
+from pytest_backtest_audit.analysis.facts import (
+    NOTHING,
+    Cause,
+    Facts,
+    Field,
+    Interval,
+    Kind,
+    Phase,
+    Quote,
+    Taint,
+)
+from pytest_backtest_audit.analysis.ledger import Act, Cost, Decision
+from pytest_backtest_audit.analysis.linear import THIS_ROW, ZERO, Linear
+from pytest_backtest_audit.analysis.merging import (
+    MOST_EVENTS,
+    blend,
+    common_rows,
+    distinct,
+    informed,
+    only_marks,
+    with_marks,
+)
+from pytest_backtest_audit.analysis.operations import selection, timing
+from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.values import Data, Value, is_blank
+
+PRICES = (Field.OPEN, Field.CLOSE, Field.OTHER)
+
+
+class Booking(Enum):
+    ADDED = auto()  # to a running total
+    COMPOUNDED = auto()
+    RECORDED = auto()  # in a list or an array
+
+
+def earn(
+    run: Run, position: Facts, returns: Facts, *, plain: bool = True, assumed: bool = False
+) -> Facts:
+    """The profit of a position that is held over a return's interval."""
+    interval = max(returns.earns, key=lambda i: i.start.time.nominal)
+    _recycle(position)
+    decision = Decision(
+        Act.EARN,
+        run.step("decision: the position earns this return"),
+        informed(position, only_marks(returns, *selection.INHERITED)),
+        interval.start.time,
+        interval.start.phase or Phase.CLOSE,
+        interval,
+        rows=common_rows(position.rows, returns.rows),
+        context=returns,
+        plain_position=plain,
+        assumed=assumed,
+    )
+    profit = blend(position, returns, Kind.PNL)
+    events = distinct(profit.events, (run.decide(decision),), MOST_EVENTS)
+    earns = returns.earns if returns.rows is None else ()
+    return with_marks(profit._replace(events=events, earns=earns), *run.variants)
+
+
+def assumed_return(facts: Facts) -> Facts:
+    """An input that is used the way a return is."""
+    end = facts.quotes[0]._replace(exact=False)
+    interval = Interval(end._replace(time=end.time - 1), end)
+    return facts._replace(kind=Kind.RETURN, earns=(interval,), quotes=())
+
+
+def hold(run: Run, returns: Facts) -> Facts:
+    """The average return of a basket: a position in whatever picked the basket."""
+    basket = only_marks(returns, *selection.INHERITED)
+    if not any(mark.taint not in (Taint.VARIANT, Taint.TICKERS) for mark in basket.marks):
+        return returns
+    if returns.kind is Kind.PNL:
+        return returns
+    held = earn(run, basket, returns, plain=False)
+    return held._replace(earns=returns.earns)
+
+
+def _recycle(facts: Facts) -> None:
+    if facts.rows is not None and facts.kind is not Kind.PNL:
+        for event in facts.events:
+            if isinstance(event, Decision) and not event.compounded and not event.reports:
+                event.recycled = True
+
+
+def report(run: Run, result: Facts, *, compounding: bool = False) -> None:
+    """A result is added up, measured or handed on."""
+    for event in result.events:
+        if isinstance(event, Cost):
+            event.reported |= event.deducted
+        else:
+            event.compounded |= compounding
+            if len(event.reports) < 40:
+                event.reports.append(result)
+
+
+def is_signal(guard: Facts) -> bool:
+    return any(reach.tested for reach in guard.reach) or any(
+        mark.taint not in (Taint.VARIANT, Taint.TICKERS) for mark in guard.marks
+    )
+
+
+def _signals(facts: Facts) -> Facts:
+    return Facts(reach=tuple([r for r in facts.reach if r.tested]), marks=facts.marks)
+
+
+def _known_by(guard: Facts, time: Linear) -> Facts:
+    reach = [r for r in guard.reach if (r.time - time).sign in (0, -1)]
+    return Facts(reach=tuple(reach), marks=guard.marks)
+
+
+def kept(run: Run, facts: Facts) -> Facts:
+    """A price that is assigned under a signal may be the price of a trade."""
+    if not facts.quotes or facts.rows is not None or not is_signal(run.guard):
+        return facts
+    if facts.kind not in (Kind.PLAIN, Kind.CASH):
+        return facts
+
+    def keep(quote: Quote) -> Quote:
+        if quote.touch is not None or quote.field is Field.VOLUME:
+            return quote
+        if quote.signal is None:
+            if not _same_pass(run.guard, quote.time):
+                return quote
+            signal = _signals(run.guard)
+        else:
+            signal = blend(quote.signal, _known_by(_signals(run.guard), quote.time))
+        trail = timing.extended(run, quote.trail, "path: the price of the trade")
+        return quote._replace(signal=signal, trail=trail)
+
+    quotes = tuple([keep(quote) for quote in facts.quotes])
+    if any(new is not old for new, old in zip(quotes, facts.quotes, strict=True)):
+        run.fills += 1
+    return facts._replace(quotes=quotes)
+
+
+def _same_pass(guard: Facts, time: Linear) -> bool:
+    """False for a price carried over from an earlier bar, which today's signal did not pick."""
+    tested = [reach for reach in guard.reach if reach.tested]
+    return not any(
+        (reach.time - time).terms and (reach.cause is None or reach.cause is Cause.INDEX)
+        and (reach.time - time).nominal > 0
+        for reach in tested
+    )  # fmt: skip
+
+
+def fill(run: Run, quote: Quote, signal: Facts, buying: bool | None, amount: Facts) -> Decision:
+    run.fills += 1
+    decision = Decision(
+        Act.FILL,
+        run.step("decision: the trade is booked at that price"),
+        informed(signal, only_marks(amount, *selection.INHERITED, Taint.STATISTIC)),
+        quote.time,
+        quote.phase or Phase.CLOSE,
+        quote=quote,
+        buying=buying,
+        context=amount,
+    )
+    return run.decide(decision)
+
+
+def pay(run: Run, amount: Facts, quotes: tuple[Quote, ...]) -> None:
+    """Cash changes by an amount that is proportional to a price."""
+    for quote in quotes:
+        if quote.field is Field.VOLUME or timing.is_fixed(quote.time):
+            continue
+        if quote.exact and quote.sign > 0 and quote.signal is None and quote.touch is None:
+            continue
+        signal = blend(_signals(run.guard), _signals(amount))
+        if quote.touch is not None:
+            signal = NOTHING
+        elif quote.signal is not None or not _same_pass(signal, quote.time):
+            signal = blend(quote.signal or NOTHING, _known_by(signal, quote.time))
+        fill(run, quote, signal, quote.sign < 0, amount)
+
+
+def book(run: Run, facts: Facts, how: Booking) -> Facts:
+    """One bar's or one trade's result goes into a total or a list."""
+    if facts.rows is not None or not (facts.earns or facts.events):
+        return facts
+    if facts.earns and run.loops or run.uncalled:
+        traded = [_settle(run, facts, interval, how) for interval in facts.earns]
+        if any(traded):
+            facts = facts._replace(kind=Kind.PNL, earns=())
+        elif facts.kind in (Kind.RETURN, Kind.RATIO) and is_signal(run.guard) and facts.earns:
+            facts = earn(run, _guarding(run.guard, facts.earns[0]), facts, assumed=True)
+    if how is not Booking.RECORDED or facts.kind in (Kind.PNL, Kind.CASH):
+        report(run, facts, compounding=how is Booking.COMPOUNDED)
+    return facts
+
+
+def _guarding(guard: Facts, interval: Interval) -> Facts:
+    """A test of a trade's outcome sorts it into wins and losses; it does not decide it."""
+    if (interval.end.time - interval.start.time - 1).sign in (0, -1):
+        return _signals(guard)
+    reach = [
+        r
+        for r in _signals(guard).reach
+        if r.cause not in (None, Cause.INDEX) or (r.time - interval.start.time).sign in (0, -1)
+    ]
+    return Facts(Kind.POSITION, tuple(reach), guard.marks)
+
+
+def _settle(run: Run, facts: Facts, interval: Interval, how: Booking) -> bool:
+    start, end, long = interval
+    if start.signal is None and start.touch is None and end.touch is None:
+        held = (end.time - start.time).terms and facts.kind is Kind.PNL
+        if not held or how is Booking.RECORDED:
+            return False
+    if start.signal is not None or start.touch is not None:
+        fill(run, start, start.signal or NOTHING, long, facts)
+    excursion = end.field in (Field.HIGH, Field.LOW) and how is Booking.RECORDED
+    if (end.signal is not None or end.touch is not None) and not excursion:
+        fill(run, end, _known_by(end.signal or NOTHING, end.time), not long, facts)
+    elif end.field in PRICES and is_signal(run.guard) and how is not Booking.RECORDED:
+        fill(run, end, _known_by(_signals(run.guard), end.time), not long, facts)
+    return True
+
+
+def order(run: Run, what: Facts, label: str = "decision: this order depends on it") -> Decision:
+    """An order placed now, or a column of signals that an engine will trade."""
+    _recycle(what)
+    facts = blend(what, run.guard, Kind.POSITION)
+    loop = run.timeline
+    now = loop.now + (loop.base or ZERO) if loop else None
+    if facts.rows is not None and what.rows is not None and loop is None:
+        decision = Decision(Act.ORDER, run.step(label), facts, THIS_ROW, rows=facts.rows)
+    else:
+        if now is not None and facts.rows is not None and facts.rows.reach_the_end:
+            timing.walk(run, facts, now)
+            facts = timing.at_position(facts, now)
+        decision = Decision(Act.ORDER, run.step(label), facts, now)
+    run.fills += 1
+    return run.decide(decision)
+
+
+def gated(run: Run, condition: Facts, chosen: Value, other: Value) -> Data | None:
+    """`returns if condition else 0`, in any spelling, is a position."""
+    if not (condition.reach or condition.marks):
+        return None
+    for gain, idle in ((chosen, other), (other, chosen)):
+        if isinstance(gain, Data) and gain.facts.kind is Kind.RETURN and gain.facts.earns:
+            start, end, _ = gain.facts.earns[0]
+            mirrored = isinstance(idle, Data) and idle.facts.earns[:1] == (Interval(start, end, False),)
+            if (is_blank(idle) or mirrored) and not (start.signal or end.field not in PRICES):
+                # `np.where(change > 0, change, 0)` is half of an oscillator, unless it is compounded.
+                own = any(r.series <= {end.series} and len(r.trail) < 2 for r in condition.reach)
+                return Data(earn(run, condition, gain.facts, plain=not own))
+    return None

@@ -1,0 +1,120 @@
+"""What the column names of market data mean. Variable names are never consulted."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from pytest_backtest_audit.analysis.facts import Field
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-ZÀ-Ý]?[a-zß-ÿ]+|\d+|[^\W\dA-Za-z_]+")
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_FIELD_WORDS = {
+    Field.OPEN: _set(
+        "open opens opening o adjopen apertura abertura ouverture eröffnung erster 开盘 开盘价 始値 시가"
+    ),
+    Field.HIGH: _set("high highs h maximo máximo maxima máxima hoch 最高 最高价 高値 고가"),
+    Field.LOW: _set("low lows l minimo mínimo minima mínima tief 最低 最低价 安値 저가"),
+    Field.CLOSE: _set(
+        "close closes closing c adjclose settle cierre fechamento cloture clôture schluss"
+        " 收盘 收盘价 終値 종가"
+    ),
+    Field.VOLUME: _set("volume volumes v volumen 成交量 出来高 거래량"),
+}
+_PRICE_FILLERS = _set("adj adjusted price prices px bar raw mid bid ask qfq hfq")
+_DATES = _set(
+    "date dates datetime time timestamp timestamps ts dt day datum fecha 日期 时间 日付 날짜"
+    " month week year quarter period session tradedate asof yyyymm"
+)
+_DATE_FILLERS = _set("trade trading open bar utc local gmt index signal rebalance cal eval end")
+_NAMES = _set(
+    "symbol symbols ticker tickers tic permno gvkey isin sedol cusip ric code asset instrument"
+    " stock security sid coin pair name fund 代码 股票代码"
+)
+_RETURNS = _set("ret rets return returns chg")
+_RETURN_FILLERS = _set("daily log simple total pct excess net monthly weekly adj incl delist 1 d")
+_FORWARD = _set("next fwd forward future")
+_SCORES = _set("sharpe sortino calmar cagr sqn")
+_PERIOD_ENDS = (
+    _set("period end"),
+    _set("period ending"),
+    _set("fiscal date"),
+    _set("fiscal period"),
+    _set("fiscal end"),
+    _set("report period"),
+    _set("quarter end"),
+    _set("datadate"),
+    _set("calendardate"),
+    _set("reportperiod"),
+)
+_STATUS = _set("active listed delisted delist delisting alive survived surviving defunct")
+
+
+@lru_cache(maxsize=8192)
+def words(name: str) -> frozenset[str]:
+    return frozenset(word.lower() for word in _WORD.findall(name))
+
+
+@lru_cache(maxsize=8192)
+def price_field(name: str) -> Field:
+    core = words(name) - _PRICE_FILLERS
+    if len(core) == 2 and not name.isupper():
+        core -= {word.lower() for word in re.findall(r"[A-Z]{2,5}(?![a-z])", name)}
+    if len(core) == 1:
+        for field, spellings in _FIELD_WORDS.items():
+            if core <= spellings:
+                return field
+    return Field.OTHER
+
+
+def is_date(name: str) -> bool:
+    """The date of the row itself."""
+    found = words(name)
+    return bool(found & _DATES) and found <= _DATES | _DATE_FILLERS and found != {"end", "date"}
+
+
+def is_other_date(name: str) -> bool:
+    return bool(words(name) & {"date", "time", "timestamp", "datetime"}) or name in ("t0", "t1")
+
+
+def period_of(name: str) -> str:
+    return next((unit for unit in ("year", "quarter", "month", "week") if unit in words(name)), "")
+
+
+def is_instrument(name: str) -> bool:
+    found = words(name) - {"id", "ts"}
+    return bool(found) and found <= _NAMES
+
+
+def is_return(name: str) -> bool:
+    found = words(name)
+    return bool(found & _RETURNS) and found <= _RETURNS | _RETURN_FILLERS
+
+
+def forward_horizon(name: str) -> int | None:
+    """The bars ahead that a column such as `fwd_ret_20d` spans."""
+    found = words(name)
+    if not (found & _FORWARD and found & _RETURNS):
+        return None
+    return max([1, *(int(word) for word in found if word.isdecimal() and len(word) < 4)])
+
+
+def is_score(name: str) -> bool:
+    found = words(name)
+    return bool(found & _SCORES) or found == {"profit", "factor"} or bool(
+        found & _RETURNS and found & {"total", "annual", "annualized", "annualised", "ann"}
+    )
+
+
+def is_period_end(name: str) -> bool:
+    return any(spelling <= words(name) for spelling in _PERIOD_ENDS)
+
+
+def is_listing_status(name: str) -> bool:
+    found = words(name)
+    return bool(found & _STATUS) and found <= _STATUS | {"is", "still", "date", "flag", "currently"}

@@ -1,0 +1,115 @@
+"""The overlap law: rows that shaped a decision must come before the rows that it is made on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pytest_backtest_audit.analysis.facts import Mark, Root, Rows, Taint
+from pytest_backtest_audit.analysis.ledger import Act, Decision, Ledger
+from pytest_backtest_audit.analysis.rules.lateness import ONLY_A_NAME
+from pytest_backtest_audit.analysis.rules.rule import Verdict
+
+_TRADES = (Act.EARN, Act.FILL, Act.ORDER)
+# These leak within the rows that they cover, not only into later ones.
+_WITHIN = (Taint.BACKFILL, Taint.WARM_UP_FILL, Taint.SMOOTHED, Taint.UNCLOSED, Taint.UNPUBLISHED)
+
+
+class Leak(NamedTuple):
+    decision: Decision
+    mark: Mark
+
+    def verdict(self, message: str, hedge: str = "") -> Verdict:
+        decision, mark = self.decision, self.mark
+        hedge = ONLY_A_NAME if decision.guessed else hedge
+        return Verdict(message, (*mark.trail, decision.step), hedge, mark.doubt, decision.uncalled)
+
+
+def spans(ledger: Ledger, decision: Decision, roots: frozenset[Root]) -> list[Rows]:
+    """The rows of these tables on which a decision is made and counted."""
+    context = decision.context
+    if decision.rows is not None:
+        if not roots & (decision.facts.roots | (context.roots if context else frozenset())):
+            return []
+        return [r.rows for r in decision.reports if r.rows is not None] or [decision.rows]
+    anchor = decision.time and decision.time.anchor
+    walked = ledger.walks.get(anchor, {}) if anchor else {}
+    return [rows for root, rows in walked.items() if root in roots]
+
+
+def tested_later(ledger: Ledger, mark: Mark) -> bool:
+    """Whether the program goes on to rows past the mark's, making these its in-sample part."""
+    if mark.rows.reach_the_end:
+        return False
+    return mark.rows.leading_part or any(
+        not mark.rows.covers(rows) and not rows.precedes(mark.rows)
+        for decision in ledger.judged
+        if decision.act is not Act.TRAIN
+        for rows in spans(ledger, decision, mark.roots)
+    )
+
+
+def tested_elsewhere(ledger: Ledger, mark: Mark) -> bool:
+    """Whether what was chosen goes on to trade other data than that which chose it."""
+    return any(
+        any(m.trail[0].node is mark.trail[0].node for m in trade.facts.marked(Taint.CHOICE))
+        and not any(map(mark.rows.covers, spans(ledger, trade, mark.roots)))
+        and not mark.rows.moving
+        for trade in ledger.trades
+    )
+
+
+def overlaps(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
+    if not any(root.timed for root in mark.roots):
+        return False
+    if decision.rows is None and decision.time is not None and mark.rows.moving:
+        past_now = mark.rows.stop - 1 - decision.time
+        return mark.taint in (Taint.FITTED, Taint.CHOICE) and past_now.sign == 1 and not past_now.terms
+    covered = [rows for rows in spans(ledger, decision, mark.roots) if mark.rows.covers(rows)]
+    if not covered:
+        return False
+    if decision.act is Act.TRAIN:
+        within = mark.taint in _WITHIN and mark.rows.reach_the_end
+        return within or not covered[0].covers(mark.rows)
+    if decision.act is Act.PREDICT and decision.context is not None:
+        trained = decision.context.marked(Taint.FITTED)
+        return not any(fit.rows.covers(mark.rows) or fit.roots != mark.roots for fit in trained)
+    return not tested_later(ledger, mark)
+
+
+def leaks(ledger: Ledger, *taints: Taint, acts: tuple[Act, ...] = ()) -> Iterator[Leak]:
+    for decision in ledger.judged:
+        if decision.act in acts or (not acts and decision.act is not Act.EVALUATE):
+            for mark in _marks(decision, taints):
+                if overlaps(ledger, decision, mark):
+                    yield Leak(decision, mark)
+
+
+def trade_leaks(ledger: Ledger, *taints: Taint) -> Iterator[Leak]:
+    return leaks(ledger, *taints, acts=_TRADES)
+
+
+def _marks(decision: Decision, taints: tuple[Taint, ...]) -> list[Mark]:
+    found = decision.facts.marked(*taints)
+    # How a result's rows and instruments are picked also counts; how it is normalised does not.
+    picked = [t for t in taints if t in (Taint.CHOICE, Taint.COMPLETE, Taint.FINAL_RANK)]
+    for result in decision.reports if picked else ():
+        found += [mark for mark in result.marked(*picked) if not any(mark is m for m in found)]
+    return found
+
+
+def carried(ledger: Ledger, taint: Taint) -> Iterator[Leak]:
+    """Marks that are wrong in any historical trade, unless it is also reported without them."""
+    for decision in ledger.trades:
+        if decision.rows is None and decision.time is None and taint is not Taint.EXCLUDED_DATES:
+            if taint is not Taint.DATED_SETTING:
+                continue
+        results = [r for r in decision.reports if r.rows is not None and not r.selects]
+        own = [mark for mark in decision.facts.marked(taint) if _is_final(mark)]
+        later = [mark for r in results for mark in r.marked(taint) if _is_final(mark)]
+        if own or (later and all(r.marked(taint) for r in results)):
+            yield Leak(decision, (own or later)[0])
+
+
+def _is_final(mark: Mark) -> bool:
+    return mark.taint is not Taint.DATED_SETTING or not mark.detail

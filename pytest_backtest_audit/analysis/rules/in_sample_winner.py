@@ -1,0 +1,83 @@
+"""The best of many attempts is reported with its own score."""
+
+from collections.abc import Iterator
+
+from pytest_backtest_audit.analysis.facts import Kind, Taint
+from pytest_backtest_audit.analysis.ledger import Ledger
+from pytest_backtest_audit.analysis.rules.hindsight import tested_elsewhere, tested_later
+from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
+from pytest_backtest_audit.findings import Flaw
+
+
+def _check(ledger: Ledger) -> Iterator[Verdict]:
+    for facts, step in ledger.shown:
+        for mark in facts.marked(Taint.CHOICE):
+            if mark.detail is not Taint.VARIANT or mark.about not in (Kind.PNL, Kind.CASH):
+                continue
+            if not mark.rows.known or mark.rows.moving or tested_later(ledger, mark):
+                continue
+            if not tested_elsewhere(ledger, mark):
+                loaded = any(root.loaded for root in mark.roots)
+                hedge = "" if loaded else "a caller may pass only the training rows"
+                message = "the best in-sample score is put forward as the result"
+                yield Verdict(message, (*mark.trail, step), hedge)
+
+
+RULE = Rule(
+    id="in-sample-winner",
+    flaw=Flaw.DATA_SNOOPING,
+    summary="The best of many attempts is reported with its own score.",
+    explanation=(
+        "The highest of many scores on one sample is partly luck. Put forward as the result,"
+        " with no test on other rows, it overstates what the strategy will do."
+    ),
+    fix="Keep later rows out of the search, and report the winner on those.",
+    flawed="""\
+import pandas as pd
+
+bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)
+
+
+def sharpe(close, window):
+    signal = close > close.rolling(window).mean()
+    pnl = signal.shift(1) * close.pct_change()
+    return pnl.mean() / pnl.std()
+
+
+scores = {window: sharpe(bars["close"], window) for window in (10, 20, 50)}
+best = max(scores, key=scores.get)
+print(best, scores[best])
+""",
+    repaired="""\
+import pandas as pd
+
+bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)
+
+
+def sharpe(close, window):
+    signal = close > close.rolling(window).mean()
+    pnl = signal.shift(1) * close.pct_change()
+    return pnl.mean() / pnl.std()
+
+
+scores = {window: sharpe(bars["close"].loc[:"2019"], window) for window in (10, 20, 50)}
+best = max(scores, key=scores.get)
+print(best, sharpe(bars["close"].loc["2020":], best))
+""",
+    lookalike="""\
+import pandas as pd
+
+bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)
+
+
+def sharpe(close, window):
+    signal = close > close.rolling(window).mean()
+    pnl = signal.shift(1) * close.pct_change()
+    return pnl.mean() / pnl.std()
+
+
+scores = {window: sharpe(bars["close"], window) for window in (10, 20, 50)}
+print(scores)
+""",
+    check=_check,
+)

@@ -1,0 +1,33 @@
+"""What a rule is: documentation, three examples, and a question put to the ledger."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pytest_backtest_audit.analysis.facts import Step, Trail
+from pytest_backtest_audit.analysis.ledger import Ledger
+from pytest_backtest_audit.findings import Flaw, Severity
+
+
+class Verdict(NamedTuple):
+    message: str
+    trail: Trail
+    hedge: str = ""  # why this is only a warning
+    unknown_call: Step | None = None
+    uncalled: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    id: str
+    flaw: Flaw
+    summary: str
+    explanation: str
+    fix: str
+    flawed: str
+    repaired: str
+    lookalike: str
+    check: Callable[[Ledger], Iterable[Verdict]]
+    severity: Severity = Severity.ERROR

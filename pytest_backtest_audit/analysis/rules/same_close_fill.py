@@ -1,0 +1,77 @@
+"""A trade is filled at the very close that made its signal."""
+
+from collections.abc import Iterator
+
+from pytest_backtest_audit.analysis.facts import Field, Phase
+from pytest_backtest_audit.analysis.ledger import Ledger, Sighting
+from pytest_backtest_audit.analysis.rules.lateness import MAY_BE_A_LAG, same_series
+from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
+from pytest_backtest_audit.findings import Flaw
+
+
+def _check(ledger: Ledger) -> Iterator[Verdict]:
+    message = "the trade is filled at the close that made its signal"
+    for trail in ledger.seen(Sighting.CLOSE_FILL_SWITCH):
+        yield Verdict("the engine is switched to fill at the close that made the signal", trail)
+    for decision in ledger.trades:
+        quote = decision.quote
+        if quote is None or quote.field not in (Field.CLOSE, Field.OTHER):
+            continue
+        for reach in decision.facts.reach:
+            if not reach.tested or (reach.time - quote.time).sign != 0:
+                continue
+            trail = (*quote.trail[:1], *reach.trail[:1], *quote.trail[1:], decision.step)
+            closes = reach.phase is Phase.CLOSE and quote.field is Field.CLOSE
+            if closes or same_series(reach, quote):
+                hedge = MAY_BE_A_LAG if reach.doubt else ""
+            elif reach.phase is Phase.UNSURE and quote.field is Field.CLOSE:
+                hedge = "the signal comes from elsewhere, and may have been lagged there"
+            else:
+                continue
+            yield Verdict(message, trail, hedge, reach.doubt, decision.uncalled)
+
+
+RULE = Rule(
+    id="same-close-fill",
+    flaw=Flaw.UNREALISTIC_FILLS_COSTS,
+    summary="A trade is filled at the very close that made its signal.",
+    explanation=(
+        "By the time that a close is known, it can no longer be traded. A loop that books the"
+        " trade there, or an engine that is switched to do so, gets a price that nobody could."
+    ),
+    fix="Fill at the next bar's open.",
+    flawed="""\
+import pandas as pd
+
+bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)
+average = bars["close"].rolling(20).mean()
+cash, shares = 10_000.0, 0
+for i in range(20, len(bars) - 1):
+    if shares == 0 and bars["close"].iloc[i] > average.iloc[i]:
+        shares = 10
+        cash -= shares * bars["close"].iloc[i] * 1.001
+""",
+    repaired="""\
+import pandas as pd
+
+bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)
+average = bars["close"].rolling(20).mean()
+cash, shares = 10_000.0, 0
+for i in range(20, len(bars) - 1):
+    if shares == 0 and bars["close"].iloc[i] > average.iloc[i]:
+        shares = 10
+        cash -= shares * bars["open"].iloc[i + 1] * 1.001
+""",
+    lookalike="""\
+import pandas as pd
+
+bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)
+average = bars["close"].rolling(20).mean()
+cash, shares = cash // bars["close"].iloc[i]_000.0, 0
+for i in range(20, len(bars) - 1):
+    if shares == 0 and bars["close"].iloc[i] > average.iloc[i]:
+        shares = cash // bars["close"].iloc[i]
+        cash -= shares * bars["open"].iloc[i + 1] * 1.001
+""",
+    check=_check,
+)

@@ -1,0 +1,65 @@
+"""A trade is filled at a price from before its signal was known."""
+
+from collections.abc import Iterator
+
+from pytest_backtest_audit.analysis.facts import Phase
+from pytest_backtest_audit.analysis.ledger import Act, Ledger
+from pytest_backtest_audit.analysis.rules.lateness import late_reads, reads_ahead
+from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
+from pytest_backtest_audit.findings import Flaw
+
+
+def _check(ledger: Ledger) -> Iterator[Verdict]:
+    for late in late_reads(ledger):
+        decision = late.decision
+        if decision.act not in (Act.FILL, Act.ORDER) or reads_ahead(late) or late.by.terms:
+            continue
+        unplaced = late.reach.phase is Phase.UNSURE and not late.by.constant
+        if late.reach.tested and not unplaced and (decision.quote or decision.phase is Phase.OPEN):
+            yield late.verdict("the trade is filled at a price from before its signal was known")
+
+
+RULE = Rule(
+    id="signal-after-fill",
+    flaw=Flaw.LOOKAHEAD_BIAS,
+    summary="A trade is filled at a price from before its signal was known.",
+    explanation=(
+        "Today's close, high and low are not known at today's open, so an order that depends on"
+        " them cannot fill there."
+    ),
+    fix="Fill at the next bar's open, or decide from the previous bar.",
+    flawed="""\
+import pandas as pd
+
+bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)
+average = bars["close"].rolling(20).mean()
+cash, shares = 10_000.0, 0
+for i in range(20, len(bars) - 1):
+    if shares == 0 and bars["close"].iloc[i] > average.iloc[i]:
+        shares = 10
+        cash -= shares * bars["open"].iloc[i] * 1.001
+""",
+    repaired="""\
+import pandas as pd
+
+bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)
+average = bars["close"].rolling(20).mean()
+cash, shares = 10_000.0, 0
+for i in range(20, len(bars) - 1):
+    if shares == 0 and bars["close"].iloc[i] > average.iloc[i]:
+        shares = 10
+        cash -= shares * bars["open"].iloc[i + 1] * 1.001
+""",
+    lookalike="""\
+import pandas as pd
+
+bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)
+average = bars["close"].rolling(20).mean()
+cash, shares = 10_000.0, 0
+for i in range(20, len(bars) - 1):
+    if shares == 0 and bars["open"].iloc[i] > average.iloc[i - 1]:
+        shares = 10
+        cash -= shares * bars["open"].iloc[i] * 1.001
+""",
+    check=_check,
+)

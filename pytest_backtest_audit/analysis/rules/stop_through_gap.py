@@ -1,0 +1,72 @@
+"""A stop is paid at its level even when the bar opens beyond it."""
+
+from collections.abc import Iterator
+
+from pytest_backtest_audit.analysis.facts import Field
+from pytest_backtest_audit.analysis.ledger import Ledger
+from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
+from pytest_backtest_audit.findings import Flaw
+
+
+def _check(ledger: Ledger) -> Iterator[Verdict]:
+    if ledger.handles_gaps:
+        return
+    for decision in ledger.trades:
+        quote = decision.quote
+        if quote is None or quote.touch is None or decision.buying is None:
+            continue
+        if decision.buying is (quote.touch.side is Field.HIGH):
+            message = "a stop is filled at its own level, whatever the bar opened at"
+            yield Verdict(message, (*quote.trail, decision.step), uncalled=decision.uncalled)
+
+
+RULE = Rule(
+    id="stop-through-gap",
+    flaw=Flaw.UNREALISTIC_FILLS_COSTS,
+    summary="A stop is paid at its level even when the bar opens beyond it.",
+    explanation=(
+        "A stop becomes a market order. When the price gaps through it, the fill is the open,"
+        " which is worse. A profit limit that is filled at its level is sound."
+    ),
+    fix="Fill at the worse of the stop and the open.",
+    flawed="""\
+import pandas as pd
+
+bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)
+trades, entry = [], None
+for bar in bars.itertuples():
+    if entry is None:
+        entry = bar.open * 1.001
+        level = entry * 0.95
+    elif bar.low <= level:
+        trades.append(level / entry - 1)
+        entry = None
+""",
+    repaired="""\
+import pandas as pd
+
+bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)
+trades, entry = [], None
+for bar in bars.itertuples():
+    if entry is None:
+        entry = bar.open * 1.001
+        level = entry * 0.95
+    elif bar.low <= level:
+        trades.append(min(bar.open, level) / entry - 1)
+        entry = None
+""",
+    lookalike="""\
+import pandas as pd
+
+bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)
+trades, entry = [], None
+for bar in bars.itertuples():
+    if entry is None:
+        entry = bar.open * 1.001
+        level = entry * 1.05
+    elif bar.high >= level:
+        trades.append(level / entry - 1)
+        entry = None
+""",
+    check=_check,
+)

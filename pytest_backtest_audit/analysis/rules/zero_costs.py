@@ -1,0 +1,63 @@
+"""Every trading cost is set to zero."""
+
+from collections.abc import Iterator
+
+from pytest_backtest_audit.analysis.ledger import Ledger
+from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
+from pytest_backtest_audit.findings import Flaw
+
+
+def _check(ledger: Ledger) -> Iterator[Verdict]:
+    charged = [cost for cost in ledger.costs if cost.deducted]
+    if any(not cost.zero for cost in charged):
+        return
+    for cost in charged:
+        if cost.engine or ledger.trades:
+            hedge = "the zero is a default, which may be overridden" if cost.waived else ""
+            yield Verdict("trading is free: every cost is set to zero", cost.trail, hedge)
+
+
+RULE = Rule(
+    id="zero-costs",
+    flaw=Flaw.UNREALISTIC_FILLS_COSTS,
+    summary="Every trading cost is set to zero.",
+    explanation=(
+        "The code has a place for costs and fills it with nothing. A zero commission beside a"
+        " non-zero slippage is sound, and a zero that is only a default is a warning."
+    ),
+    fix="Charge the commission, spread and slippage that you would really pay.",
+    flawed="""\
+import pandas as pd
+
+bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)
+FEE = 0.0
+position = (bars["close"] > bars["close"].rolling(20).mean()).astype(int).shift(1)
+gross = position * bars["close"].pct_change()
+costs = position.diff().abs() * FEE
+net = gross - costs
+print(net.sum())
+""",
+    repaired="""\
+import pandas as pd
+
+bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)
+FEE = 0.001
+position = (bars["close"] > bars["close"].rolling(20).mean()).astype(int).shift(1)
+gross = position * bars["close"].pct_change()
+costs = position.diff().abs() * FEE
+net = gross - costs
+print(net.sum())
+""",
+    lookalike="""\
+import pandas as pd
+
+bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)
+FEE = 0.0
+position = (bars["close"] > bars["close"].rolling(20).mean()).astype(int).shift(1)
+gross = position * bars["close"].pct_change()
+costs = position.diff().abs() * (FEE + 0.0005)
+net = gross - costs
+print(net.sum())
+""",
+    check=_check,
+)

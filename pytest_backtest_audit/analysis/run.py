@@ -1,0 +1,123 @@
+"""The state of one analysis, shared by the interpreter and the library tables."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from pytest_backtest_audit.analysis.facts import (
+    NOTHING,
+    Facts,
+    Mark,
+    Rows,
+    Step,
+    Taint,
+    Touch,
+    Trail,
+    unknown_rows,
+)
+from pytest_backtest_audit.analysis.heap import Heap
+from pytest_backtest_audit.analysis.ledger import Decision, Ledger, Sighting
+from pytest_backtest_audit.analysis.linear import Linear, Symbol
+from pytest_backtest_audit.analysis.merging import with_marks
+from pytest_backtest_audit.analysis.values import Scope, Value
+
+if TYPE_CHECKING:
+    import libcst as cst
+
+
+@dataclass(eq=False, slots=True)
+class Loop:
+    clock: Symbol
+    now: Linear
+    step: Step
+    first: Linear | None = None
+    stop: Linear | None = None
+    rows: Rows | None = None  # of what it iterates over
+    exact: bool = False  # every iteration is evaluated
+    base: Linear | None = None  # the row that position 0 means, once it has indexed something
+    scores: list[Mark] = field(default_factory=list)  # measured inside it
+    variant: Mark | None = None  # set once its variable is used as a strategy's parameter
+
+
+class Run(ABC):
+    scope: Scope
+    node: cst.CSTNode  # the operation under way
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self.heap = Heap()
+        self.loops: list[Loop] = []
+        self.guard: Facts = NOTHING  # the conditions under which this code runs
+        self.screen: Facts = NOTHING  # tests of whole histories, which decide what is kept
+        self.touches: tuple[Touch, ...] = ()
+        self.fills = 0  # how many prices were kept or booked; a signal is spent by a fill
+        self.uncalled = False
+        self.constructing = False
+        self.engine = ""
+        self.files: dict[str, Value] = {}  # what the program saved, by path
+        self.engine_settings: dict[str, Value] = {}
+        self.stored_at: dict[str, tuple[Scope, cst.CSTNode]] = {}  # by column
+        self.feeds: list[Value] = []  # tables handed to an engine
+        self.products: dict[tuple[Linear, Linear, str], Linear] = {}
+
+    @abstractmethod
+    def call(
+        self, function: Value, args: Sequence[Value], kwargs: dict[str, Value] | None = None
+    ) -> Value: ...
+
+    @abstractmethod
+    def attribute(self, value: Value, name: str) -> Value: ...
+
+    @abstractmethod
+    def each_bar(self, table: Facts, body: Callable[[Linear], None]) -> None:
+        """Run the body as an engine does, with the row that is its present."""
+
+    @abstractmethod
+    def collect(self, iterable: Value, produce: Callable[[Value], Value]) -> Value:
+        """`[produce(item) for item in iterable]`."""
+
+    @abstractmethod
+    def takes_series(self, function: Value) -> bool:
+        """Whether a function treats its first argument as a whole series."""
+
+    def step(self, label: str) -> Step:
+        return Step(self.scope.parsed, self.node, label)
+
+    def mark(self, taint: Taint, label: str, of: Facts, detail: object = None) -> Mark:
+        """Hindsight about the rows of a value, gained here."""
+        rows = of.rows or unknown_rows()
+        return Mark(taint, (self.step(label),), rows, of.roots, of.kind, None, detail)
+
+    def decide(self, decision: Decision) -> Decision:
+        decision.uncalled = self.uncalled
+        self.ledger.decisions.append(decision)
+        return decision
+
+    def sight(self, sighting: Sighting, trail: Trail) -> None:
+        self.ledger.sightings.append((sighting, trail))
+
+    def loop_of(self, symbol: Symbol | None) -> Loop | None:
+        return next((loop for loop in self.loops if loop.clock is symbol), None)
+
+    @property
+    def timeline(self) -> Loop | None:
+        """The innermost loop that steps through time."""
+        return next((lp for lp in reversed(self.loops) if lp.clock in self.ledger.walks), None)
+
+    @property
+    def repeating(self) -> bool:
+        return any(not loop.exact for loop in self.loops)
+
+    @property
+    def variants(self) -> list[Mark]:
+        """The loops around here that try a strategy's parameters."""
+        walks = self.ledger.walks
+        return [loop.variant for loop in self.loops if loop.variant and loop.clock not in walks]
+
+    def scored(self, mark: Mark, facts: Facts) -> Facts:
+        for loop in self.loops:
+            loop.scores.append(mark)
+        return with_marks(facts, *self.variants, mark)

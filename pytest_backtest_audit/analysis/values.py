@@ -1,0 +1,342 @@
+"""The things that an expression can evaluate to. Mutable state lives in `slots`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from pytest_backtest_audit.analysis.facts import NOTHING, Bar, Facts, Kind, Rows, Step
+from pytest_backtest_audit.analysis.linear import Linear
+from pytest_backtest_audit.analysis.merging import blend, blend_all, either, informed
+
+if TYPE_CHECKING:
+    import libcst as cst
+
+    from pytest_backtest_audit.sources import Parsed, Source
+
+# Stands for the unknown part of a string, so that `f"ret_{n}"` is still a usable column name.
+HOLE = "\0"
+# The slot for every column, key or item that has no slot of its own.
+REST: Hashable = object()
+KEYS: Hashable = object()
+DEEPEST_CONTAINER = 3
+
+
+class Value:
+    __slots__ = ()
+
+
+@dataclass(eq=False, slots=True)
+class Const(Value):
+    value: Any
+    step: Step | None = None
+    facts: Facts = NOTHING
+    fallback: bool = False  # a default that a caller or a settings file may override
+
+
+NONE = Const(None)
+
+
+class Data(Value):
+    """A number, series, table or library object. `slots[REST]` describes unnamed columns."""
+
+    __slots__ = ("maker", "members", "slots")
+
+    def __init__(self, facts: Facts, columns: dict[Hashable, Facts] | None = None) -> None:
+        self.slots: dict[Hashable, Facts] = {REST: facts, **columns} if columns else {REST: facts}
+        self.maker = ""  # the library call that made it
+        self.members: dict[Hashable, Value] = {}  # attributes set on it, and its maker's arguments
+
+    @property
+    def facts(self) -> Facts:
+        return self.slots[REST]
+
+    @property
+    def columns(self) -> dict[Hashable, Facts]:
+        return {name: facts for name, facts in self.slots.items() if name is not REST}
+
+    def map(self, change: Callable[[Facts], Facts]) -> Data:
+        result = Data(NOTHING)
+        result.slots = {name: change(facts) for name, facts in self.slots.items()}
+        return result
+
+
+class Contents(NamedTuple):
+    items: tuple[Value, ...] = ()
+    more: bool = False  # the items are examples, not the whole list
+    presence: Facts = NOTHING  # what decided that they are in the list
+
+
+class Items(Value):
+    """A list, tuple or set."""
+
+    __slots__ = ("slots",)
+
+    def __init__(self, items: Iterable[Value], more: bool = False, presence: Facts = NOTHING):
+        self.slots: dict[Hashable, Contents] = {REST: Contents(tuple(items), more, presence)}
+
+    @property
+    def contents(self) -> Contents:
+        return self.slots[REST]
+
+
+@dataclass(eq=False, slots=True)
+class Mapping(Value):
+    """A dict. `slots[KEYS]` and `slots[REST]` stand for entries whose keys are unknown."""
+
+    slots: dict[Hashable, Value] = field(default_factory=dict)
+
+    @property
+    def named(self) -> dict[Hashable, Value]:
+        return {k: v for k, v in self.slots.items() if k is not REST and k is not KEYS}
+
+    @property
+    def values(self) -> list[Value]:
+        return [value for key, value in self.slots.items() if key is not KEYS]
+
+
+@dataclass(eq=False, slots=True)
+class Scope:
+    parsed: Parsed
+    parent: Scope | None = None
+    slots: dict[Hashable, Value] = field(default_factory=dict)
+    outer_names: set[str] = field(default_factory=set)  # declared global or nonlocal
+    is_class: bool = False
+    star_imports: list[Value] = field(default_factory=list)
+
+
+@dataclass(eq=False, slots=True)
+class Function(Value):
+    node: cst.FunctionDef | cst.Lambda
+    scope: Scope
+    decorators: tuple[str, ...] = ()
+    owner: Class | None = None
+
+    @property
+    def name(self) -> str:
+        name = getattr(self.node, "name", None)
+        return "lambda" if name is None else str(name.value)
+
+
+@dataclass(eq=False, slots=True)
+class Class(Value):
+    name: str
+    bases: tuple[Value, ...]
+    slots: dict[Hashable, Value]
+    fields: tuple[str, ...] = ()
+
+    @property
+    def lineage(self) -> list[Class]:
+        inherited = [c for base in self.bases if isinstance(base, Class) for c in base.lineage]
+        return list(dict.fromkeys([self, *inherited]))
+
+    @property
+    def library_bases(self) -> list[str]:
+        return [b.path for c in self.lineage for b in c.bases if isinstance(b, External)]
+
+    def find(self, name: str, after: Class | None = None) -> Value | None:
+        if after is None and name in self.slots:
+            return self.slots[name]
+        lineage = self.lineage
+        start = lineage.index(after) + 1 if after in lineage else 0
+        return next((c.slots[name] for c in lineage[start:] if name in c.slots), None)
+
+
+@dataclass(eq=False, slots=True)
+class Instance(Value):
+    cls: Class
+    slots: dict[Hashable, Value] = field(default_factory=dict)
+    facts: Facts = NOTHING  # what decided that it was made
+
+
+@dataclass(eq=False, slots=True)
+class Partial(Value):
+    """A callable with some arguments given: a bound method, or `functools.partial`."""
+
+    function: Value
+    args: tuple[Value, ...]
+    kwargs: dict[str, Value] = field(default_factory=dict)
+
+
+@dataclass(eq=False, slots=True)
+class Method(Value):
+    """A method that the project does not define."""
+
+    receiver: Value
+    name: str
+
+
+@dataclass(eq=False, slots=True)
+class Parent(Value):
+    """What `super()` returns."""
+
+    instance: Instance
+    after: Class
+
+
+@dataclass(eq=False, slots=True)
+class External(Value):
+    """A name in a library, by its dotted path."""
+
+    path: str
+    importer: Source | None = None  # set while it may still be a folder of the project's
+
+
+@dataclass(eq=False, slots=True)
+class Module(Value):
+    scope: Scope
+    name: str
+    importer: Source
+
+
+@dataclass(eq=False, slots=True)
+class Imported(Value):
+    """An import that is resolved when first used."""
+
+    importer: Source
+    module: str
+    level: int = 0
+    name: str | None = None
+    target: Value | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Slice(Value):
+    start: Value
+    stop: Value
+    step: Value = NONE
+
+
+@dataclass(eq=False, slots=True)
+class Stream(Value):
+    """An iterable that gives the element at a clock's position."""
+
+    element: Callable[[Linear], Value]
+    first: Linear | None = None
+    stop: Linear | None = None
+    presence: Facts = NOTHING
+    rows: Rows | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Deferred(Value):
+    """An expression that gets its columns later, as in polars."""
+
+    evaluate: Callable[[Data], Value]
+    name: Hashable = None
+
+
+@dataclass(eq=False, slots=True)
+class Window(Value):
+    """Rolling windows or resampled bins, before they are aggregated."""
+
+    data: Data
+    bar: Bar | None = None  # for bins
+
+
+def unknown(kind: Kind = Kind.PLAIN, name: str = "k") -> Data:
+    return Data(Facts(kind, number=Linear.fresh(name)))
+
+
+def number_of(value: Value | None) -> Linear | None:
+    if isinstance(value, Data):
+        return value.facts.number
+    if isinstance(value, Const) and isinstance(value.value, int | float):
+        return Linear(value.value) if abs(value.value) < 1e15 else None
+    return None
+
+
+def constant(value: Value | None, default: Any = None) -> Any:
+    return value.value if isinstance(value, Const) else default
+
+
+def text_of(value: Value | None) -> str:
+    return value.value if isinstance(value, Const) and isinstance(value.value, str) else ""
+
+
+def is_none(value: Value | None) -> bool:
+    return value is None or (isinstance(value, Const) and value.value is None)
+
+
+def is_blank(value: Value | None) -> bool:
+    """None, zero or NaN: what stands where there is no position."""
+    held = constant(value, 1) if value is not None else None
+    return held is None or held == 0 or (isinstance(held, float) and math.isnan(held))
+
+
+def members_of(value: Value | None) -> tuple[Value, ...]:
+    """A list's items, or the value alone."""
+    if isinstance(value, Items):
+        return value.contents.items
+    return () if value is None or is_none(value) else (value,)
+
+
+def facts_of(value: Value | None, depth: int = 0) -> Facts:
+    """Everything that is known of a value, its columns or items taken together."""
+    if isinstance(value, Data):
+        if len(value.slots) == 1:
+            return value.slots[REST]
+        parts = list(value.slots.values())
+        if not parts[0].reach and len({part.kind for part in parts[1:]}) == 1:
+            return _alike(parts[1:], parts[0])
+        return blend_all(parts)
+    if isinstance(value, Const):
+        if value.facts is NOTHING and isinstance(value.value, int | float):
+            return Facts(number=number_of(value))
+        return value.facts._replace(number=number_of(value)) if value.facts.marks else value.facts
+    if isinstance(value, Instance):
+        return value.facts
+    if isinstance(value, Window):
+        return facts_of(value.data)
+    if isinstance(value, Stream):
+        return value.presence
+    if depth > DEEPEST_CONTAINER:
+        return NOTHING
+    if isinstance(value, Items):
+        items, _, presence = value.contents
+        return _alike([facts_of(item, depth + 1) for item in items[:24]], presence)
+    if isinstance(value, Mapping):
+        keys = facts_of(value.slots.get(KEYS), depth + 1)
+        return _alike([facts_of(item, depth + 1) for item in value.values[:24]], keys)
+    if isinstance(value, Slice):
+        return blend(facts_of(value.start, depth + 1), facts_of(value.stop, depth + 1))
+    return NOTHING
+
+
+def _alike(parts: list[Facts], context: Facts) -> Facts:
+    parts = [part for part in parts if part.reach or part.marks or part.kind is not Kind.PLAIN]
+    total = parts[0] if parts else NOTHING
+    for part in parts[1:]:
+        total = either(total, part)
+    if total.rows is None and context.rows is not None:
+        total = total._replace(rows=context.rows)
+    return informed(total, context)
+
+
+def changed(value: Value, change: Callable[[Facts], Facts], depth: int = 0) -> Value:
+    """A copy of the value with `change` applied to the facts of all that it holds."""
+    if isinstance(value, Data):
+        result = value.map(change)
+        result.maker, result.members = value.maker, value.members
+        return result
+    if isinstance(value, Const):
+        return Const(value.value, value.step, change(value.facts), value.fallback)
+    if depth >= DEEPEST_CONTAINER:
+        return value
+    if isinstance(value, Items):
+        items, more, presence = value.contents
+        return Items([changed(item, change, depth + 1) for item in items], more, change(presence))
+    if isinstance(value, Mapping):
+        return Mapping({k: changed(v, change, depth + 1) for k, v in value.slots.items()})
+    if isinstance(value, Instance) and value.cls.fields and len(value.cls.fields) < 24:
+        slots = {k: changed(v, change, depth + 2) for k, v in value.slots.items()}
+        return Instance(value.cls, slots, change(value.facts))
+    return value
+
+
+def influenced(value: Value, by: Facts) -> Value:
+    if not by.reach and not by.marks:
+        return value
+    return changed(value, lambda facts: informed(facts, by))
