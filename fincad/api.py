@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self, TypedDict, TypeVar, Unpack, overload
+from typing import Any, Self, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
 from fincad.artefact import Artefact
 from fincad.engine.decoder import Decoder, Job, Settings
@@ -32,7 +32,7 @@ from fincad.strength import (
 )
 
 T = TypeVar("T")
-PerRow = T | Sequence[T]
+PerRow: TypeAlias = T | Sequence[T]
 ArtefactLike = Artefact | str | os.PathLike[str]
 
 

@@ -27,7 +27,7 @@ class FinCADLogitsProcessor(LogitsProcessor):
         self._length = 0
 
     @torch.no_grad()
-    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:  # type: ignore[override]
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         # Beams and returned sequences repeat each prompt's row.
         copies, rest = divmod(len(input_ids), len(self.strengths))
         if rest:

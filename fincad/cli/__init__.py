@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 
+from fincad.cli.display import printable_lines
 from fincad.errors import FinCADError, missing_extra
 
 # Only the chosen command's module is imported, so that `fincad --help` is instant.
@@ -54,9 +55,9 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
 
 
 def _show_notice(message: Warning | str, *_args: object, **_kwargs: object) -> None:
-    print(f"fincad: notice: {message}", file=sys.stderr)
+    print(f"fincad: notice: {printable_lines(str(message))}", file=sys.stderr)
 
 
 def _fail(message: str) -> int:
-    print(f"fincad: error: {message}", file=sys.stderr)
+    print(f"fincad: error: {printable_lines(message)}", file=sys.stderr)
     return 2

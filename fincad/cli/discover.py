@@ -6,6 +6,7 @@ import sys
 import warnings
 from functools import partial
 
+from fincad.cli.display import printable
 from fincad.cli.fitting import add_fitting, load_returns, open_artefact
 from fincad.cli.options import model_settings, positive_int
 from fincad.errors import FinCADWarning
@@ -48,7 +49,7 @@ def run(options: argparse.Namespace) -> int:
         verdict = {"beats_chance": found.test.beats_chance}
         print(json.dumps(artefact.model_dump(mode="json") | verdict, indent=2))
         return 0
-    print(f"Instruction: {instruction}")
+    print(f"Instruction: {printable(instruction)}")
     print(f"Validation, which chose it: {found.validation}")
     print(f"Test, which did not:        {found.test}")
     print(f"Seed instruction, on test:  {found.seed_test}")

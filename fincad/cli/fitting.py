@@ -5,6 +5,7 @@ import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fincad.cli.display import check_outputs
 from fincad.cli.options import add_format, add_model, iso_date, load_model
 from fincad.cli.prices import add_prices, load_prices
 from fincad.errors import FinCADError
@@ -49,8 +50,7 @@ def open_artefact(options: argparse.Namespace) -> tuple["FinCAD", "Artefact"]:
     from fincad.artefact import Artefact
 
     path: Path = options.artefact
-    if not path.parent.is_dir():
-        raise FinCADError(f"cannot write {path}: there is no folder {path.parent}")
+    check_outputs(options.prices, path)
     cad = load_model(options, artefact=path if path.exists() else None)
     artefact = cad.artefact or Artefact(
         model=cad.name, fingerprint=cad.fingerprint(), instruction=SEED_INSTRUCTION

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from fincad.cli.display import printable_lines
 from fincad.cli.options import (
     add_format,
     add_model,
@@ -49,7 +50,7 @@ def run(options: argparse.Namespace) -> int:
     if options.format == "json":
         print(json.dumps(asdict(reply)))
     else:
-        print("".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in reply.text))
+        print(printable_lines(reply.text))
         facts = [f"strength {reply.strength:.3g}", f"retries {reply.retries}"]
         facts += [] if reply.entropy is None else [f"entropy {reply.entropy:.3f}"]
         facts += ["cut off at --max-new-tokens"] if reply.truncated else []

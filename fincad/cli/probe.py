@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fincad.cli.display import check_outputs
 from fincad.cli.options import add_format, add_model, add_strength_rule, iso_date, load_model
 from fincad.cli.prices import add_prices, load_prices
 from fincad.errors import FinCADError
@@ -39,6 +40,7 @@ def run(options: argparse.Namespace) -> int:
     dates = _dates(options.start, options.end, options.every)
     if options.plot and options.plot.suffix.lower() not in _PLOT_SUFFIXES:
         raise FinCADError(f"--plot must end in one of {', '.join(_PLOT_SUFFIXES)}")
+    check_outputs(options.prices or Path(options.model), options.plot)
     prices = load_prices(options, [ticker])[ticker] if options.prices else None
     probes = load_model(options).probe(ticker, dates)
     rows: list[dict[str, Any]] = [

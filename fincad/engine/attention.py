@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import count
 from typing import Any, NamedTuple
 
 import torch
@@ -14,21 +15,22 @@ IMPLEMENTATION = "fincad_packed"
 
 
 class Layer(NamedTuple):
-    module: torch.nn.Module
+    number: int  # counts calls, since a model may use one module twice
     scale: float
     window: int | None
     softcap: float | None
+    ordinary: bool  # causal, with no mask, bias or sink of the model's own
 
 
 # (layer, query [tokens, heads, dim], key and value [tokens, kv heads, dim]) -> [tokens, heads, dim]
 Attend = Callable[[Layer, Tensor, Tensor, Tensor], Tensor]
 
-_current: ContextVar[Attend] = ContextVar("attend")
+_current: ContextVar[tuple[Attend, Iterator[int]]] = ContextVar("attend")
 
 
 @contextmanager
 def attending(attend: Attend) -> Iterator[None]:
-    token = _current.set(attend)
+    token = _current.set((attend, count()))
     try:
         yield
     finally:
@@ -90,10 +92,27 @@ def _forward(
     attention_mask: Tensor | None,
     **settings: Any,
 ) -> tuple[Tensor, None]:
-    scale = settings.get("scaling") or query.shape[-1] ** -0.5
-    layer = Layer(module, scale, settings.get("sliding_window"), settings.get("softcap"))
-    mixed = _current.get()(layer, as_tokens(query), as_tokens(key), as_tokens(value))
+    attend, numbers = _current.get()
+    extras = attention_mask, settings.get("s_aux"), settings.get("position_bias")
+    layer = Layer(
+        next(numbers),
+        settings.get("scaling") or query.shape[-1] ** -0.5,
+        settings.get("sliding_window") or _masked_window(module),
+        settings.get("softcap"),
+        getattr(module, "is_causal", True) and all(extra is None for extra in extras),
+    )
+    mixed = attend(layer, as_tokens(query), as_tokens(key), as_tokens(value))
     return mixed[None].contiguous(), None
+
+
+def _masked_window(module: Any) -> int | None:
+    """The sliding window of a model that states it only through the mask that it would build."""
+    config = getattr(module, "config", None)
+    if not hasattr(type(config), "sliding_window"):
+        return None
+    kinds = getattr(config, "layer_types", None)
+    slides = kinds is None or kinds[module.layer_idx] == "sliding_attention"
+    return (module.config.sliding_window or None) if slides else None
 
 
 AttentionInterface.register(IMPLEMENTATION, _forward)

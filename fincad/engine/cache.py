@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from fincad.engine.attention import Layer
@@ -29,7 +28,7 @@ class BranchCache:
         self.lanes: list[Lane] = []
         self.capacity = 0
         self._held: list[list[int]] = []
-        self._layers: dict[torch.nn.Module, tuple[Tensor, Tensor]] = {}
+        self._layers: dict[int, tuple[Tensor, Tensor]] = {}
 
     @property
     def slots(self) -> int:
@@ -82,13 +81,13 @@ class BranchCache:
 
     def tensors(self, layer: Layer, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
         """The layer's keys and values, each [slots, kv heads, capacity, dim]."""
-        if layer.module not in self._layers:
+        if layer.number not in self._layers:
             # Zeros, since a NaN in unused space would pass through the mask.
-            self._layers[layer.module] = (
+            self._layers[layer.number] = (
                 key.new_zeros(self.slots, key.shape[1], self.capacity, key.shape[2]),
                 value.new_zeros(self.slots, value.shape[1], self.capacity, value.shape[2]),
             )
-        return self._layers[layer.module]
+        return self._layers[layer.number]
 
     def borrow_everywhere(self, piece: Piece) -> None:
         for pair in self._layers.values():

@@ -87,12 +87,12 @@ class Decoder:
     def _batches(self, jobs: Sequence[Job], room: int) -> Iterator[list[int]]:
         """Group the jobs in sorted order, which puts shared prefixes together."""
         on_cpu = self._runner.device.type == "cpu"
-        budget = _CPU_CACHE_BYTES / self._runner.cache_bytes_per_token if on_cpu else torch.inf
+        token_bytes = self._runner.cache_bytes_per_token if on_cpu else 0
         batch: list[int] = []
         for index in sorted(range(len(jobs)), key=lambda index: jobs[index].context):
             joined = [jobs[member] for member in (*batch, index)]
             width = max(len(job.context) for job in joined) + max(len(job.prior) for job in joined)
-            too_big = len(joined) * (width + 2 * room) > budget
+            too_big = len(joined) * (width + 2 * room) * token_bytes > _CPU_CACHE_BYTES
             if batch and (too_big or len(batch) == self._batch_size):
                 yield batch
                 batch = []

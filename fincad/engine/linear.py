@@ -49,9 +49,5 @@ def replaced(forwards: Forwards) -> Iterator[None]:
 
 
 def _suits_onednn(weight: Tensor) -> bool:
-    return (
-        _ONEDNN
-        and torch.backends.mkldnn.enabled
-        and weight.is_cpu
-        and weight.dtype == torch.float32
-    )
+    enabled = _ONEDNN and bool(torch.backends.mkldnn.enabled)
+    return enabled and weight.is_cpu and weight.dtype == torch.float32

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fincad.engine.attention import IMPLEMENTATION, Attend, attending
+from fincad.engine.attention import IMPLEMENTATION, Attend, Layer, attending
 from fincad.engine.linear import Forwards, faster_linears, linear, replaced
 from fincad.errors import PromptTooLongError
 
@@ -19,7 +19,6 @@ class Runner:
         self.model = model.eval()
         self.config = model.config.get_text_config()
         self.device: torch.device = model.device
-        self.packable = _is_packable(model)
         self.window: int | None = getattr(self.config, "max_position_embeddings", None)
         # A pass should fit the CPU's caches, and should fill a GPU.
         self.pass_tokens = 512 if self.device.type == "cpu" else 2048
@@ -29,15 +28,10 @@ class Runner:
         self._bias = None if self._head.bias is None else self._head.bias.detach().float()
         self.vocabulary_size = len(self._weight)
         self._linears = faster_linears(model)
-
-    @property
-    def cache_bytes_per_token(self) -> int:
-        heads = getattr(self.config, "num_attention_heads", 1)
-        shared_heads = getattr(self.config, "num_key_value_heads", None) or heads
-        dim = getattr(self.config, "head_dim", None) or self.config.hidden_size // heads
-        return int(
-            2 * self.config.num_hidden_layers * shared_heads * dim * self.model.dtype.itemsize
-        )
+        self.packable = _may_be_packed(model)
+        self.cache_bytes_per_token = 0
+        if self.packable:
+            self._inspect_attention()
 
     def check_fits(self, prompt: int, reply: int) -> None:
         if self.window is not None and prompt + reply > self.window:
@@ -92,6 +86,17 @@ class Runner:
             digest.update(parameter.detach().flatten()[::stride].signbit().cpu().numpy().tobytes())
         return digest.hexdigest()[:16]
 
+    @torch.inference_mode()
+    def _inspect_attention(self) -> None:
+        """Pass one token through, to see what the model asks of its attention."""
+
+        def attend(layer: Layer, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+            self.packable &= layer.ordinary
+            self.cache_bytes_per_token += key.nbytes + value.nbytes
+            return value.new_zeros(*query.shape[:2], value.shape[2])
+
+        self.packed(self.tensor([0]), self.tensor([0]), self.tensor([]), attend)
+
     def _exact_head(self, vocabulary: Tensor | None = None) -> Forwards:
         weight, bias = self._weight, self._bias
         if vocabulary is not None:
@@ -105,7 +110,7 @@ def is_out_of_memory(error: BaseException) -> bool:
     return refused or isinstance(error, torch.OutOfMemoryError | MemoryError)
 
 
-def _is_packable(model: Any) -> bool:
+def _may_be_packed(model: Any) -> bool:
     """Whether ordinary attention is all that mixes tokens, whatever else is in the pass."""
     config = model.config.get_text_config()
     rope = str(getattr(config, "rope_parameters", ""))
@@ -116,6 +121,5 @@ def _is_packable(model: Any) -> bool:
         # These two rescale every position by the longest in the pass.
         and "longrope" not in rope
         and "dynamic" not in rope
-        and not any(name.endswith(".sinks") for name, _ in model.named_parameters())
         and len({parameter.device for parameter in model.parameters()}) == 1
     )

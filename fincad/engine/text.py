@@ -82,7 +82,7 @@ class Codec:
     def _literal(self) -> Any:
         """The tokenizer without its added tokens: many control tokens are not marked special."""
         description = json.loads(self.tokenizer.backend_tokenizer.to_str())
-        bare = {"added_tokens": [], "truncation": None, "padding": None}
+        bare: dict[str, Any] = {"added_tokens": [], "truncation": None, "padding": None}
         return Tokenizer.from_str(json.dumps(description | bare))
 
 

@@ -16,6 +16,9 @@ PACKED = {
     "mixtral": EXPERTS,
     "gemma2": {"sliding_window": 9, "attn_logit_softcapping": 0.5, "final_logit_softcapping": 2.0},
     "gemma3_text": {"sliding_window": 9},
+    "phimoe": EXPERTS | {"sliding_window": 9},
+    "diffllama": {},
+    "gemma4_text": {"sliding_window": 9, "vocab_size_per_layer_input": 300, "global_head_dim": 16},
     "phi3": {},
     "phi": {},
     "olmo2": {},
@@ -27,6 +30,8 @@ PLAIN = {
     "llama": {"rope_parameters": DYNAMIC_ROPE},
     "bloom": {},
     "lfm2": {"layer_types": ["conv", "full_attention"]},
+    "qwen3_5_text": {"layer_types": ["linear_attention", "full_attention"]},
+    "doge": {},
     "gpt_oss": EXPERTS | {"sliding_window": 9},
     "mamba": {},
 }

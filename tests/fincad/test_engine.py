@@ -125,7 +125,7 @@ def test_forced_tokens_are_fed_in_bulk(tiny):
 def test_bulk_feeding_equals_feeding_one_by_one(tiny, monkeypatch):
     rows = random_rows(random.Random(3), 8) | {"schema": [SCHEMA, None] * 4, "max_new_tokens": 45}
     fast = tiny.generate(**rows)
-    monkeypatch.setattr("fincad.engine.runner._is_packable", lambda model: False)
+    monkeypatch.setattr("fincad.engine.runner._may_be_packed", lambda model: False)
     assert FinCAD(tiny.model, tiny.tokenizer).generate(**rows) == fast
 
 

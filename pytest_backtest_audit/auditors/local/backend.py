@@ -53,14 +53,14 @@ _BOUNDS: dict[str, dict[str, Any]] = {
 
 
 def create(entry: AuditorSettings, context: Context) -> ModelAuditor:
-    table, root = entry.table(), context.settings.root
+    table = entry.table()
     settings = ModelSettings.read(table, context_tokens=_CONTEXT_TOKENS)
-    local = LocalSettings.read(table, root)
+    local = LocalSettings.read(table, settings.model, context)
     table.finish()
     if not all(map(find_spec, _LIBRARIES)):
         raise AuditorUnavailableError(f"auditor `{entry.name}` needs an extra: {INSTALL_COMMAND}")
     try:
-        backend = LocalBackend(settings, local, root)
+        backend = LocalBackend(settings, local)
     except FinCADError as error:
         raise table.error(str(error)) from error
     return ModelAuditor(entry, settings, backend, context)
@@ -69,14 +69,13 @@ def create(entry: AuditorSettings, context: Context) -> ModelAuditor:
 class LocalBackend:
     destination = "this machine"
 
-    def __init__(self, settings: ModelSettings, local: LocalSettings, root: Path) -> None:
+    def __init__(self, settings: ModelSettings, local: LocalSettings) -> None:
         self._settings, self._local = settings, local
-        folder = root / Path(settings.model).expanduser()
-        self._model = str(folder) if folder.is_dir() else settings.model
+        self._model = str(local.folder or settings.model)
         self._artefact = _read_artefact(local.artefact, self._model)
         shaping = [SEED_INSTRUCTION, _BOUNDS, local.max_findings, str(local.cutoff), local.dtype]
         shaping.append(self._artefact and self._artefact.model_dump(mode="json"))
-        shaping.append(_sample_digest(folder) if folder.is_dir() else None)
+        shaping.append(local.folder and _sample_digest(local.folder))
         self.identity: Mapping[str, str | float | None] = {
             "strength": ADAPTIVE if local.strength is None else local.strength,
             "decoding_digest": cache_key(shaping)[:16],

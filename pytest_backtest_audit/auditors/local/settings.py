@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_backtest_audit.auditors.model.settings import bounded
+from pytest_backtest_audit.auditors.protocol import Context
 from pytest_backtest_audit.tables import Table
 
 ADAPTIVE = "adaptive"
@@ -15,6 +16,7 @@ ADAPTIVE = "adaptive"
 
 @dataclass(frozen=True)
 class LocalSettings:
+    folder: Path | None  # None for a model on the hub
     strength: float | None  # None is adaptive
     artefact: Path | None
     cutoff: datetime.date | None
@@ -25,12 +27,20 @@ class LocalSettings:
     max_findings: int
 
     @classmethod
-    def read(cls, table: Table, root: Path) -> LocalSettings:
+    def read(cls, table: Table, model: str, context: Context) -> LocalSettings:
+        def located(name: str) -> Path:
+            return context.trusted(context.settings.root / Path(name).expanduser())
+
+        folder = located(model)
+        if not folder.is_dir() and Path(model).is_dir():
+            # transformers would load that folder in place of the hub's model.
+            raise table.error(f"the folder {model} here hides the model of that name: remove it")
         artefact = table.get("artefact", str)
         dtype = table.choice("dtype", ("auto", "float32", "bfloat16", "float16"), "auto")
         return cls(
+            folder=folder if folder.is_dir() else None,
             strength=_strength(table),
-            artefact=None if artefact is None else root / artefact,
+            artefact=None if artefact is None else located(artefact),
             cutoff=_cutoff(table),
             device=table.get("device", str),
             dtype=None if dtype == "auto" else dtype,

@@ -1,0 +1,46 @@
+"""Under xdist, let one worker audit for all, so that only one holds a local model."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_backtest_audit.findings import ModuleResult
+
+_FOLDER = "backtest_audit_folder"
+
+
+class Sharing:
+    """Register this on the controller and on the workers."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput[_FOLDER] = self._folder
+
+    def once(self, audit: Callable[[], Iterable[ModuleResult]]) -> Iterator[ModuleResult]:
+        """The first worker to come runs `audit`; the others wait for its results."""
+        from filelock import FileLock
+
+        folder = Path(vars(self._config)["workerinput"][_FOLDER])
+        file = folder / "results.json"
+        with FileLock(folder / "lock"):
+            if not file.exists():
+                partial = folder / "partial"
+                partial.write_text(json.dumps([result.to_json() for result in audit()]))
+                partial.replace(file)
+        return map(ModuleResult.from_json, json.loads(file.read_bytes()))
+
+    @cached_property
+    def _folder(self) -> str:
+        folder = tempfile.TemporaryDirectory(prefix="audit-backtests-")
+        self._config.add_cleanup(folder.cleanup)
+        return folder.name
