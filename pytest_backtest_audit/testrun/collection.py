@@ -25,6 +25,7 @@ from pytest_backtest_audit.testrun.items import (
     NothingToRun,
     Runner,
 )
+from pytest_backtest_audit.testrun.sharing import Sharing
 
 _DEFINED = re.compile(r"^(?:async[ \t]+)?(?:def[ \t]+|class[ \t]+|(?=\w+[ \t]*=))(\w+)", re.M)
 _TEST_IMPORT = re.compile(r"^(?:import|from)[ \t]+(?:pytest|unittest)\b|^class .*TestCase", re.M)
@@ -55,7 +56,10 @@ class Audits:
         except UsageError as error:
             raise pytest.UsageError(printable_lines(str(error))) from error
         self.only_tests_named = set(self.gate.paths) <= left_out
-        self._runner = Runner(self.gate)
+        sharing = None
+        if any(self.gate.auditor_settings(a.name).provider == "local" for a in self.gate.auditors):
+            config.pluginmanager.register(sharing := Sharing(config), "backtest-audit-sharing")
+        self._runner = Runner(self.gate, sharing)
 
     def _is_for_us(self, path: Path, test: str) -> bool:
         """Whether a file on the command line is to be audited."""

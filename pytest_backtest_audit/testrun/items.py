@@ -12,6 +12,7 @@ from pytest_backtest_audit.findings import ModuleResult, Severity, Status, Usage
 from pytest_backtest_audit.gate.session import Session
 from pytest_backtest_audit.reports.escaping import printable
 from pytest_backtest_audit.reports.text import diagnostic
+from pytest_backtest_audit.testrun.sharing import Sharing
 from pytest_backtest_audit.testrun.summary import OUTCOME
 
 ITEM_NAME = "audit"
@@ -20,15 +21,16 @@ ITEM_NAME = "audit"
 class Runner:
     """Audits every selected backtest in one batch, so that auditors can work on several at once."""
 
-    def __init__(self, gate: Session) -> None:
+    def __init__(self, gate: Session, sharing: Sharing | None) -> None:
         self.gate = gate
+        self._sharing = sharing
         self._results: dict[str, ModuleResult] = {}
         self._batch: Iterator[ModuleResult] = iter(())
 
     def result(self, item: AuditItem) -> ModuleResult:
         name = self.gate.project.name(item.path)
         if name not in self._results and not self._wait_for(name):
-            self._batch = self.gate.audit(self._next_batch(item))
+            self._batch = self._audit(item)
             self._wait_for(name)
         return self._results[name]
 
@@ -43,10 +45,15 @@ class Runner:
                 return True
         return False
 
-    def _next_batch(self, item: AuditItem) -> list[Path]:
+    def _audit(self, item: AuditItem) -> Iterator[ModuleResult]:
+        if not hasattr(item.config, "workerinput"):
+            return self.gate.audit(self._remaining(item))
+        if self._sharing:
+            return self._sharing.once(lambda: self.gate.audit(self._remaining(item)))
         # An xdist worker is not told which of the items will be its own.
-        if hasattr(item.config, "workerinput"):
-            return [item.path]
+        return self.gate.audit([item.path])
+
+    def _remaining(self, item: AuditItem) -> list[Path]:
         paths = (each.path for each in item.session.items if isinstance(each, AuditItem))
         return [item.path, *(p for p in paths if self.gate.project.name(p) not in self._results)]
 
