@@ -157,6 +157,7 @@ class Log:
     def _take(self, entry: dict[str, Any]) -> None:
         run = entry["run"]
         if fields := entry.get("condition"):
+            self.conditions.pop(run, None)  # so that the latest run comes last
             self.conditions[run] = Condition(**fields | {"surface": Surface(fields["surface"])})
             self.answers[run] = {}
         else:

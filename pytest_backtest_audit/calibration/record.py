@@ -18,12 +18,12 @@ from pytest_backtest_audit.sources import Project, Source
 
 FILE_NAME = "audit-calibration.json"
 VERSION = 1
-AXES = ("prompt", "persona", "strength")
+_AXES = ("prompt", "persona", "strength")
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One model auditor's measurement on the code surface. See `log.Condition` for the fields."""
+    """One auditor's measurement on the code surface. See `log.Condition` for the fields."""
 
     auditor: str
     identity: Mapping[str, Any]
@@ -50,7 +50,7 @@ class Entry:
     @property
     def slot(self) -> list[str]:
         """A new entry replaces the one with the same slot."""
-        return [self.auditor, *(str(self.identity.get(axis)) for axis in AXES)]
+        return [self.auditor, *(str(self.identity.get(axis)) for axis in _AXES)]
 
     @property
     def summary(self) -> str:
@@ -90,17 +90,17 @@ def parse(data: bytes | None) -> list[Entry]:
         ) from error
 
 
-def read(root: Path) -> bytes | None:
+def load(root: Path) -> list[Entry]:
     try:
-        return (root / FILE_NAME).read_bytes()
+        return parse((root / FILE_NAME).read_bytes())
     except FileNotFoundError:
-        return None
+        return []
     except OSError as error:
         raise UsageError(f"cannot read {FILE_NAME}: {error.strerror}") from error
 
 
 def save(root: Path, entries: Iterable[Entry]) -> Path:
-    slots = {tuple(entry.slot): entry for entry in (*parse(read(root)), *entries)}
+    slots = {tuple(entry.slot): entry for entry in (*load(root), *entries)}
     record = {"version": VERSION, "calibrations": [asdict(slots[s]) for s in sorted(slots)]}
     path = root / FILE_NAME
     draft = path.with_suffix(".tmp")

@@ -55,16 +55,13 @@ def rescore(log: Log, root: Path, items: Path | None = None) -> list[Result]:
     """Score logged answers against the items' labels as they are now."""
     if not log.conditions:
         raise UsageError(f"{log.path} is missing or holds no run")
-    conditions = [
-        replace(condition, items=Project(root).name(items)) if items else condition
-        for condition in log.conditions.values()
-    ]
-    folders = {condition.items for condition in conditions}
+    runs = {
+        key: replace(condition, items=Project(root).name(items)) if items else condition
+        for key, condition in log.conditions.items()
+    }
+    folders = {condition.items for condition in runs.values()}
     suites = {folder: load_suite(root / folder if folder else None) for folder in folders}
-    return [
-        Result.of(condition, suites[condition.items], answers)
-        for condition, answers in zip(conditions, log.answers.values(), strict=True)
-    ]
+    return [Result.of(run, suites[run.items], log.answers[key]) for key, run in runs.items()]
 
 
 def _unanswered(cell: Cell, log: Log) -> list[Item]:

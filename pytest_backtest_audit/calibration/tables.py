@@ -46,17 +46,24 @@ def tables(results: Sequence[Result]) -> Iterator[Table]:
 
 
 def _runs(results: Sequence[Result]) -> Table:
-    rows = [
-        [
-            label,
-            str(result.condition.identity.get("model", NOTHING)),
-            *(str(result.condition.axes[a] or NOTHING) for a in ("prompt", "surface", "persona")),
-            _coverage(result),
-        ]
-        for label, result in labelled(results).items()
+    places = {
+        label: {
+            "model": r.condition.identity.get("model"),
+            **r.condition.axes,
+            "items": _coverage(r),
+        }
+        for label, r in labelled(results).items()
+    }
+    columns = [
+        column
+        for column in ("model", "prompt", "surface", "persona", "strength", "items")
+        if any(place[column] is not None for place in places.values())
     ]
-    header = ["Run", "Model", "Prompt", "Surface", "Persona", "Items"]
-    return Table("Runs", "", header, rows, text_columns=len(header))
+    rows = [
+        [label, *(NOTHING if place[column] is None else str(place[column]) for column in columns)]
+        for label, place in places.items()
+    ]
+    return Table("Runs", "", ["Run", *map(str.title, columns)], rows, 1 + len(columns))
 
 
 def _coverage(result: Result) -> str:

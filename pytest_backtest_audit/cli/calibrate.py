@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=("text", "json"), default="text", help="default: text")
     parser.add_argument("--html", type=Path, metavar="FILE", help="also write one HTML page")
     parser.add_argument(
-        "--save", action="store_true", help=f"record the models' rates in {record.FILE_NAME}"
+        "--save", action="store_true", help=f"record the rates in {record.FILE_NAME}"
     )
     logs = parser.add_mutually_exclusive_group()
     logs.add_argument(
@@ -47,10 +47,10 @@ def run(args: argparse.Namespace) -> int:
         sys.stdout.write(inert_json(results.to_json(scored)))
     else:
         print(text.render(scored), flush=True)
-    if args.html:
-        _write_page(args.html, scored)
     if args.save:
         _save(session.settings.root, scored)
+    if args.html:
+        _write_page(args.html, scored)
     return _exit_status(session, request, scored)
 
 
@@ -100,18 +100,18 @@ def _write_page(path: Path, scored: Sequence[Result]) -> None:
         raise UsageError(f"cannot write {path}: {error.strerror}") from error
 
 
-def _governs(condition: Condition) -> bool:
-    return bool(condition.identity) and condition.surface is Surface.CODE and not condition.sample
+def _savable(condition: Condition) -> bool:
+    return condition.surface is Surface.CODE and not condition.sample
 
 
 def _check_can_save(root: Path, conditions: Sequence[Condition]) -> None:
-    if not any(map(_governs, conditions)):
-        raise UsageError("--save needs a model auditor, the code surface, and no --sample")
-    record.parse(record.read(root))
+    if not any(map(_savable, conditions)):
+        raise UsageError("--save needs the code surface, and no --sample")
+    record.load(root)
 
 
 def _save(root: Path, scored: Sequence[Result]) -> None:
-    entries = [r.entry() for r in scored if _governs(r.condition) and not r.shortfall]
+    entries = [r.entry() for r in scored if _savable(r.condition) and not r.shortfall]
     _say(f"Saved {record.save(root, entries)}; commit it." if entries else "Nothing was saved.")
 
 
@@ -121,6 +121,8 @@ def _exit_status(session: Session, request: flags.Request, scored: Sequence[Resu
         breaches = result.breaches(request, session.settings)
         for problem in filter(None, [result.shortfall, *breaches]):
             _say(f"{label}: {problem}")
+        if result.condition.identity and (lost := sum(m.answer.cut_short for m in result.marks)):
+            _say(f"{label}: no reply came on {lost} of the items; the same command asks again")
         over_a_limit |= bool(breaches)
         unmeasured |= bool(result.shortfall)
     if request.limited and not any(result.condition.applicable for result in scored):
