@@ -1,0 +1,23 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_auditor_passes_the_engine_without_waivers():
+    files = sorted([*ROOT.glob("fincad/backtest/*.py"), *ROOT.glob("fincad/prices/*.py")])
+    files.append(ROOT / "fincad/experiments/honesty.py")
+    assert not [file for file in files if "audit-backtests:" in file.read_text(encoding="utf-8")]
+    program = "import sys; from pytest_backtest_audit.cli import main; sys.exit(main())"
+    audit = subprocess.run(
+        [sys.executable, "-c", program, "check", "--no-cache", "--format", "json", *files],
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert audit.returncode == 0, audit.stdout + audit.stderr
+    modules = json.loads(audit.stdout)["modules"]
+    assert [(each["status"], each["findings"]) for each in modules] == [("passed", [])] * len(files)
