@@ -263,6 +263,7 @@ class Facts(NamedTuple):
     grouping: Grouping | None = None
     period: str = ""  # for a date: the unit that it was rounded to
     selects: Rows | None = None  # for a mask on dates: the rows where it holds
+    gate: Facts | None = None  # the mask that these rows passed
     touches: tuple[Touch, ...] = ()
     backwards: Step | None = None  # where its rows were put newest first
     sparse: bool = False  # a calendar that skips rows

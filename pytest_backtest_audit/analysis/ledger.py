@@ -119,6 +119,8 @@ class Ledger:
     costs: list[Cost] = field(default_factory=list)
     validations: list[Validation] = field(default_factory=list)
     sightings: list[tuple[Sighting, Trail]] = field(default_factory=list)
+    # Parts cut from a value that holds a statistic.
+    cuts: list[tuple[Facts, Step]] = field(default_factory=list)
     # Searches that stop when a score is good enough.
     thresholds: list[tuple[Trail, Mark]] = field(default_factory=list)
     # Results that were printed or returned, and where.
@@ -131,6 +133,7 @@ class Ledger:
     prompts: list[Mark] = field(default_factory=list)
     libraries: set[str] = field(default_factory=set)
     handles_gaps: bool = False  # some fill compares an order's level with the open
+    prices_seen: bool = False  # it names a price column, so its tables are market data
     trading_days: bool = False  # it annualises by 252, so bars skip weekends
     lists_the_delisted: bool = False
     corrects_p_values: bool = False
@@ -149,4 +152,14 @@ class Ledger:
         standing = [decision for decision in self.decisions if decision.stands]
         if any(decision.act is Act.TRAIN for decision in standing):
             return standing
-        return standing + [d for d in self.outputs.values() if d.uncalled or not self.trades]
+        named = [d for d in self.outputs.values() if d.uncalled or not self.trades]
+        return standing + named + self._holdouts()
+
+    def _holdouts(self) -> list[Decision]:
+        """A value that is cut into an earlier and a later part is being trained and tested on."""
+        later = [facts.rows.first for facts, _ in self.cuts if facts.rows and facts.rows.reach_the_end]
+        return [
+            Decision(Act.TRAIN, step, facts._replace(reach=()), None, rows=facts.rows)
+            for facts, step in self.cuts[:200]
+            if facts.rows and any((facts.rows.stop - first).sign == 0 for first in later[:200])
+        ]

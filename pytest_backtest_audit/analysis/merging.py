@@ -208,6 +208,9 @@ def _either_number(a: Facts, b: Facts) -> Linear | None:
         return None
     if a.kind is Kind.DATE and b.kind is Kind.DATE and a.rows is not None:
         return max(a.number, b.number, key=lambda number: number.nominal)
+    if a.number.has(Role.CLOCK) is not b.number.has(Role.CLOCK) and Kind.INDEX in (a.kind, b.kind):
+        # A position that wraps round or is clamped at an edge is the moving one nearly always.
+        return a.number if a.number.has(Role.CLOCK) else b.number
     positional = a.number.has(Role.CLOCK) or b.number.has(Role.CLOCK)
     positive = a.number.sign in (0, 1) and b.number.sign in (0, 1)
     return Linear.fresh("k", Role.SIZE if positive and not positional else Role.UNKNOWN)

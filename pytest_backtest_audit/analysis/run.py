@@ -22,7 +22,7 @@ from pytest_backtest_audit.analysis.heap import Heap
 from pytest_backtest_audit.analysis.ledger import Decision, Ledger, Sighting
 from pytest_backtest_audit.analysis.linear import Linear, Symbol
 from pytest_backtest_audit.analysis.merging import with_marks
-from pytest_backtest_audit.analysis.values import Scope, Value
+from pytest_backtest_audit.analysis.values import Class, Instance, Scope, Value
 
 if TYPE_CHECKING:
     import libcst as cst
@@ -49,6 +49,7 @@ class Run(ABC):
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
         self.heap = Heap()
+        self.calls: list[Step] = []  # the calls under way, outermost first
         self.loops: list[Loop] = []
         self.guard: Facts = NOTHING  # the conditions under which this code runs
         self.screen: Facts = NOTHING  # tests of whole histories, which decide what is kept
@@ -58,6 +59,8 @@ class Run(ABC):
         self.constructing = False
         self.engine = ""
         self.files: dict[str, Value] = {}  # what the program saved, by path
+        self.price_reads: list[Linear] = []  # the times of single prices that were read
+        self.returned_at: cst.CSTNode | None = None
         self.engine_settings: dict[str, Value] = {}
         self.stored_at: dict[str, tuple[Scope, cst.CSTNode]] = {}  # by column
         self.feeds: list[Value] = []  # tables handed to an engine
@@ -80,16 +83,25 @@ class Run(ABC):
         """`[produce(item) for item in iterable]`."""
 
     @abstractmethod
+    def instance_of(self, cls: Class) -> Instance:
+        """The object that the module made, or one made from unknown arguments."""
+
+    @abstractmethod
     def takes_series(self, function: Value) -> bool:
         """Whether a function treats its first argument as a whole series."""
 
     def step(self, label: str) -> Step:
         return Step(self.scope.parsed, self.node, label)
 
+    @property
+    def callers(self) -> Trail:
+        """Where the rows that this code works on were handed to it."""
+        return tuple(reversed(self.calls[-3:]))
+
     def mark(self, taint: Taint, label: str, of: Facts, detail: object = None) -> Mark:
         """Hindsight about the rows of a value, gained here."""
         rows = of.rows or unknown_rows()
-        return Mark(taint, (self.step(label),), rows, of.roots, of.kind, None, detail)
+        return Mark(taint, (self.step(label), *self.callers), rows, of.roots, of.kind, None, detail)
 
     def decide(self, decision: Decision) -> Decision:
         decision.uncalled = self.uncalled

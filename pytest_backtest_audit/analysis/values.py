@@ -42,10 +42,11 @@ NONE = Const(None)
 class Data(Value):
     """A number, series, table or library object. `slots[REST]` describes unnamed columns."""
 
-    __slots__ = ("maker", "members", "slots")
+    __slots__ = ("maker", "members", "name", "slots")
 
     def __init__(self, facts: Facts, columns: dict[Hashable, Facts] | None = None) -> None:
         self.slots: dict[Hashable, Facts] = {REST: facts, **columns} if columns else {REST: facts}
+        self.name: Hashable = None  # of a series
         self.maker = ""  # the library call that made it
         self.members: dict[Hashable, Value] = {}  # attributes set on it, and its maker's arguments
 
@@ -60,6 +61,7 @@ class Data(Value):
     def map(self, change: Callable[[Facts], Facts]) -> Data:
         result = Data(NOTHING)
         result.slots = {name: change(facts) for name, facts in self.slots.items()}
+        result.name = self.name
         return result
 
 
@@ -287,7 +289,9 @@ def facts_of(value: Value | None, depth: int = 0) -> Facts:
             return Facts(number=number_of(value))
         return value.facts._replace(number=number_of(value)) if value.facts.marks else value.facts
     if isinstance(value, Instance):
-        return value.facts
+        if not value.cls.fields or depth > 1:
+            return value.facts
+        return _alike([facts_of(item, depth + 2) for item in list(value.slots.values())[:24]], value.facts)
     if isinstance(value, Window):
         return facts_of(value.data)
     if isinstance(value, Stream):

@@ -12,7 +12,7 @@ CERTAIN = 0.95
 UNCALLED = 0.8
 THROUGH_UNKNOWN_CALL = 0.65
 HEDGED = 0.4
-MOST_EVIDENCE = 6
+MOST_EVIDENCE = 7
 
 
 def findings_from(ledger: Ledger) -> list[Finding]:

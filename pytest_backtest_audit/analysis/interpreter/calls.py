@@ -147,6 +147,10 @@ def _enter(
     outer = run.scope, run.guard, run.screen
     frame = Frame(function, len(run.loops), receiver=args[0] if args else None)
     run.spent[node] = (calls + 1, steps)
+    cited = not isinstance(run.node, cst.FunctionDef) and not isinstance(node, cst.Lambda)
+    depth = len(run.calls)
+    if cited and any(not isinstance(value, Instance | Class) for value in [*args, *kwargs.values()]):
+        run.calls.append(run.step("path: called with these arguments"))
     run.scope = Scope(function.scope.parsed, function.scope)
     run.frames.append(frame)
     _bind_arguments(run, node.params, args, kwargs)
@@ -156,10 +160,11 @@ def _enter(
         frame.returns.append((NONE, run.guard))
     rejoin(run, frame.exits)
     run.frames.pop()
+    del run.calls[depth:]
     result = _result(run, frame, outer[1])
     run.scope, run.guard, run.screen = outer
     run.spent[node] = (calls + 1, steps + run.steps - before)
-    run.last_return = frame.last_return
+    run.returned_at = frame.last_return
     return result
 
 

@@ -65,7 +65,6 @@ class Interpreter(Run):
         self.instances: dict[Class, Instance] = {}
         self.spent: dict[cst.CSTNode, tuple[int, int]] = {}  # calls and steps, by function
         self.changing_attributes: dict[str, bool] = {}
-        self.last_return: cst.Return | None = None
         self.purchase: tuple[Data, cst.BaseExpression, Facts] | None = None
 
     def evaluate(self, node: cst.BaseExpression) -> Value:

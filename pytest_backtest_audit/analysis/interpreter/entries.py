@@ -64,17 +64,17 @@ def _visit(run: Interpreter, function: Function, owner: Function | Class) -> Non
     run.scope, run.node, run.guard = function.scope, function.node, NOTHING
     bound: list[Value] = []
     if isinstance(owner, Class) and "staticmethod" not in function.decorators:
-        bound = [owner if "classmethod" in function.decorators else _instance(run, owner)]
+        bound = [owner if "classmethod" in function.decorators else instance_of(run, owner)]
         if function.node in run.spent:
             return
     run.spent.setdefault(function.node, (0, 0))
     arguments = unknown_arguments(run, function, len(bound))
     result = run.call(function, bound, arguments)
-    run.node = run.last_return or function.node
+    run.node = run.returned_at or function.node
     outputs.returned(run, function.name, result)
 
 
-def _instance(run: Interpreter, cls: Class, depth: int = 0) -> Instance:
+def instance_of(run: Interpreter, cls: Class, depth: int = 0) -> Instance:
     if cls not in run.instances:
         initialiser = cls.find("__init__")
         arguments: dict[str, Value] = {}
@@ -117,7 +117,7 @@ def _argument(run: Interpreter, param: cst.Param, depth: int) -> Value:
         declared = names.lookup(run, annotation.value)
         is_settings = isinstance(declared, Class) and declared.fields and depth < 2
         if is_settings and isinstance(declared, Class) and _has_defaults(declared):
-            return _instance(run, declared, depth + 1)
+            return instance_of(run, declared, depth + 1)
     value = new_input(param.name.value)
     if annotation and syntax.dotted(annotation).endswith(("Series", "DataFrame", "ndarray")):
         assert value.facts.raw is not None

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from pytest_backtest_audit.analysis.facts import Facts
-from pytest_backtest_audit.analysis.interpreter import calls, loops, names, syntax
+from pytest_backtest_audit.analysis.interpreter import calls, entries, loops, names, syntax
 from pytest_backtest_audit.analysis.interpreter.core import Interpreter
 from pytest_backtest_audit.analysis.linear import ZERO, Linear
 from pytest_backtest_audit.analysis.operations import storing, timing
 from pytest_backtest_audit.analysis.values import (
     NONE,
+    Class,
     External,
     Function,
+    Instance,
     Items,
     Partial,
     Stream,
@@ -48,6 +50,9 @@ class Machine(Interpreter):
 
         loops.iterate(self, iterable, add, lambda: "", twice=False)
         return results
+
+    def instance_of(self, cls: Class) -> Instance:
+        return entries.instance_of(self, cls)
 
     def takes_series(self, function: Value) -> bool:
         bound = 0

@@ -154,7 +154,7 @@ def module_scope(run: Interpreter, source: Source, name: str = "imported") -> Sc
     scope = run.modules[source] = Scope(parsed, slots={"__name__": Const(name)})
     run.changing_attributes |= syntax.reassigned_attributes(parsed.body)
     if name == "__main__":
-        run.scope = scope
+        run.scope, run.node = scope, cst.Pass()
         for statement in parsed.body:
             run.execute([statement])
         return scope
@@ -200,11 +200,23 @@ def _of_instance(run: Interpreter, instance: Instance, name: str) -> Value:
         # Inside an engine, what the engine provides ends at the present.
         rows = unknown_rows() if instance.cls.library_bases and not run.engine else ALL_ROWS
         held = instance.slots[name] = new_input(name, rows=rows)
+    elif run.changing_attributes.get(name) and run.uncalled and not run.constructing and _is_count(held):
+        held = Data(Facts(Kind.INDEX, number=Linear.fresh(name, Role.CLOCK)))
+        run.heap.write(instance.slots, name, held)
     elif isinstance(held, Const) and name in run.changing_attributes:
         if run.repeating or (run.uncalled and not run.constructing):
             held = widened(held, name, counts=run.changing_attributes[name] and run.uncalled)
             run.heap.write(instance.slots, name, held)
     return influenced(held, instance.facts) if isinstance(held, Const | Data) else held
+
+
+def _is_count(value: Value) -> bool:
+    """A number of unknown size that is not yet a clock, such as a random first step."""
+    if not isinstance(value, Data):
+        return False
+    facts = value.facts
+    plain = facts.kind in (Kind.PLAIN, Kind.INDEX) and (facts.is_setting or not facts.reach)
+    return plain and facts.number is not None and not facts.number.has(Role.CLOCK)
 
 
 def widened(value: Const, name: str, *, counts: bool = False) -> Value:

@@ -53,6 +53,8 @@ def _return(run: Interpreter, node: cst.Return) -> str:
     run.node = node
     if run.touches or (isinstance(value, Data) and value.facts.quotes):
         value = changed(value, lambda facts: trades.kept(run, facts))
+    if run.touches and isinstance(value, Const):
+        value = Data(value.facts._replace(kind=Kind.POSITION, touches=run.touches))
     run.frames[-1].returns.append((value, run.guard))
     run.frames[-1].last_return = node
     return "return" if isinstance(value, Const) and is_blank(value) else "answer"
@@ -233,7 +235,7 @@ def note_threshold(run: Interpreter, condition: Facts) -> None:
         if not best_so_far and any(score.trail[0].node is m.trail[0].node for m in loop.scores):
             stop = run.step("decision: the search stops once the score passes")
             tried = (loop.step._replace(label="origin: one attempt after another"),)
-            run.ledger.thresholds.append(((*tried, score.trail[0], stop), score))
+            run.ledger.thresholds.append(((*tried, *run.callers, score.trail[0], stop), score))
             return
 
 

@@ -19,5 +19,6 @@ from pytest_backtest_audit.analysis.libraries.engines import (  # noqa: F401
     backtrader_lines,
     event_driven,
     freqtrade_strategies,
+    gym_environments,
     vectorised,
 )

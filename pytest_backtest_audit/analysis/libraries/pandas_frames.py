@@ -25,6 +25,7 @@ from pytest_backtest_audit.analysis.libraries.table import (
 from pytest_backtest_audit.analysis.linear import END, ROW, THIS_ROW, Linear, Role
 from pytest_backtest_audit.analysis.merging import (
     blend,
+    blend_all,
     derived,
     either,
     informed,
@@ -33,6 +34,7 @@ from pytest_backtest_audit.analysis.merging import (
 )
 from pytest_backtest_audit.analysis.operations import (
     arithmetic,
+    comparison,
     dates,
     indexing,
     iteration,
@@ -70,6 +72,7 @@ def _construct(call: Call) -> Value:
     data = tables.as_data(source).map(lambda facts: facts)
     if isinstance(source, Const) and constant(source) in (1, -1):
         data = Data(data.facts._replace(kind=Kind.POSITION))
+    data.name = call.option(None, "name") or data.name
     names = tables.column_names(call.arg(None, "columns"))
     if names and len(names) == len(data.slots) - 1 and not set(names) & data.slots.keys():
         data = Data(data.facts, dict(zip(names, data.columns.values(), strict=True)))
@@ -112,7 +115,7 @@ def _row_label(run: Run, data: Data, name: str) -> Value | None:
 def _level(call: Call) -> Value:
     level = call.option(1, "level")
     if isinstance(level, str) and vocabulary.is_date(level):
-        return call.data
+        return Data(call.data.facts._replace(kind=Kind.DATE))
     return Data(call.data.facts._replace(kind=Kind.NAME, number=None))
 
 
@@ -185,6 +188,7 @@ def _stack(call: Call) -> Value:
 def _pivot(call: Call) -> Value:
     data, name = call.data, call.option(None, "values")
     index = call.option(None, "index")
+    note_time_axis(data.facts) if isinstance(index, str) and vocabulary.is_date(index) else None
     values = Data(column(call.run, data, name)) if isinstance(name, str) else data
     return _stamped(values, column(call.run, data, index)) if isinstance(index, str) else values
 
@@ -195,7 +199,7 @@ def _rename(call: Call) -> Value:
     affix = text_of(how)
     if call.name == "rename" and affix:
         named = data.map(lambda facts: facts)
-        named.members["name"] = Const(affix)
+        named.name = affix
         return named
     if call.name == "rename":
         new = how.named if isinstance(how, Mapping) else {}
@@ -329,7 +333,19 @@ def _truncate(call: Call) -> Value | None:
     return indexing.select_rows(call.run, call.data, key, by_label=True)
 
 
-@method("query sample between_time at_time take slice")
+@method("query")
+def _query(call: Call) -> Value:
+    """The expression is not parsed: the rows depend on the columns that it names."""
+    data, words = call.data, set(re.findall(r"\w+", text_of(call.arg(1, "expr"))))
+    named = blend_all(facts for name, facts in data.columns.items() if name in words)
+    by_date = any(vocabulary.is_other_date(word) or word in ("index", "year") for word in words)
+    if by_date or not words:
+        return data.map(lambda facts: timing.take(call.run, facts, unknown_rows()))
+    mask = comparison.as_signal(call.run, derived(named))._replace(rows=data.facts.rows)
+    return data.map(lambda facts: indexing.masked(call.run, facts, mask))
+
+
+@method("sample between_time at_time take slice")
 def _some_rows(call: Call) -> Value:
     if call.name == "sample" and call.option(None, "frac") == 1:
         split = tables.shuffled(call.run)
@@ -456,6 +472,8 @@ def _fill_with(call: Call) -> Value:
         by = filler.slots.get(name, filler.facts) if isinstance(filler, Data) else given
         if by.is_setting or facts.kind is Kind.DATE:
             return facts
+        if by.period == "first value":
+            return timing.hindsight(call.run, facts, Taint.BACKFILL, "origin: gaps get the first value that comes later")
         return informed(facts, by if by.rows is None else by._replace(reach=tuple(r for r in by.reach if r.cause)))
 
     result = Data(NOTHING)

@@ -327,7 +327,13 @@ def _reduction(call: Call) -> Value:
 def _keyed(call: Call, value: Value) -> Facts:
     key = call.kwargs.get("key")
     item = iteration.as_stream(call.run, value).element(Linear.fresh("k"))
-    return facts_of(call.run.call(key, [item]) if key is not None else item)
+    measure = facts_of(call.run.call(key, [item]) if key is not None else item)
+    listed = isinstance(value, Items) and not value.contents.more and len(value.contents.items) > 2
+    if listed and measure.marked(Taint.SCORE) and not measure.marked(Taint.VARIANT):
+        tables_scored = {mark.roots for mark in measure.marked(Taint.SCORE)}
+        if len(tables_scored) < len(members_of(value)) and len({m.rows[:2] for m in measure.marked(Taint.SCORE)}) < 3:
+            return with_marks(measure, call.run.mark(Taint.VARIANT, "path: variants are compared", NOTHING))
+    return measure
 
 
 @function("builtins", "min max")
@@ -399,3 +405,40 @@ def _parsing(call: Call) -> Value:
     if inputs.marks and not inputs.raw:
         return Data(derived(inputs))
     return Data(informed(new_input().facts, Facts(marks=inputs.marks)))
+
+
+@function("functools", "reduce")
+def _fold(call: Call) -> Value | None:
+    items, _ = iteration.unpacked(call.run, call.arg(1) or NONE)
+    total, *rest = [*call.args[2:], *items] or [NONE]
+    for item in rest:
+        total = call.run.call(call.args[0], [total, item])
+    return total
+
+
+@function("operator", "and_ or_ add mul sub")
+def _operator(call: Call) -> Value | None:
+    op = {"and_": "&", "or_": "|", "add": "+", "mul": "*", "sub": "-"}[call.name]
+    return arithmetic.binary(call.run, op, *call.args) if len(call.args) == 2 else None
+
+
+@function("concurrent multiprocessing joblib", "ThreadPoolExecutor ProcessPoolExecutor Pool Parallel")
+def _workers(call: Call) -> Value:
+    return call.made(NOTHING)
+
+
+@method("submit map imap starmap __call__ result", of="concurrent multiprocessing joblib")
+def _work(call: Call) -> Value:
+    run, task, *rest = call.run, call.arg(1) or call.args[0], *call.args[2:]
+    if call.name == "submit":
+        return run.call(task, rest, call.kwargs)
+    if call.name in ("__call__", "result") or not rest:
+        return task
+    spread = call.name == "starmap"
+    return run.collect(rest[0], lambda item: run.call(task, members_of(item) if spread else [item]))
+
+
+@function("concurrent", "as_completed")
+@method("result", of=ANY)
+def _finished(call: Call) -> Value | None:
+    return call.arg(0)

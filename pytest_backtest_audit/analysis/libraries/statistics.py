@@ -166,9 +166,9 @@ def optimum(call: Call, objective: Value, arguments: list[Value]) -> Facts:
     """What a search knows once it has minimised a function."""
     run = call.run
     tried = run.mark(Taint.VARIANT, "path: an optimiser tries variants", NOTHING)
-    outcome = with_marks(facts_of(run.call(objective, arguments))._replace(rows=None), tried)
+    outcome = facts_of(run.call(objective, arguments))._replace(rows=None)
     if outcome.marked(Taint.SCORE):
-        return selection.choose(run, outcome, "origin: an optimiser picks the best")
+        return selection.choose(run, with_marks(outcome, tried), "origin: an optimiser picks the best")
     return derived(outcome, Kind.POSITION)._replace(events=())
 
 

@@ -54,7 +54,8 @@ def result_of(
 
     def doubted(facts: Facts) -> Facts:
         return facts._replace(
-            reach=tuple([r._replace(doubt=r.doubt or doubt) for r in facts.reach]),
+            # Only a whole series can be lagged; one bar's data is as late as it was.
+            reach=tuple([r._replace(doubt=r.doubt or doubt) if facts.rows or r.cause else r for r in facts.reach]),
             marks=tuple([m._replace(doubt=m.doubt or doubt) for m in facts.marks]),
         )
 
@@ -64,6 +65,8 @@ def result_of(
     base = informed(first, whole)._replace(raw=None, number=None) if is_table else derived(whole)
     if len(market) > 1 and any(f.rows != first.rows for f in market):
         base = blend(base, Facts(rows=unknown_rows())) if base.rows else base
+    if base.rows is None and run.timeline is not None:
+        base = base._replace(period="answer")
     columns = tables[0].columns if tables else {}
     result = Data(doubted(base), {n: doubted(f) for n, f in columns.items()})
     result.maker = maker

@@ -177,6 +177,8 @@ def _combine(run: Run, op: str, a: Facts, b: Facts, left: Value, right: Value) -
     a, b = aligned(run, a, b)
     if op in "&|^":
         return dates.both(run, op, a, b)
+    if "cycle" in (a.period, b.period) and not (a.reach or b.reach):
+        return blend(a, b, Kind.DATE)._replace(period="cycle")
     number = _number(run, op, a, b)
     if Kind.DATE in (a.kind, b.kind) or Kind.INDEX in (a.kind, b.kind):
         if number is not None and op in ("+", "-", "*", "//", "/"):
@@ -272,6 +274,8 @@ def _product(run: Run, x: Facts, y: Facts, factor: Value) -> Facts | None:
         return _priced(run, x, y)
     if x.kind is Kind.RATIO and y.kind not in (Kind.POSITION, Kind.RETURN) and not y.quotes:
         return _scaled(x, y)._replace(kind=y.kind if y.kind in (Kind.CASH, Kind.PNL) else x.kind)
+    if x.kind is Kind.PNL and x.quotes and y.kind is Kind.QUANTITY and x.rows is not None:
+        return trades.earn(run, y, trades.valued(x), assumed=True)
     if x.kind is Kind.PNL and x.earns:
         return _scaled(x, y)
     if _is_scalar(y) and y.kind in (Kind.PLAIN, Kind.COST) and not _is_scalar(x):
@@ -290,6 +294,9 @@ def _priced(run: Run, price: Facts, y: Facts) -> Facts | None:
             held = trades.earn(run, y, trades.assumed_return(price), assumed=True)
             return held._replace(quotes=_scaled(price, y).quotes, earns=())
     scaled = _scaled(price, y)
+    if price.rows is not None and y.kind in _SIZED and (y.reach or y.marks):
+        held = trades.earn(run, y, trades.valued(price), plain=False)
+        return held._replace(kind=Kind.CASH, quotes=scaled.quotes)
     if y.kind in _SIZED or (y.kind is Kind.PLAIN and y.number and y.number.nominal >= 2):
         return scaled._replace(kind=Kind.CASH)
     return scaled if y.rows is None or not y.reach else blend(price, y)
@@ -355,6 +362,8 @@ def _ratio(run: Run, a: Facts, b: Facts, divisor: Value) -> Facts | None:
         if a.kind in (Kind.CASH, Kind.PNL, *_SIZED) or not (a.reach and a.kind is Kind.PLAIN):
             return blend(a, b, Kind.QUANTITY)
         return blend(a, b, Kind.QUANTITY) if a.rows is None and not a.quotes else None
+    if _is_scalar(a) and not a.marks and b.rows is None and b.marked(Taint.STATISTIC):
+        return blend(a, b, Kind.QUANTITY)
     if b.kind is Kind.TOTAL and a.kind not in (Kind.TOTAL, Kind.PNL, Kind.SCORE, *_GAINS):
         return blend(a, b, Kind.POSITION)
     if b.kind is Kind.TURNOVER and a.kind is not Kind.PNL:
@@ -429,7 +438,7 @@ def change(run: Run, facts: Facts, bars: Linear, *, relative: bool) -> Facts:
     """`diff` or `pct_change`."""
     earlier = timing.shift(run, facts, bars)
     if facts.kind in (Kind.PNL, Kind.CASH):
-        trades.report(run, facts)
+        trades.report(run, facts, compounding=facts.kind is Kind.CASH)
         return blend(facts, earlier, Kind.PNL)
     spans = intervals(facts, earlier)
     if spans:

@@ -34,6 +34,7 @@ from pytest_backtest_audit.analysis.values import (
     Const,
     Data,
     Deferred,
+    Instance,
     Items,
     Mapping,
     Value,
@@ -146,6 +147,8 @@ def _test(
     if _is_sanity_check(op, a, b) or _is_sanity_check(_MIRRORED[op], b, a):
         kept = without_marks(result, *_MEASURED) if result.rows is None else result
         return kept._replace(reach=tuple([r for r in result.reach if r.tested]))
+    if op == "==":
+        result = result._replace(touches=a.touches or b.touches)
     if nodes is not None and op[0] in "<>":
         result = _touching(run, op, a, b, nodes, result)
     return as_signal(run, result)
@@ -252,11 +255,12 @@ def condition(value: Value) -> Facts:
         return value.contents.presence
     if isinstance(value, Mapping):
         return facts_of(value.slots.get(KEYS))
-    facts = facts_of(value)
+    facts = value.facts if isinstance(value, Instance) else facts_of(value)
     if facts.is_setting:
         return NOTHING
     if facts.kind is not Kind.POSITION and facts.reach:
         flag = bool(facts.quotes) and facts.quotes[0].field is Field.OTHER and facts.rows is None
+        flag |= facts.period == "answer"
         reach = [r._replace(tested=True) for r in facts.reach if r.tested or flag]
         return facts._replace(reach=tuple(reach))
     return facts

@@ -297,7 +297,9 @@ def _rows_at(run: Run, facts: Facts, by: Facts) -> Facts:
         facts = timing.shift(run, facts, THIS_ROW - by.number)
     rows = common_rows(by.rows, facts.rows) or by.rows
     taken = timing.take(run, facts, rows)._replace(sparse=by.sparse)
-    return informed(taken, by) if by.kind is Kind.INDEX else with_marks(taken, *by.marks)
+    if by.kind is Kind.INDEX:
+        return informed(taken, by)._replace(gate=by if by.reach else None)
+    return with_marks(taken, *by.marks)
 
 
 def _sliced(run: Run, facts: Facts, key: Slice, *, by_label: bool) -> Facts:
@@ -365,7 +367,10 @@ def masked(run: Run, facts: Facts, mask: Facts, *, alone: bool = False) -> Facts
         return informed(facts, dates.without_condition(mask)) if alone else facts
     kept = [m for m in mask.marks if m.taint in selection.INHERITED and not m.detail]
     completeness = mask.marked(Taint.COMPLETE)
-    return with_marks(facts, *kept, *completeness)
+    gate = dates.without_condition(mask)._replace(gate=None) if mask.reach else None
+    if gate is not None and facts.gate is not None:
+        gate = informed(gate, facts.gate)
+    return with_marks(facts, *kept, *completeness)._replace(gate=gate or facts.gate)
 
 
 def _at(mask: Facts) -> Facts:

@@ -67,7 +67,8 @@ def dates_of(facts: Facts) -> Facts:
     kept = (Taint.EXCLUDED_DATES, Taint.UNPUBLISHED)
     return Facts(
         Kind.DATE,
-        marks=tuple(facts.marked(*kept)),
+        facts.gate.reach if facts.gate else (),
+        (*facts.marked(*kept), *(facts.gate.marks if facts.gate else ())),
         rows=facts.rows,
         roots=facts.roots,
         number=THIS_ROW,
@@ -89,6 +90,7 @@ def column(run: Run, data: Data, name: Hashable) -> Facts:
     if text and field is Field.OTHER and (special := _not_a_price(run, base, text)) is not None:
         return special
     if field is not Field.OTHER and len(text) > 1:
+        run.ledger.prices_seen = True
         for root in base.roots:
             root.timed = True
     facts = _narrowed(base, name, field)
@@ -99,13 +101,16 @@ def column(run: Run, data: Data, name: Hashable) -> Facts:
 
 def _of_result(run: Run, facts: Facts, name: str) -> Facts:
     """A key of what unknown code returned: `stats["sharpe"]` is a score, whatever made it."""
-    if facts.kind is not Kind.PLAIN or not vocabulary.is_score(name):
+    is_profit = bool(vocabulary.words(name) & {"pnl", "profit", "equity"})
+    if facts.kind is not Kind.PLAIN or not (is_profit or vocabulary.is_score(name)):
         return facts
     from_unknown_code = any(root.returned for root in facts.roots) or any(
         reach.doubt for reach in facts.reach
     )
     if not from_unknown_code:
         return facts
+    if not vocabulary.is_score(name):
+        return facts._replace(kind=Kind.PNL, quotes=(), raw=None)
     mark = run.mark(Taint.SCORE, "path: scored here", facts._replace(kind=Kind.PNL))
     return run.scored(mark, Facts(Kind.SCORE, marks=facts.marks))
 

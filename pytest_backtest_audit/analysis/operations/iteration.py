@@ -66,7 +66,11 @@ def rows_of(run: Run, value: Value, timeline: Facts) -> Stream:
     rows = timeline.rows
     if rows is None or timeline.kind is Kind.NAME:
         value = changed(value, lambda facts: facts._replace(rows=None))
-        return Stream(lambda _: value, presence=only_marks(timeline, *selection.INHERITED))
+        presence = only_marks(timeline, *selection.INHERITED)
+        if timeline.period == "answer":
+            # Whatever unknown code returns for a bar, there is a trade for each item of it.
+            presence = presence._replace(reach=tuple([r._replace(tested=True) for r in timeline.reach]))
+        return Stream(lambda _: value, presence=presence)
     # Iterating says nothing of whether an unknown list holds bars, dates or tickers.
     unsure = timeline.raw is not None and not timeline.raw.root.timed
 
@@ -78,7 +82,7 @@ def rows_of(run: Run, value: Value, timeline: Facts) -> Stream:
             return changed(value, lambda f: timing.at_position(f, place)._replace(number=place))
         return changed(value, lambda facts: timing.pick(run, facts, place))
 
-    gate = timeline if timeline.kind in (Kind.DATE, Kind.INDEX) else Facts()
+    gate = timeline if timeline.kind in (Kind.DATE, Kind.INDEX) else timeline.gate or NOTHING
     return Stream(row, ZERO, rows.stop - rows.first, gate, rows)
 
 
@@ -137,7 +141,7 @@ def gate_at(stream: Stream, position: Linear) -> Facts:
     presence = stream.presence
     if presence.rows is None:
         return Facts(reach=presence.reach, marks=presence.marks)
-    picked = timing.at_position(presence, presence.rows.first + position)
+    picked = timing.at_position(presence, (stream.rows or presence.rows).first + position)
     return Facts(reach=picked.reach, marks=picked.marks)
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import Facts, Kind, Taint
+from pytest_backtest_audit.analysis.facts import Facts, Field, Kind, Taint
 from pytest_backtest_audit.analysis.ledger import Act, Decision
 from pytest_backtest_audit.analysis.linear import THIS_ROW
+from pytest_backtest_audit.analysis.merging import only_marks
 from pytest_backtest_audit.analysis.operations import trades, vocabulary
 from pytest_backtest_audit.analysis.operations.indexing import Pair
 from pytest_backtest_audit.analysis.run import Run
@@ -56,9 +57,9 @@ def _suggests(name: str, meanings: frozenset[str]) -> bool:
     return bool(found & meanings) and not found & _LABELS
 
 
-def _output(run: Run, key: object, facts: Facts, *, guessed: bool) -> None:
+def _output(run: Run, key: object, facts: Facts, *, guessed: bool, what: str = "a signal") -> None:
     if facts.rows is not None and facts.reach:
-        step = run.step("decision: handed on as a signal")
+        step = run.step(f"decision: handed on as {what}")
         decision = Decision(Act.OUTPUT, step, facts, THIS_ROW, rows=facts.rows, guessed=guessed)
         decision.uncalled = run.uncalled
         run.ledger.outputs[key] = decision
@@ -79,6 +80,12 @@ def returned(run: Run, function: str, value: Value) -> None:
     show(run, value)
     if not isinstance(value, Data):
         return
+    if value.facts.reach and value.facts.marked(Taint.BACKFILL, Taint.COMPLETE):
+        # No label is made this way: it is the market data itself that has been altered.
+        altered = only_marks(value.facts, Taint.BACKFILL, Taint.COMPLETE)
+        whole = value.facts._replace(marks=altered.marks)
+        if value.facts.quotes and value.facts.quotes[0].field is Field.OTHER:
+            _output(run, (function, None), whole, guessed=False, what="market data")
     if _suggests(function, _SIGNALS) and len(value.slots) == 1:
         _output(run, function, value.facts, guessed=value.facts.kind is not Kind.POSITION)
     elif _suggests(function, _INDICATORS):

@@ -30,6 +30,9 @@ _RESULTS = (Kind.PNL, Kind.CASH)
 def statistic(run: Run, facts: Facts, how: str) -> Facts:
     """Reduce along time, within groups if the value is grouped."""
     use(facts)
+    if facts.grouping is Grouping.UNKNOWN and facts.kind is not Kind.PNL:
+        doubt = run.step("path: passes through groups whose rows are unknown")
+        facts = facts._replace(reach=tuple([r._replace(doubt=r.doubt or doubt) for r in facts.reach]))
     if facts.rows is None or facts.grouping in (Grouping.CROSS_SECTION, Grouping.UNKNOWN):
         return across(run, facts, how)
     if facts.grouping is Grouping.PERIOD:
@@ -170,8 +173,8 @@ def accumulate(run: Run, facts: Facts, how: str) -> Facts:
     if facts.backwards and facts.rows is not None:
         return timing.windowed(run, facts, Linear.fresh("the rest"))
     if facts.kind in _RESULTS:
-        trades.report(run, facts, compounding=how == "prod")
-        return derived(facts, Kind.PNL)
+        trades.report(run, facts, compounding=how == "prod" or facts.kind is Kind.CASH)
+        return derived(facts, facts.kind)
     if facts.kind in (Kind.POSITION, Kind.COST, Kind.PRESENCE):
         return derived(facts, facts.kind)
     if facts.earns and how in ADDITIVE:

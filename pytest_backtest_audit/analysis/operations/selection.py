@@ -72,9 +72,9 @@ def choose(run: Run, facts: Facts, label: str = "origin: the best is chosen here
 def _choice(run: Run, measure: Mark, label: str, facts: Facts) -> Mark:
     if measure.taint is Taint.SCORE:
         tried = facts.marked(Taint.SEED) or facts.marked(Taint.VARIANT)
-        trail = (run.step(label), measure.trail[0], *(tried[-1].trail[:1] if tried else ()))
+        trail = (run.step(label), *run.callers, *measure.trail, *(tried[-1].trail[:1] if tried else ()))
         return measure._replace(taint=Taint.CHOICE, trail=trail, detail=tried and tried[-1].taint)
-    trail = extended(run, measure.trail, "path: instruments or inputs are picked by it")
+    trail = (*measure.trail, run.step("path: instruments or inputs are picked by it"), *run.callers)
     by_size = measure.taint is Taint.LAST_ROW or (
         measure.about is Kind.PLAIN and measure.detail in ("mean", "sum", "median", "max")
     )

@@ -24,6 +24,9 @@ from pytest_backtest_audit.analysis.values import (
 )
 
 
+UNNAMED = object()
+
+
 def as_data(value: Value | None) -> Data:
     """What `np.array` or `pd.DataFrame` makes of a value."""
     if isinstance(value, Data):
@@ -72,7 +75,7 @@ def one_column(run: Run, data: Data, name: Hashable) -> Data:
         if not isinstance(name, str):
             return Data(facts_of(data))
     result = Data(column(run, data, name))
-    result.maker = data.maker
+    result.maker, result.name = data.maker, name
     return result
 
 
@@ -83,7 +86,7 @@ def some_columns(run: Run, data: Data, key: Items) -> Data:
     base = data.facts
     if not unnamed:
         base = Facts(marks=base.marks, rows=base.rows, roots=base.roots, bar=base.bar)
-        base = base._replace(grouping=data.facts.grouping, backwards=data.facts.backwards)
+        base = base._replace(gate=data.facts.gate, grouping=data.facts.grouping, backwards=data.facts.backwards)
     picked = Data(base, {name: column(run, data, name) for name in names})
     picked.maker = data.maker
     picked_by = picking(blend(presence, facts_of(key)))
@@ -103,6 +106,8 @@ def without_columns(data: Data, names: list[Hashable] | None) -> Data:
         kept = {n: f for n, f in data.columns.items() if not any(r.cause for r in f.reach)}
     else:
         kept = {n: f for n, f in data.columns.items() if n not in names}
+        if any(name not in data.slots for name in names):
+            kept = {n: f for n, f in kept.items() if isinstance(n, str) or not any(r.cause for r in f.reach)}
     return Data(data.facts, kept)
 
 
@@ -114,7 +119,7 @@ def side_by_side(parts: list[Data]) -> Data:
         columns.update(part.columns)
         facts = part.facts
         if len(part.slots) == 1 and facts.reach and facts.raw is None and len(parts) > 1:
-            columns[part.members.get("name", Const(None)).value or ("unnamed", place, id(part))] = facts  # type: ignore[attr-defined]
+            columns[part.name or (UNNAMED, place, len(columns))] = facts
             facts = Facts(rows=facts.rows, roots=facts.roots, bar=facts.bar)
         if base is NOTHING or not base.reach:
             base = facts._replace(roots=facts.roots | base.roots, rows=facts.rows or base.rows)

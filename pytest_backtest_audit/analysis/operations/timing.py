@@ -8,6 +8,7 @@ from pytest_backtest_audit.analysis.facts import (
     ALL_ROWS,
     Cause,
     Facts,
+    Field,
     Interval,
     Kind,
     Quote,
@@ -195,22 +196,26 @@ def pick(run: Run, facts: Facts, position: Linear) -> Facts:
     use(facts)
     ahead = walk(run, facts, position)
     picked = at_position(facts, position)
+    if run.uncalled and facts.quotes and facts.quotes[0].field in (Field.OPEN, Field.CLOSE):
+        run.price_reads.append(position)
     if ahead is not None and ahead.sign == 1 and not ahead.weight(STRIDE):
         picked = _blamed(run, picked, facts, f"origin: reads the row at t+{ahead}")
     if facts.raw is not None and facts.number is not None and ahead is not None:
         # An element of an unknown list may be a date, which says where it came from.
         picked = picked._replace(number=position)
+    if position == rows.first and position.has(Role.UNKNOWN):
+        return picked._replace(period="first value")
     if ahead is None and facts.reach and (rows.stop - position).nominal < 1e4 < position.nominal:
         label = "origin: read from the last rows of the sample"
         return with_marks(picked, run.mark(Taint.LAST_ROW, label, facts))
     return picked
 
 
-def _blamed(run: Run, result: Facts, source: Facts, label: str) -> Facts:
+def _blamed(run: Run, result: Facts, source: Facts, label: str, cause: Cause = Cause.INDEX) -> Facts:
     if lead(source) is not None:
         return result
-    trail = (run.step(label),)
-    reach = [r._replace(cause=Cause.INDEX, trail=trail) for r in result.reach]
+    trail = (run.step(label), *run.callers[:1])
+    reach = [r._replace(cause=cause, trail=trail) for r in result.reach]
     return result._replace(reach=tuple(reach))
 
 
@@ -223,10 +228,14 @@ def take(run: Run, facts: Facts, rows: Rows) -> Facts:
         rows = rows._replace(cut=run.step("path: the training rows end here"))
     taken = facts._replace(rows=rows, raw=None, number=facts.number if not facts.raw else None)
     if not rows.moving:
+        if facts.marks and facts.kind is not Kind.PNL and facts.marked(Taint.STATISTIC):
+            run.ledger.cuts.append((taken, run.step("decision: and only then is it split")))
         return taken
     ahead = walk(run, facts, rows.stop - 1)
     if ahead is not None and ahead.sign == 1 and not ahead.weight(STRIDE):
-        return _blamed(run, taken, facts, f"origin: these rows run through t+{ahead}")
+        two_sided = (ahead - (rows.stop - 1 - rows.first)).sign == -1 and bool(ahead.terms or ahead.constant > 1)
+        cause = Cause.WINDOW if two_sided and (ahead * 2 - (rows.stop - 1 - rows.first)).sign == 0 else Cause.INDEX
+        return _blamed(run, taken, facts, f"origin: these rows run through t+{ahead}", cause)
     if ahead is not None and ahead.sign == 0:
         trail = (run.step("origin: these rows include bar t itself"),)
         return taken._replace(

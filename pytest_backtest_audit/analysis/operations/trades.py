@@ -70,6 +70,12 @@ def assumed_return(facts: Facts) -> Facts:
     return facts._replace(kind=Kind.RETURN, earns=(interval,), quotes=())
 
 
+def valued(price: Facts) -> Facts:
+    """Holdings at a price earn what that price does from then on."""
+    start = price.quotes[0]._replace(exact=False)
+    return price._replace(earns=(Interval(start, start._replace(time=start.time + 1)),))
+
+
 def hold(run: Run, returns: Facts) -> Facts:
     """The average return of a basket: a position in whatever picked the basket."""
     basket = only_marks(returns, *selection.INHERITED)

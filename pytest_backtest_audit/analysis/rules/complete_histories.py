@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from pytest_backtest_audit.analysis.facts import Taint
-from pytest_backtest_audit.analysis.ledger import Ledger
-from pytest_backtest_audit.analysis.rules.hindsight import trade_leaks
+from pytest_backtest_audit.analysis.ledger import Act, Ledger
+from pytest_backtest_audit.analysis.rules.hindsight import leaks
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.findings import Flaw
 
 
 def _check(ledger: Ledger) -> Iterator[Verdict]:
-    for leak in trade_leaks(ledger, Taint.COMPLETE):
+    for leak in leaks(ledger, Taint.COMPLETE, acts=(Act.EARN, Act.FILL, Act.ORDER, Act.OUTPUT)):
         yield leak.verdict("the universe keeps only histories that turn out to be complete")
 
 

@@ -25,7 +25,8 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
             if closes or same_series(reach, quote):
                 hedge = MAY_BE_A_LAG if reach.doubt else ""
             elif reach.phase is Phase.UNSURE and quote.field is Field.CLOSE:
-                hedge = "the signal comes from elsewhere, and may have been lagged there"
+                same_row = quote.series and any(s.root is quote.series.root for s in reach.series)
+                hedge = "" if same_row and not reach.doubt else "the signal may have been lagged elsewhere"
             else:
                 continue
             yield Verdict(message, trail, hedge, reach.doubt, decision.uncalled)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_backtest_audit.analysis.ledger import Ledger
+from pytest_backtest_audit.analysis.ledger import Act, Ledger
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.findings import Flaw
 
@@ -12,7 +12,7 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
     if any(not cost.zero for cost in charged):
         return
     for cost in charged:
-        if cost.engine or ledger.trades:
+        if cost.engine or any(trade.act is not Act.ORDER for trade in ledger.trades):
             hedge = "the zero is a default, which may be overridden" if cost.waived else ""
             yield Verdict("trading is free: every cost is set to zero", cost.trail, hedge)
 
