@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -38,17 +39,20 @@ class Ledger:
         return Path(os.path.normpath(self.project.root / key))
 
     def entries(self, findings: Iterable[Finding]) -> list[Entry]:
-        return [
-            Entry(
-                self.key(finding.evidence[0].path) if finding.evidence else "",
-                self._origins.of(finding),
-                finding.flaw,
-                finding.rule,
-                finding.severity,
-                finding.auditor,
-            )
-            for finding in findings
-        ]
+        return [entry for entry, _ in self.instances(findings)]
+
+    def instances(self, findings: Iterable[Finding]) -> list[tuple[Entry, list[int]]]:
+        """Each entry, with the indices of its findings.
+
+        A statement is one instance of its flaw, though wrapping it may give a finding a line.
+        """
+        groups = defaultdict(list)
+        for index, finding in enumerate(findings):
+            file = self.key(finding.evidence[0].path) if finding.evidence else ""
+            origin, start = self._origins.with_start(finding)
+            kind = (finding.flaw, finding.rule, finding.severity, finding.auditor)
+            groups[Entry(file, origin, *kind), start].append(index)
+        return [(entry, indices) for (entry, _), indices in groups.items()]
 
 
 class Match(NamedTuple):
@@ -60,7 +64,7 @@ class Match(NamedTuple):
 
 
 class Baseline:
-    """Each entry excuses one finding in one module, and follows that module if it is renamed."""
+    """Each entry excuses one statement in one module, and follows that module if it is renamed."""
 
     def __init__(self, modules: Entries, ledger: Ledger, changes: Changes | None = None) -> None:
         self.modules = modules
@@ -74,9 +78,11 @@ class Baseline:
         return [key for key in sorted(self.modules) if not os.path.lexists(self._ledger.path(key))]
 
     def match(self, module: str, findings: Sequence[Finding]) -> Match:
-        key, found = self._ledger.key(module), self._ledger.entries(findings)
+        key, instances = self._ledger.key(module), self._ledger.instances(findings)
+        found = [entry for entry, _ in instances]
         recorded_as = key if key in self.modules else self._former_name(key, found) or key
-        return Match(recorded_as, *_pair(self.modules.get(recorded_as, ()), found))
+        paired, unused = _pair(self.modules.get(recorded_as, ()), found)
+        return Match(recorded_as, {index for i in paired for index in instances[i][1]}, unused)
 
     def set_aside(self, result: ModuleResult) -> ModuleResult:
         known = self.match(result.path, result.findings).known

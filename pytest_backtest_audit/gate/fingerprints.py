@@ -44,8 +44,12 @@ class Origins:
         self._statements: dict[Cell, list[_Statement]] = {}
 
     def of(self, finding: Finding) -> Origin:
+        return self.with_start(finding)[0]
+
+    def with_start(self, finding: Finding) -> tuple[Origin, tuple[int | None, int]]:
+        """The origin, and the cell and line at which its first statement starts."""
         if not finding.evidence or not (cell := self._cell(finding.evidence[0])):
-            return Origin("", ())
+            return Origin("", ()), (None, 0)
         span = finding.evidence[0]
         try:
             cited = [
@@ -58,8 +62,9 @@ class Origins:
             # The auditor may read newer syntax than this Python does.
             cited, code = [], []
         code = code or [line.strip() for line in cell.lines[span.line - 1 : span.end_line]]
-        scope = cited[0].scope if cited else ""
-        return Origin(scope, tuple(each[:_LONGEST_STATEMENT] for each in code if each))
+        scope, line = (cited[0].scope, cited[0].line) if cited else ("", span.line)
+        origin = Origin(scope, tuple(each[:_LONGEST_STATEMENT] for each in code if each))
+        return origin, (span.cell, line)
 
     def _cell(self, span: Evidence) -> Cell | None:
         try:
