@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
+from pytest_backtest_audit.auditors.budget import TokenBudget
 from pytest_backtest_audit.cache import Cache
 from pytest_backtest_audit.config import AuditorSettings, Settings
 from pytest_backtest_audit.findings import Finding
@@ -52,6 +54,10 @@ class Context:
     dry_run: bool = False
     jobs: int | None = None
     trusted: Callable[[Path], Path] = Path
+
+    @cached_property
+    def budget(self) -> TokenBudget:
+        return TokenBudget(self.settings.token_budget)
 
 
 Provider = Callable[[AuditorSettings, Context], Auditor]

@@ -57,7 +57,7 @@ class Audits:
             raise pytest.UsageError(printable_lines(str(error))) from error
         self.only_tests_named = set(self.gate.paths) <= left_out
         sharing = None
-        if any(self.gate.auditor_settings(a.name).provider == "local" for a in self.gate.auditors):
+        if any(hasattr(auditor, "identity") for auditor in self.gate.auditors):
             config.pluginmanager.register(sharing := Sharing(config), "backtest-audit-sharing")
         self._runner = Runner(self.gate, sharing)
 

@@ -1,4 +1,4 @@
-"""Under xdist, let one worker audit for all, so that only one holds a local model."""
+"""Under xdist, let one worker audit for all, so that one model and one token budget serve."""
 
 from __future__ import annotations
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
 
-from pytest_backtest_audit.auditors.budget import TokenBudget
 from pytest_backtest_audit.auditors.model import prompts
 from pytest_backtest_audit.auditors.model.backend import Backend, Reply, Request
 from pytest_backtest_audit.auditors.model.listing import Line, read_lines, render, shown_path
@@ -56,7 +55,6 @@ class ModelAuditor:
         self._context = context
         self._system = prompts.system_prompt(settings.prompt, settings.persona)
         self._schema = prompts.reply_schema(settings.prompt)
-        self._budget = getattr(context, "budget", TokenBudget(context.settings.token_budget))
         self._keys = configured_keys(context.settings)
         self._usage = dict.fromkeys(("calls", "cache hits", "input tokens", "output tokens"), 0)
         # Once set, the cause for which nothing more is sent in this run.
@@ -164,7 +162,7 @@ class ModelAuditor:
             self._stopped = str(error)
 
     def _affordable(self, asked: Mapping[Request, tuple[_Module, _Part]]) -> Iterator[Request]:
-        budget = self._budget
+        budget = self._context.budget
         for request, (_, part) in asked.items():
             part.charged = self._size(request)
             if not budget.reserve(part.charged):
@@ -179,7 +177,7 @@ class ModelAuditor:
             written = answer.completion_tokens or self._backend.count_tokens(answer.text)
             self._usage["input tokens"] += sent
             self._usage["output tokens"] += written
-            self._budget.spent += sent + written - part.charged
+            self._context.budget.spent += sent + written - part.charged
         review = part.review
         review.receive(answer)
         # A failure is no verdict, so the next run asks again.
