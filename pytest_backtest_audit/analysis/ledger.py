@@ -157,7 +157,9 @@ class Ledger:
 
     def _holdouts(self) -> list[Decision]:
         """A value that is cut into an earlier and a later part is being trained and tested on."""
-        later = [facts.rows.first for facts, _ in self.cuts if facts.rows and facts.rows.reach_the_end]
+        later = [
+            facts.rows.first for facts, _ in self.cuts if facts.rows and facts.rows.reach_the_end
+        ]
         return [
             Decision(Act.TRAIN, step, facts._replace(reach=()), None, rows=facts.rows)
             for facts, step in self.cuts[:200]

@@ -150,6 +150,8 @@ EPOCH = Symbol("epoch", Role.UNKNOWN)
 DAY = Symbol("day", Role.DAY)
 # One step of a calendar that is coarser than the rows, such as rebalance dates.
 TICK = Symbol("one period")
+# The number of instruments or columns.
+WIDTH = Symbol("width")
 # How far a loop's second pass is from its first.
 STRIDE = Symbol("some bars")
 

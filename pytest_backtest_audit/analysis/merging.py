@@ -192,6 +192,7 @@ def either(a: Facts, b: Facts, *, optional: bool = False) -> Facts:
         earns=earns,
         number=number,
         selects=a.selects if a.selects == b.selects else None,
+        grouping=a.grouping or b.grouping,
         touches=distinct(a.touches, b.touches, MOST_ALTERNATIVES),
     )
 

@@ -283,6 +283,8 @@ def facts_of(value: Value | None, depth: int = 0) -> Facts:
         parts = list(value.slots.values())
         if not parts[0].reach and len({part.kind for part in parts[1:]}) == 1:
             return _alike(parts[1:], parts[0])
+        if len({part.kind for part in parts}) == 1 and parts[0].earns:
+            return _alike(parts, NOTHING)
         return blend_all(parts)
     if isinstance(value, Const):
         if value.facts is NOTHING and isinstance(value.value, int | float):
@@ -291,7 +293,9 @@ def facts_of(value: Value | None, depth: int = 0) -> Facts:
     if isinstance(value, Instance):
         if not value.cls.fields or depth > 1:
             return value.facts
-        return _alike([facts_of(item, depth + 2) for item in list(value.slots.values())[:24]], value.facts)
+        return _alike(
+            [facts_of(item, depth + 2) for item in list(value.slots.values())[:24]], value.facts
+        )
     if isinstance(value, Window):
         return facts_of(value.data)
     if isinstance(value, Stream):

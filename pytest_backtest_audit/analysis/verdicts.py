@@ -33,7 +33,9 @@ def findings_from(ledger: Ledger) -> list[Finding]:
 def _confidence(rule: Rule, verdict: Verdict) -> float:
     if verdict.hedge or rule.severity is Severity.WARNING:
         return HEDGED
-    return THROUGH_UNKNOWN_CALL if verdict.unknown_call else UNCALLED if verdict.uncalled else CERTAIN
+    return (
+        THROUGH_UNKNOWN_CALL if verdict.unknown_call else UNCALLED if verdict.uncalled else CERTAIN
+    )
 
 
 def _finding(rule: Rule, verdict: Verdict) -> Finding:

@@ -30,6 +30,7 @@ from pytest_backtest_audit.analysis.values import (
     Module,
     Value,
     constant,
+    facts_of,
     influenced,
 )
 
@@ -88,7 +89,9 @@ def _accumulated(run: Interpreter, total: Data, op: str) -> Data:
         facts = facts._replace(kind=Kind.CASH if facts.kind is Kind.PLAIN else facts.kind)
     elif not facts.earns and not facts.events:
         return total
-    facts = trades.book(run, facts, trades.Booking.ADDED if op in "+-" else trades.Booking.COMPOUNDED)
+    facts = trades.book(
+        run, facts, trades.Booking.ADDED if op in "+-" else trades.Booking.COMPOUNDED
+    )
     kind = Kind.PNL if facts.kind in (Kind.RETURN, Kind.RATIO) and facts.events else facts.kind
     kind = Kind.PLAIN if kind in (Kind.RETURN, Kind.RATIO) else kind
     untested = tuple([r._replace(tested=False) for r in facts.reach])
@@ -100,7 +103,8 @@ def _all_in(run: Interpreter, target: cst.BaseExpression, value: Value) -> None:
     assert run.purchase is not None
     price, funds, guard = run.purchase
     if constant(value, 1) == 0 and guard is run.guard:
-        if any(syntax.same_expression(target, operand) for operand in syntax.operands(funds)):
+        named = any(syntax.same_expression(target, part) for part in syntax.operands(funds))
+        if named or facts_of(run.evaluate(target)).kind is Kind.CASH:
             trades.pay(run, NOTHING, arithmetic.negated(price.facts).quotes)
             run.purchase = None
 
@@ -139,7 +143,7 @@ def _traced(run: Interpreter, value: Data, target: cst.BaseExpression) -> Data:
         traced = _with_step(run, traced, target)
     if traced is facts:
         return value
-    result = Data(traced)
+    result = value.map(lambda _: traced)
     result.maker, result.members = value.maker, value.members
     return result
 

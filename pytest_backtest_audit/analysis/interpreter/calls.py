@@ -125,7 +125,9 @@ def instantiate(
                 instance.slots[name] = changed(default, lambda facts: facts)
         given = {**dict(zip(cls.fields, args, strict=False)), **kwargs}
         for name, value in given.items():
-            instance.slots[name] = changed(value, lambda f: trades.kept(run, f)) if signal else value
+            instance.slots[name] = (
+                changed(value, lambda f: trades.kept(run, f)) if signal else value
+            )
         if isinstance(finisher := cls.find("__post_init__"), Function):
             call(run, finisher, [instance], {})
     run.constructing = constructing
@@ -149,7 +151,9 @@ def _enter(
     run.spent[node] = (calls + 1, steps)
     cited = not isinstance(run.node, cst.FunctionDef) and not isinstance(node, cst.Lambda)
     depth = len(run.calls)
-    if cited and any(not isinstance(value, Instance | Class) for value in [*args, *kwargs.values()]):
+    if cited and any(
+        not isinstance(value, Instance | Class) for value in [*args, *kwargs.values()]
+    ):
         run.calls.append(run.step("path: called with these arguments"))
     run.scope = Scope(function.scope.parsed, function.scope)
     run.frames.append(frame)
@@ -192,7 +196,9 @@ def _result(run: Interpreter, frame: Frame, outer_guard: Facts) -> Value:
         if isinstance(value, Const) and isinstance(result, Data) and result.facts.rows is not None:
             continue
         deciding = guard if local else Facts(marks=guard.marks)
-        result = choose(result, value, dates.deciding(run, frame.dated, deciding), optional=not local)
+        result = choose(
+            result, value, dates.deciding(run, frame.dated, deciding), optional=not local
+        )
     return result
 
 

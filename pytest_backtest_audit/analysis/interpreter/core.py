@@ -64,6 +64,7 @@ class Interpreter(Run):
         self.defined: list[Function | Class] = []
         self.instances: dict[Class, Instance] = {}
         self.spent: dict[cst.CSTNode, tuple[int, int]] = {}  # calls and steps, by function
+        self.contexts: dict[str, Value] = {}
         self.changing_attributes: dict[str, bool] = {}
         self.purchase: tuple[Data, cst.BaseExpression, Facts] | None = None
 

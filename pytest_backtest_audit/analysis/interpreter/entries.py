@@ -17,6 +17,7 @@ from pytest_backtest_audit.analysis.operations.inputs import new_input
 from pytest_backtest_audit.analysis.values import (
     Class,
     Const,
+    Data,
     Function,
     Instance,
     Scope,
@@ -69,9 +70,24 @@ def _visit(run: Interpreter, function: Function, owner: Function | Class) -> Non
             return
     run.spent.setdefault(function.node, (0, 0))
     arguments = unknown_arguments(run, function, len(bound))
+    if not bound and arguments:
+        # zipline hands the object that `initialize` set up to every other callback.
+        name = next(iter(arguments))
+        if function.name == "initialize":
+            run.contexts[name] = arguments[name]
+        arguments[name] = run.contexts.get(name, arguments[name])
     result = run.call(function, bound, arguments)
+    if function.name == "initialize":
+        _forget_flags(run)
     run.node = run.returned_at or function.node
     outputs.returned(run, function.name, result)
+
+
+def _forget_flags(run: Interpreter) -> None:
+    for context in run.contexts.values():
+        for name, held in list(context.members.items()) if isinstance(context, Data) else ():
+            if isinstance(held, Const) and (held.value is None or held.value in (0, 1)):
+                context.members[name] = names.widened(held, str(name))  # type: ignore[attr-defined]
 
 
 def instance_of(run: Interpreter, cls: Class, depth: int = 0) -> Instance:

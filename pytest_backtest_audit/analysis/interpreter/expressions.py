@@ -229,7 +229,9 @@ def _identity(left: Value, right: Value, *, negated: bool) -> Value:
         return Const((left.value is right.value) is not negated)
     known = comparison.guarding(comparison.condition(left))
     if is_none(right) and isinstance(left, Data) and left.facts.rows and not left.facts.raw:
-        return Const(negated) if left.facts.marks or left.facts.events else Data(Facts(Kind.POSITION))
+        return (
+            Const(negated) if left.facts.marks or left.facts.events else Data(Facts(Kind.POSITION))
+        )
     reach = tuple([r for r in known.reach if r.tested]) if known.rows is None else ()
     return Data(Facts(Kind.POSITION, reach))
 
@@ -251,7 +253,9 @@ def _conditional(run: Interpreter, node: cst.IfExp) -> Value:
     run.node = node
     if (held := trades.gated(run, inherited, chosen, other)) is not None:
         return held
-    return choose(chosen, other, dates.deciding(run, condition, inherited), optional=not inherited.reach)
+    return choose(
+        chosen, other, dates.deciding(run, condition, inherited), optional=not inherited.reach
+    )
 
 
 @evaluates(cst.Tuple, cst.List, cst.Set)

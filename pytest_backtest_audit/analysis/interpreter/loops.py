@@ -90,7 +90,9 @@ def _tried(run: Interpreter, loop: Loop, value: Value) -> Value:
             return Items([vary(inner, depth + 1) for inner in items], more, presence)
         if isinstance(item, Mapping) and depth < 2:
             return Mapping({key: vary(inner, depth + 1) for key, inner in item.slots.items()})
-        numeric = isinstance(item, Const) or (isinstance(item, Data) and not item.facts.reach)
+        numeric = isinstance(item, Const) or (
+            isinstance(item, Data) and not (item.facts.reach or item.facts.rows)
+        )
         if numeric and number_of(item) is not None:
             return changed(item, lambda facts: with_marks(facts, mark))
         return item
@@ -223,13 +225,19 @@ def _restated(
             return held
         presence = only_marks(held.presence, *selection.INHERITED)
         items = tuple(changed(item, as_row) for item in held.items)
-        pieces = any(isinstance(i, Items) or (isinstance(i, Data) and i.facts.rows) for i in held.items)
+        pieces = any(
+            isinstance(i, Items) or (isinstance(i, Data) and i.facts.rows) for i in held.items
+        )
         return Contents(items, True, presence if pieces else presence._replace(rows=rows))
     if isinstance(held, Data | Items | Mapping | Instance) and key is REST and outermost:
         return changed(held, as_row)
     if isinstance(held, Data) and len(held.slots) == 1 and key is not KEYS:
         facts = held.facts
-        return held if facts.rows is not None or not (facts.reach or facts.number) else changed(held, afterwards)
+        return (
+            held
+            if facts.rows is not None or not (facts.reach or facts.number)
+            else changed(held, afterwards)
+        )
     return held
 
 

@@ -159,7 +159,14 @@ def module_scope(run: Interpreter, source: Source, name: str = "imported") -> Sc
             run.execute([statement])
         return scope
     ledger = run.ledger
-    records = (ledger.decisions, ledger.validations, ledger.sightings, ledger.shown, ledger.thresholds, run.defined)
+    records = (
+        ledger.decisions,
+        ledger.validations,
+        ledger.sightings,
+        ledger.shown,
+        ledger.thresholds,
+        run.defined,
+    )
     lengths = [len(record) for record in records]
     saved = run.scope, run.node, run.guard, run.loops, run.uncalled, run.touches
     run.scope, run.guard, run.loops, run.uncalled, run.touches = scope, NOTHING, [], False, ()
@@ -200,7 +207,12 @@ def _of_instance(run: Interpreter, instance: Instance, name: str) -> Value:
         # Inside an engine, what the engine provides ends at the present.
         rows = unknown_rows() if instance.cls.library_bases and not run.engine else ALL_ROWS
         held = instance.slots[name] = new_input(name, rows=rows)
-    elif run.changing_attributes.get(name) and run.uncalled and not run.constructing and _is_count(held):
+    elif (
+        run.changing_attributes.get(name)
+        and run.uncalled
+        and not run.constructing
+        and _is_count(held)
+    ):
         held = Data(Facts(Kind.INDEX, number=Linear.fresh(name, Role.CLOCK)))
         run.heap.write(instance.slots, name, held)
     elif isinstance(held, Const) and name in run.changing_attributes:

@@ -227,9 +227,9 @@ def note_threshold(run: Interpreter, condition: Facts) -> None:
     loop = run.loops[-1]
     if loop.clock in run.ledger.walks or run.timeline is not None or condition.rows is not None:
         return
-    for score in condition.marked(Taint.SCORE):
+    for score in condition.marked(Taint.SCORE, Taint.STATISTIC):
         seeded = loop.variant is not None and loop.variant.taint is Taint.SEED
-        if score.about is Kind.FORECAST and not seeded:
+        if score.about is Kind.PLAIN or (score.about is Kind.FORECAST and not seeded):
             continue
         best_so_far = any(m.trail[0].node is run.node for m in condition.marked(Taint.CHOICE))
         if not best_so_far and any(score.trail[0].node is m.trail[0].node for m in loop.scores):

@@ -102,8 +102,7 @@ def is_generator(function: cst.FunctionDef) -> bool:
 
 
 _SERIES_METHODS = frozenset(
-    "mean std min max sum rank rolling ewm shift diff cumsum cumprod quantile median dropna"
-    " pct_change expanding index iloc reindex corr".split()
+    ["mean", "std", "min", "max", "sum", "rank", "rolling", "ewm", "shift", "diff", "cumsum", "cumprod", "quantile", "median", "dropna", "pct_change", "expanding", "index", "iloc", "reindex", "corr"]
 )
 
 

@@ -115,7 +115,7 @@ def _rounded(run: Run, data: Data, period: str) -> Data | None:
     stamps = as_dates(facts)
     if period == "day" and stamps.rows is None:
         return Data(stamps)
-    return Data(stamps._replace(period=period))
+    return Data(stamps._replace(period=period, sparse=stamps.sparse or period != "day"))
 
 
 @prop("year")
@@ -175,10 +175,7 @@ def _cyclic_part(call: Call) -> Value | None:
 def _locate(call: Call) -> Value:
     within, wanted = call.data.facts, call.arg(1)
     if isinstance(wanted, Const) and isinstance(wanted.value, str) and not dates.literal(wanted):
-        position = call.made(Facts(Kind.NAME))
-        position.maker = "column position"
-        position.members["name"] = wanted
-        return position
+        return wanted  # a column's position serves as its name
     found = dates.span(wanted)
     if found is None or within.rows is None:
         return iteration.index_at(Linear.fresh("k", Role.UNKNOWN))
@@ -193,7 +190,10 @@ def _between(call: Call) -> Value:
     low, high = call.arg(1, "left", "lower_bound"), call.arg(2, "right", "upper_bound")
     if low is None or high is None:
         return Data(derived(data.facts, Kind.POSITION))
-    above, below = comparison.compare(run, ">=", data, low), comparison.compare(run, "<=", data, high)
+    above, below = (
+        comparison.compare(run, ">=", data, low),
+        comparison.compare(run, "<=", data, high),
+    )
     return arithmetic.binary(run, "&", above, below)
 
 

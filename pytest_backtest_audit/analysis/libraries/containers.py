@@ -69,7 +69,9 @@ def _remove(call: Call) -> Value:
     if call.name == "clear":
         contents = Contents()
     elif unwanted is not None and comparison.is_definite(unwanted):
-        contents = Contents(tuple(i for i in items if constant(i) != constant(unwanted)), more, presence)
+        contents = Contents(
+            tuple(i for i in items if constant(i) != constant(unwanted)), more, presence
+        )
     else:
         contents = Contents(items, True, blend(presence, call.run.screen))
     popped = element(held)
@@ -91,7 +93,12 @@ def _set_operation(call: Call) -> Value:
 
     other = call.arg(1)
     op = {"difference": "-", "union": "|"}.get(call.name, "&")
-    return binary(call.run, op, call.args[0], other if isinstance(other, Items) else Items([], True, tables.picking(facts_of(other))))
+    return binary(
+        call.run,
+        op,
+        call.args[0],
+        other if isinstance(other, Items) else Items([], True, tables.picking(facts_of(other))),
+    )
 
 
 @method("drop", of=Items)
@@ -106,7 +113,9 @@ def _drop_names(call: Call) -> Value:
 @method("copy", of=Mapping)
 def _copy(call: Call) -> Value:
     value = call.args[0]
-    return Items(*value.contents) if isinstance(value, Items) else Mapping(dict(_mapping(call).slots))
+    return (
+        Items(*value.contents) if isinstance(value, Items) else Mapping(dict(_mapping(call).slots))
+    )
 
 
 @method(ANY, of=Items)
@@ -218,7 +227,9 @@ def _append_unknown(call: Call) -> Value | None:
 def _pure_text(call: Call) -> Value | None:
     first = call.args[0]
     arguments = [
-        tuple(map(constant, value.contents.items)) if isinstance(value, Items) else constant(value, ...)
+        tuple(map(constant, value.contents.items))
+        if isinstance(value, Items)
+        else constant(value, ...)
         for value in call.args[1:]
     ]
     if not isinstance(first, Const) or not isinstance(first.value, str):
@@ -230,8 +241,12 @@ def _pure_text(call: Call) -> Value | None:
     except (TypeError, ValueError):
         return None
     if isinstance(result, list):
-        return Items([Const(part, first.step, first.facts) for part in result[:48]], len(result) > 48)
-    return Const(result[: text.LONGEST_TEXT] if isinstance(result, str) else result, first.step, first.facts)
+        return Items(
+            [Const(part, first.step, first.facts) for part in result[:48]], len(result) > 48
+        )
+    return Const(
+        result[: text.LONGEST_TEXT] if isinstance(result, str) else result, first.step, first.facts
+    )
 
 
 @method("format join", of=Const)
@@ -240,7 +255,9 @@ def _format(call: Call) -> Value:
     if call.name == "format" and template.count("{}") == len(call.args) - 1 > 0:
         pieces = [changed(call.args[0], lambda f: f) for _ in template.split("{}")]
         parts: list[Value] = []
-        for piece, literal, value in zip(pieces, template.split("{}"), [*call.args[1:], Const("")], strict=True):
+        for piece, literal, value in zip(
+            pieces, template.split("{}"), [*call.args[1:], Const("")], strict=True
+        ):
             assert isinstance(piece, Const)
             parts += [Const(literal, piece.step, piece.facts), value]
         return text.joined(parts)

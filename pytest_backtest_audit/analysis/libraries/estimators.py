@@ -49,7 +49,11 @@ def _construct(call: Call) -> Value:
     if call.name[0].islower() and call.name not in ("make_pipeline", "early_stopping"):
         inputs = call.inputs()
         is_metric = "metrics" in call.path and inputs.marked(Taint.FITTED)
-        return Data(learning.evaluate(call.run, derived(inputs, Kind.FORECAST)) if is_metric else derived(inputs))
+        return Data(
+            learning.evaluate(call.run, derived(inputs, Kind.FORECAST))
+            if is_metric
+            else derived(inputs)
+        )
     model = call.made(only_marks(call.inputs(), Taint.CHOICE))
     model.members["where"] = Const(None, call.run.step("origin: rows are dealt out at random"))
     return model
@@ -89,7 +93,9 @@ def _trained(call: Call, model: Data, x: Value | None, y: Value | None) -> Facts
     if _is(model, _STATELESS):
         return NOTHING
     if _is(model, _SELECTORS):
-        return Facts(marks=(learning.chosen_on(run, features, "origin: features are picked on these rows"),))
+        return Facts(
+            marks=(learning.chosen_on(run, features, "origin: features are picked on these rows"),)
+        )
     if is_none(y) or _is(model, _UNSUPERVISED):
         if "Search" in _class_name(model):
             return Facts(marks=(learning.chosen_on(run, features, "origin: tuned on these rows"),))
@@ -97,7 +103,9 @@ def _trained(call: Call, model: Data, x: Value | None, y: Value | None) -> Facts
     regression = _class_name(model) == "LinearRegression" and timing.lead(label) is None
     learnt = learning.fit_model(run, features, label, trades_on_it=not regression)
     if "Search" in _class_name(model):
-        learnt = with_marks(learnt, learning.chosen_on(run, features, "origin: tuned on these rows"))
+        learnt = with_marks(
+            learnt, learning.chosen_on(run, features, "origin: tuned on these rows")
+        )
     if (watched := _stopping_rows(call, model)) is not None:
         label_text = "origin: these rows decide when training stops"
         learnt = with_marks(learnt, learning.chosen_on(run, watched, label_text))
@@ -153,7 +161,9 @@ def _scale(call: Call) -> Value:
     if call.option(None, "axis", default=0) != 0:
         return Data(derived(facts_of(call.data)))
     learnt = learning.fit_transformer(call.run, facts_of(call.data))
-    return call.data.map(lambda facts: learning.transform(facts, learnt)._replace(grouping=facts.grouping))
+    return call.data.map(
+        lambda facts: learning.transform(facts, learnt)._replace(grouping=facts.grouping)
+    )
 
 
 @method("predict predict_proba decision_function predict_classes")
@@ -208,7 +218,11 @@ def _part(run: Run, facts: Facts, split: Split, share: float, side: int) -> Fact
 def _folds(run: Run, splitter: Value | None, of: Facts) -> tuple[Rows, Rows] | None:
     """A typical fold's training and test rows, if the splitter is one that we know."""
     name = _class_name(splitter)
-    default = splitter is None or is_none(splitter) or (number_of(splitter) is not None and not facts_of(splitter).raw)
+    default = (
+        splitter is None
+        or is_none(splitter)
+        or (number_of(splitter) is not None and not facts_of(splitter).raw)
+    )
     if of.rows is None or not (default or name.endswith(("Fold", "Split", "Out"))):
         return None
     if not default and not (isinstance(splitter, Data) and splitter.maker.startswith("sklearn")):
@@ -248,14 +262,18 @@ def _cross_validate(call: Call) -> Value:
     else:
         forecast = learning.cross_validate(call.run, features, label, *folds)
     forecast = informed(forecast, only_marks(call.data.facts, Taint.CHOICE))
-    return Data(forecast if call.name.endswith("predict") else learning.evaluate(call.run, forecast))
+    return Data(
+        forecast if call.name.endswith("predict") else learning.evaluate(call.run, forecast)
+    )
 
 
 @function("sklearn", "shuffle")
 def _shuffle(call: Call) -> Value:
     split = tables.shuffled(call.run)
     mixed = [
-        tables.as_data(value).map(lambda f: f._replace(rows=f.rows and f.rows._replace(split=split)))
+        tables.as_data(value).map(
+            lambda f: f._replace(rows=f.rows and f.rows._replace(split=split))
+        )
         for value in call.args
     ]
     return mixed[0] if len(mixed) == 1 else Items(mixed)

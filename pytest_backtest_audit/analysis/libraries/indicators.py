@@ -32,7 +32,9 @@ def indicator(call: Call) -> Value:
     result = derived(timing.windowed(run, prices, Linear.fresh("k")))
     name = call.name.lower()
     if name == "zigzag":
-        result = timing.hindsight(run, result, Taint.SMOOTHED, "origin: a zigzag is drawn afterwards")
+        result = timing.hindsight(
+            run, result, Taint.SMOOTHED, "origin: a zigzag is drawn afterwards"
+        )
     elif name == "dpo" and call.option(None, "centered", "lookahead", default=True) is True:
         if "pandas_ta" in (call.path or call.data.maker):
             result = timing.read_ahead(run, result, Linear.fresh("half its length"), Cause.WINDOW)

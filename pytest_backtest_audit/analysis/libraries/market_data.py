@@ -61,7 +61,9 @@ def _page(call: Call) -> Value:
     return call.made(Facts(Kind.NAME, marks=call.inputs().marks))
 
 
-@function("yfinance pandas_datareader quandl nasdaqdatalink", "download DataReader get get_data_yahoo")
+@function(
+    "yfinance pandas_datareader quandl nasdaqdatalink", "download DataReader get get_data_yahoo"
+)
 @function("yfinance", "Ticker")
 @method("history", of="yfinance")
 def _download(call: Call) -> Value:

@@ -21,7 +21,7 @@ from pytest_backtest_audit.analysis.libraries.table import (
     operation,
     prop,
 )
-from pytest_backtest_audit.analysis.linear import ONE, THIS_ROW, Linear, Role
+from pytest_backtest_audit.analysis.linear import ONE, THIS_ROW, WIDTH, Linear, Role
 from pytest_backtest_audit.analysis.merging import (
     blend,
     derived,
@@ -86,10 +86,15 @@ def _elementwise(call: Call) -> Value:
     for value in call.args[:1]:
         use(facts_of(value)) if call.name not in ("sqrt", "power", "pow") else None
     inputs = call.inputs()
-    return Data(derived(inputs, inputs.kind if inputs.kind in (Kind.SCORE, Kind.PVALUE) else Kind.PLAIN))
+    return Data(
+        derived(inputs, inputs.kind if inputs.kind in (Kind.SCORE, Kind.PVALUE) else Kind.PLAIN)
+    )
 
 
-@method("normal standard_normal uniform integers choice random permutation lognormal standard_t", of="numpy")
+@method(
+    "normal standard_normal uniform integers choice random permutation lognormal standard_t",
+    of="numpy",
+)
 def _simulated(call: Call) -> Value:
     """Random numbers are simulated market data if there are many, else a drawn parameter."""
     from pytest_backtest_audit.analysis.libraries.python import _random
@@ -124,7 +129,7 @@ def _same_attribute(run: Run, data: Data, name: str) -> Value:
 
 @prop("shape")
 def _shape(run: Run, data: Data, name: str) -> Value:
-    return Items([Data(row_count(data.facts)), unknown()])
+    return Items([Data(row_count(data.facts)), Data(Facts(number=Linear.of(WIDTH)))])
 
 
 @prop("size height empty ndim dtype dtypes")
@@ -141,7 +146,9 @@ def _blank(call: Call) -> Value:
     first = next(iter(members_of(call.arg(0, "shape"))), None)
     length = number_of(first)
     timed = length is not None and (length.has(Role.LENGTH) or length.has(Role.CLOCK))
-    unsure = length is not None and length.terms and call.name != "ones"
+    unsure = (
+        length is not None and length.terms and not length.weight(WIDTH) and call.name != "ones"
+    )
     return Data(Facts(rows=ALL_ROWS if timed or unsure else None))
 
 
@@ -232,10 +239,15 @@ def chosen_by(run: Run, condition: Value, chosen: Value, other: Value) -> Value:
     old = tables.as_data(other)
     if isinstance(chosen, Data) and len(chosen.slots) > 1:
         return chosen.map(lambda facts: informed(facts, dates.without_condition(mask)))
-    new, before = (arithmetic.settled(f) if f.is_setting else f for f in (facts_of(chosen), old.facts))
+    new, before = (
+        arithmetic.settled(f) if f.is_setting else f for f in (facts_of(chosen), old.facts)
+    )
     if is_blank(other) and not is_blank(chosen) and dates.condition_on(mask):
         mask, chosen, new, before = dates.inverted(mask), other, before, new
-    if all(isinstance(value, Const) for value in (chosen, other)) or (new.kind, before.kind) == (Kind.PLAIN, Kind.POSITION):
+    if all(isinstance(value, Const) for value in (chosen, other)) or (new.kind, before.kind) == (
+        Kind.PLAIN,
+        Kind.POSITION,
+    ):
         new = new._replace(kind=Kind.POSITION)
     merged = either(before, storing.under_mask(run, before, new, mask, chosen))
     rows = blend(blend(new, before), mask).rows
@@ -286,7 +298,11 @@ def _presence(call: Call) -> Value:
         use(facts)
         gone = comparison.listing_filter(facts) == "delisted"
         if gone:
-            return Facts(Kind.POSITION, rows=facts.rows, period="listed" if state == "missing" else "delisted")
+            return Facts(
+                Kind.POSITION,
+                rows=facts.rows,
+                period="listed" if state == "missing" else "delisted",
+            )
         last = [m._replace(taint=Taint.FINAL_RANK) for m in facts.marked(Taint.LAST_ROW)]
         return Facts(Kind.PRESENCE, (), tuple(last), facts.rows, facts.roots, period=state)
 
@@ -307,7 +323,11 @@ def _quantile(call: Call) -> Value:
 
 def reduced(call: Call, across: bool) -> Value:
     run, data = call.run, call.data
-    listed = call.args and isinstance(call.args[0], Items) and call.args[0].contents.presence.rows is None
+    listed = (
+        call.args
+        and isinstance(call.args[0], Items)
+        and call.args[0].contents.presence.rows is None
+    )
     if listed and call.name in reducing.EXTREMES and not facts_of(data).marked(Taint.SCORE):
         return arithmetic.extreme(run, call.name[-3:], list(members_of(call.args[0])))
     if across or listed:
@@ -386,7 +406,11 @@ def _difference(call: Call) -> Value:
     def difference(facts: Facts) -> Facts:
         changes = arithmetic.change(call.run, facts, ONE, relative=False)
         rows = changes.rows
-        return changes if padded or rows is None else changes._replace(rows=rows._replace(first=rows.first + 1))
+        return (
+            changes
+            if padded or rows is None
+            else changes._replace(rows=rows._replace(first=rows.first + 1))
+        )
 
     return call.each(difference)
 
@@ -457,7 +481,11 @@ def _concatenate(call: Call) -> Value:
 
 
 def _unplaced(array: Data) -> Data:
-    return array.map(lambda facts: timing.retimed(facts, lambda t: t + Linear.fresh("k", Role.UNKNOWN)))
+    if array.facts.rows is not None and array.facts.rows.moving:
+        return array
+    return array.map(
+        lambda facts: timing.retimed(facts, lambda t: t + Linear.fresh("k", Role.UNKNOWN))
+    )
 
 
 @function("numpy", "column_stack stack dstack")

@@ -8,6 +8,7 @@ from collections.abc import Hashable
 from pytest_backtest_audit.analysis.facts import (
     NOTHING,
     Facts,
+    Field,
     Kind,
     Mark,
     Taint,
@@ -85,11 +86,18 @@ def _construct(call: Call) -> Value:
 
     def dated(facts: Facts) -> Facts:
         rows = index.rows
-        if facts.rows is not None and rows is not None and facts.rows.first != rows.first and facts.reach:
+        if (
+            facts.rows is not None
+            and rows is not None
+            and facts.rows.first != rows.first
+            and facts.reach
+        ):
             # Values are given new dates by position, so we no longer know how late they are.
             facts = timing.retimed(facts, lambda time: time + Linear.fresh("k", Role.UNKNOWN))
         roots = facts.roots or index.roots
-        return informed(facts, picked)._replace(rows=rows, roots=roots, bar=facts.bar or index.bar, number=None)
+        return informed(facts, picked)._replace(
+            rows=rows, roots=roots, bar=facts.bar or index.bar, number=None
+        )
 
     return data.map(dated)
 
@@ -135,8 +143,15 @@ def _columns(run: Run, data: Data, name: str) -> Value:
 @setter("columns")
 def _rename_all(run: Run, owner: Value, names: Value) -> None:
     given = tables.column_names(names)
-    if isinstance(owner, Data) and given and len(given) == len(owner.columns) and not owner.facts.reach:
-        replace(run, owner, Data(owner.facts, dict(zip(given, owner.columns.values(), strict=True))))
+    if (
+        isinstance(owner, Data)
+        and given
+        and len(given) == len(owner.columns)
+        and not owner.facts.reach
+    ):
+        replace(
+            run, owner, Data(owner.facts, dict(zip(given, owner.columns.values(), strict=True)))
+        )
 
 
 @setter("index")
@@ -205,7 +220,7 @@ def _rename(call: Call) -> Value:
         new = how.named if isinstance(how, Mapping) else {}
         columns = {constant(new.get(name), name): facts for name, facts in data.columns.items()}
         for old, name in new.items():
-            if old not in data.slots and not vocabulary.price_field(text_of(name)).value != "value":
+            if old not in data.slots and vocabulary.price_field(str(old)) is not Field.OTHER:
                 columns[constant(name, name)] = column(call.run, data, old)
         return Data(data.facts, columns)
     pattern = "{1}{0}" if call.name == "add_prefix" else "{0}{1}"
@@ -216,7 +231,9 @@ def _rename(call: Call) -> Value:
 def _assign(call: Call) -> Value:
     result = call.data.map(lambda facts: facts)
     for name, value in call.kwargs.items():
-        computed = call.run.call(value, [result]) if isinstance(value, Function | Partial) else value
+        computed = (
+            call.run.call(value, [result]) if isinstance(value, Function | Partial) else value
+        )
         storing.store(call.run, result, Const(name), computed)
     return result
 
@@ -303,7 +320,9 @@ def _dropna(call: Call) -> Value:
         rows = facts.rows
         if rows is None or rows.moving or rows.first.has(Role.LENGTH) or rows.first.has(Role.DAY):
             return facts
-        return facts._replace(rows=rows._replace(first=lost if not rows.first.weight(ROW) else rows.first))
+        return facts._replace(
+            rows=rows._replace(first=lost if not rows.first.weight(ROW) else rows.first)
+        )
 
     return data.map(shorter)
 
@@ -314,10 +333,14 @@ def _ends(call: Call) -> Value:
     count = call.arg(1, "n") or Const(5)
     if call.name in ("first", "last") and (data.facts.grouping or len(call.args) == 1):
         if data.facts.grouping is None:
-            return indexing.select_rows(call.run, data, Const(-(call.name == "last")), by_label=False)
+            return indexing.select_rows(
+                call.run, data, Const(-(call.name == "last")), by_label=False
+            )
         return data.map(lambda facts: reducing.statistic(call.run, facts, call.name))
     if data.facts.grouping is not None or data.facts.backwards:
-        return data.map(lambda facts: selection.keep_top(call.run, facts._replace(grouping=None, sparse=True)))
+        return data.map(
+            lambda facts: selection.keep_top(call.run, facts._replace(grouping=None, sparse=True))
+        )
     if call.name in ("tail", "last"):
         key = Slice(arithmetic.negate(count), NONE)
     else:
@@ -365,8 +388,12 @@ def _at_label(call: Call) -> Value:
 
 def _sort_key(call: Call, place: int) -> Facts:
     names = members_of(call.arg(place, "by", "columns"))
-    keys = [column(call.run, call.data, n.value) if isinstance(n, Const) else facts_of(n) for n in names]
-    return next((k for k in keys if k.kind is not Kind.NAME), keys[0]) if keys else facts_of(call.data)
+    keys = [
+        column(call.run, call.data, n.value) if isinstance(n, Const) else facts_of(n) for n in names
+    ]
+    return (
+        next((k for k in keys if k.kind is not Kind.NAME), keys[0]) if keys else facts_of(call.data)
+    )
 
 
 @method("sort_values sort_index sort sortlevel")
@@ -392,7 +419,9 @@ def _top(call: Call) -> Value:
     by = _sort_key(call, 2)
     if by.rows is not None:
         picked = Facts(reach=by.reach, marks=by.marks)
-        return call.data.map(lambda f: informed(f, picked)._replace(rows=unknown_rows(), grouping=None))
+        return call.data.map(
+            lambda f: informed(f, picked)._replace(rows=unknown_rows(), grouping=None)
+        )
     chosen = selection.choose(call.run, by)
     if len(call.data.slots) == 1:
         return Data(chosen)
@@ -447,7 +476,9 @@ def filled(run: Run, facts: Facts, how: object) -> Facts:
         return facts
     label = "origin: gaps are filled from later rows"
     # After a forward fill only the first rows can still be empty.
-    return timing.hindsight(run, facts, Taint.WARM_UP_FILL if facts.filled else Taint.BACKFILL, label)
+    return timing.hindsight(
+        run, facts, Taint.WARM_UP_FILL if facts.filled else Taint.BACKFILL, label
+    )
 
 
 @method("ffill pad bfill backfill forward_fill backward_fill interpolate")
@@ -464,7 +495,9 @@ def _fill_with(call: Call) -> Value:
     filler = call.arg(2 if call.name == "replace" else 1, "value", "other")
     given = facts_of(filler)
     if how in ("mean", "max", "min"):
-        return call.each(lambda f: with_marks(f, *reducing.statistic(call.run, derived(f), how).marks))
+        return call.each(
+            lambda f: with_marks(f, *reducing.statistic(call.run, derived(f), how).marks)
+        )
     if how is not None:
         return call.each(lambda facts: filled(call.run, facts, how))
 
@@ -473,8 +506,13 @@ def _fill_with(call: Call) -> Value:
         if by.is_setting or facts.kind is Kind.DATE:
             return facts
         if by.period == "first value":
-            return timing.hindsight(call.run, facts, Taint.BACKFILL, "origin: gaps get the first value that comes later")
-        return informed(facts, by if by.rows is None else by._replace(reach=tuple(r for r in by.reach if r.cause)))
+            return timing.hindsight(
+                call.run, facts, Taint.BACKFILL, "origin: gaps get the first value that comes later"
+            )
+        return informed(
+            facts,
+            by if by.rows is None else by._replace(reach=tuple(r for r in by.reach if r.cause)),
+        )
 
     result = Data(NOTHING)
     result.slots = {name: fill(facts, name) for name, facts in call.data.slots.items()}
@@ -500,7 +538,7 @@ def _output(call: Call) -> Value:
 @method("lower upper strip split contains startswith endswith group json duplicated")
 def _text(call: Call) -> Value:
     facts = call.data.facts
-    if call.name == "json" or facts.kind is Kind.NAME and call.name in ("upper", "lower", "strip"):
+    if call.name == "json" or (facts.kind is Kind.NAME and call.name in ("upper", "lower", "strip")):
         return call.data
     if call.name == "duplicated":
         return Data(Facts(Kind.POSITION, rows=facts.rows))
@@ -520,4 +558,8 @@ def _labels(call: Call) -> Value:
 
 @method("first_valid_index last_valid_index")
 def _valid_edge(call: Call) -> Value:
-    return Data(Facts(Kind.DATE, number=Linear.fresh("edge", Role.UNKNOWN) if call.name[0] == "f" else END - 1))
+    return Data(
+        Facts(
+            Kind.DATE, number=Linear.fresh("edge", Role.UNKNOWN) if call.name[0] == "f" else END - 1
+        )
+    )

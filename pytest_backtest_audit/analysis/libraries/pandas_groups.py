@@ -158,16 +158,29 @@ def grouping_by(run: Run, data: Data, keys: list[Value]) -> Grouping:
         many = any(root.stacked for root in roots) and not by_name
         return Grouping.UNKNOWN if many else Grouping.PERIOD
     calendar = any(facts.period == "cycle" for facts in found)
-    if by_name and len(found) == 1 or calendar or (found and all(f.kind is Kind.POSITION for f in found)):
+    if (
+        (by_name
+        and len(found) == 1)
+        or calendar
+        or (found and all(f.kind is Kind.POSITION for f in found))
+    ):
         return Grouping.ALL_DATES
     return Grouping.UNKNOWN
 
 
 @method("groupby group_by")
 def _group(call: Call) -> Value:
-    keys = [key for value in call.args[1:] or [call.arg(None, "by", "level")] for key in members_of(value)]
+    keys = [
+        key
+        for value in call.args[1:] or [call.arg(None, "by", "level")]
+        for key in members_of(value)
+    ]
     data = call.data
-    grouping = Grouping.UNKNOWN if crosswise(call) and "axis" in call.kwargs else grouping_by(call.run, data, keys)
+    grouping = (
+        Grouping.UNKNOWN
+        if crosswise(call) and "axis" in call.kwargs
+        else grouping_by(call.run, data, keys)
+    )
     grouped = data.map(lambda facts: facts._replace(grouping=grouping))
     grouped.maker = "groups"
     return grouped
@@ -202,7 +215,9 @@ def _applied(call: Call, data: Data, how: Value, *, broadcast: bool = False) -> 
     if not broadcast or not isinstance(result, Data):
         return result
     rows, roots = data.facts.rows, data.facts.roots
-    return result.map(lambda f: reducing.spread(run, f._replace(rows=f.rows or rows, roots=f.roots | roots)))
+    return result.map(
+        lambda f: reducing.spread(run, f._replace(rows=f.rows or rows, roots=f.roots | roots))
+    )
 
 
 @method("apply map applymap map_elements")
@@ -213,7 +228,9 @@ def _apply(call: Call) -> Value | None:
     if not callable_value(how):
         return _looked_up(call.run, data, how)
     facts = data.facts
-    whole_columns = call.name == "apply" and (facts.grouping is not None or len(data.slots) > 1 or _is_wide(call))
+    whole_columns = call.name == "apply" and (
+        facts.grouping is not None or len(data.slots) > 1 or _is_wide(call)
+    )
     if facts.rows is None or (whole_columns and not crosswise(call)):
         return _released(_applied(call, data, how))
     # Row by row, or value by value: nothing is reduced over time.
@@ -224,16 +241,24 @@ def _apply(call: Call) -> Value | None:
 
 def _is_wide(call: Call) -> bool:
     """Whether `apply` gets whole columns: the function must treat its argument as a series."""
-    return "axis" in call.kwargs or call.run.takes_series(call.args[1] if len(call.args) > 1 else NONE)
+    return "axis" in call.kwargs or call.run.takes_series(
+        call.args[1] if len(call.args) > 1 else NONE
+    )
 
 
 def _looked_up(run: Run, keys: Data, table: Value) -> Value:
     facts = keys.facts
     if isinstance(table, Mapping):
         found = facts_of(indexing.lookup(run, table, keys))
-        return Data(blend(found, derived(facts), found.kind if found.kind is not Kind.PLAIN else facts.kind))
+        return Data(
+            blend(found, derived(facts), found.kind if found.kind is not Kind.PLAIN else facts.kind)
+        )
     source = tables.as_data(table)
-    return source.map(lambda f: reducing.spread(run, f, facts)._replace(rows=facts.rows, roots=facts.roots | f.roots))
+    return source.map(
+        lambda f: reducing.spread(run, f, facts)._replace(
+            rows=facts.rows, roots=facts.roots | f.roots
+        )
+    )
 
 
 @method("agg aggregate")
@@ -247,7 +272,11 @@ def _aggregate(call: Call) -> Value:
     columns = {}
     for name, plan in {**plans, **call.kwargs}.items():
         parts = members_of(plan)
-        source, step = (text_of(parts[0]), parts[1]) if len(parts) == 2 and not plans else (name, parts[0] if parts else NONE)
+        source, step = (
+            (text_of(parts[0]), parts[1])
+            if len(parts) == 2 and not plans
+            else (name, parts[0] if parts else NONE)
+        )
         target = tables.one_column(run, data, source) if plans or len(parts) == 2 else data
         columns[name] = _released(_applied(Call(run, "agg", [], {}), target, step))
     return tables.from_columns(columns.items())
@@ -276,7 +305,9 @@ def _reindex(call: Call) -> Value:
         if facts.rows is None:
             return facts
         laid = filled(run, reducing.spread(run, facts, onto), how)
-        return with_marks(laid._replace(rows=common_rows(onto.rows, facts.rows), raw=None), *onto.marks)
+        return with_marks(
+            laid._replace(rows=common_rows(onto.rows, facts.rows), raw=None), *onto.marks
+        )
 
     return data.map(reindexed)
 
@@ -301,7 +332,9 @@ def _concat(call: Call) -> Value:
 
 
 def _on_one_clock(run: Run, parts: list[Data]) -> list[Data]:
-    finest = next((p.facts for p in parts if p.facts.bar is None and p.facts.rows is not None), None)
+    finest = next(
+        (p.facts for p in parts if p.facts.bar is None and p.facts.rows is not None), None
+    )
     if finest is None:
         return parts
     return [part.map(lambda facts: reducing.spread(run, facts, finest)) for part in parts]
@@ -318,11 +351,13 @@ def _merge(call: Call) -> Value | None:
     direction = call.option(None, "direction", "strategy")
     for name in members_of(call.arg(None, "right_on", "on")):
         for place, right in enumerate(rights):
-            rights[place] = _keyed_by(run, right, column(run, right, text_of(name)))
+            rights[place] = _keyed_by(run, right, text_of(name))
     if direction in ("forward", "nearest"):
         rights = [right.map(lambda facts: filled(run, facts, "backward")) for right in rights]
     if call.option(None, "allow_exact_matches") is False:
-        rights = [right.map(lambda f: timing.shift(run, f, Linear(0 if f.bar else 1))) for right in rights]
+        rights = [
+            right.map(lambda f: timing.shift(run, f, Linear(0 if f.bar else 1))) for right in rights
+        ]
     first, *rest = _on_one_clock(run, [left, *rights])
     joined = tables.side_by_side([first, *rest])
     for right in rest:
@@ -330,8 +365,9 @@ def _merge(call: Call) -> Value | None:
     return joined
 
 
-def _keyed_by(run: Run, table: Data, key: Facts) -> Data:
+def _keyed_by(run: Run, table: Data, name: str) -> Data:
     """A table as of the dates that it is joined on."""
+    key = column(run, table, name)
     if key.kind is not Kind.DATE:
         return table
     late = key.marked(Taint.UNPUBLISHED)
@@ -339,6 +375,7 @@ def _keyed_by(run: Run, table: Data, key: Facts) -> Data:
         joined = late[0]._replace(trail=(*late[0].trail, run.step("path: joined as of that date")))
         return table.map(lambda facts: with_marks(facts, joined) if facts.reach else facts)
     moved = key.number is not None and key.number.weight(ROW) and key.number != THIS_ROW
+    moved = moved and (name in table.slots or bool(vocabulary.words(name) & {"close", "end"}))
     if moved or (key.bar is not None and not key.bar.stamped_at_start):
         unsure = Linear.fresh("k", Role.UNKNOWN)
         return table.map(lambda f: timing.retimed(f, lambda time: time + unsure)._replace(bar=None))

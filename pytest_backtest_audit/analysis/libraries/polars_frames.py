@@ -84,7 +84,13 @@ def _choice(call: Call, arms: list[Value]) -> Choice:
 def _when(call: Call) -> Value:
     earlier = call.args[0].arms if call.args and isinstance(call.args[0], Choice) else None
     added = call.arg(0 if earlier is None else 1) or NONE
-    return _choice(call, [*(earlier or []), _column(call, added) if text_of(added) and call.name == "when" else added])
+    return _choice(
+        call,
+        [
+            *(earlier or []),
+            _column(call, added) if text_of(added) and call.name == "when" else added,
+        ],
+    )
 
 
 @method(ANY, of=Choice)
@@ -104,11 +110,15 @@ def _evaluated(call: Call) -> Value:
     grouping = data.facts.grouping
     if name.startswith(("rolling_", "ewm_")):
         kwargs = {k: v for k, v in call.kwargs.items() if k == "center"}
-        window = call_method(run, data, "rolling", [call.arg(1, "window_size") or Const(20)], kwargs)
+        window = call_method(
+            run, data, "rolling", [call.arg(1, "window_size") or Const(20)], kwargs
+        )
         result = call_method(run, window, name.partition("_")[2], [], {})
     elif grouping is not None and (name in reducing.STATISTICS or name in ("first", "last")):
         broadcast = data.maker != "groups"
-        result = data.map(lambda f: (reducing.broadcast if broadcast else reducing.statistic)(run, f, name))
+        result = data.map(
+            lambda f: (reducing.broadcast if broadcast else reducing.statistic)(run, f, name)
+        )
     elif name in ("cum_sum", "cum_max", "cum_min") and call.option(None, "reverse"):
         result = call_method(run, call_method(run, data, "reverse", [], {}), name, [], {})
     else:
@@ -121,7 +131,9 @@ def _evaluated(call: Call) -> Value:
 
 def _over(call: Call, expression: Deferred) -> Deferred:
     run = call.run
-    keys = [k for value in call.args[1:] or [call.arg(None, "partition_by")] for k in members_of(value)]
+    keys = [
+        k for value in call.args[1:] or [call.arg(None, "partition_by")] for k in members_of(value)
+    ]
 
     def evaluate(table: Data) -> Value:
         grouping = grouping_by(run, table, [on(table, key) for key in keys])
@@ -179,7 +191,9 @@ def _with_expressions(call: Call) -> Value | None:
 @method("group_by_dynamic groupby_dynamic")
 def _dynamic(call: Call) -> Value:
     at_start = call.option(None, "label") != "right"
-    grouped = call.data.map(lambda f: f._replace(grouping=Grouping.PERIOD if at_start else Grouping.UNKNOWN))
+    grouped = call.data.map(
+        lambda f: f._replace(grouping=Grouping.PERIOD if at_start else Grouping.UNKNOWN)
+    )
     grouped.maker = "groups"
     return grouped
 

@@ -7,7 +7,7 @@ import math
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint
 from pytest_backtest_audit.analysis.heap import element
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method
-from pytest_backtest_audit.analysis.linear import ZERO, Linear
+from pytest_backtest_audit.analysis.linear import WIDTH, ZERO, Linear
 from pytest_backtest_audit.analysis.merging import blend, derived, informed, with_marks
 from pytest_backtest_audit.analysis.operations import (
     arithmetic,
@@ -80,14 +80,16 @@ def _length(call: Call) -> Value:
     if isinstance(value, Items):
         presence = value.contents.presence
         if presence.rows is None:
-            return Data(comparison.guarding(presence)._replace(number=Linear.fresh("k")))
+            return Data(comparison.guarding(presence)._replace(number=Linear.of(WIDTH)))
     return Data(row_count(facts_of(value) if not isinstance(value, Data) else value.facts))
 
 
 def row_count(facts: Facts) -> Facts:
     use(facts)
     rows = facts.rows
-    return Facts(number=rows.stop - rows.first if rows else Linear.fresh("k"))
+    return Facts(
+        number=rows.stop - rows.first if rows and facts.kind is not Kind.NAME else Linear.of(WIDTH)
+    )
 
 
 @function("builtins", "range")
@@ -126,7 +128,9 @@ def _zip(call: Call) -> Value:
 @function("itertools", "pairwise")
 def _pairwise(call: Call) -> Value:
     stream = iteration.as_stream(call.run, call.args[0] if call.args else NONE)
-    return iteration.mapped(call.run, stream, lambda at, item: Items([item, stream.element(at + 1)]))
+    return iteration.mapped(
+        call.run, stream, lambda at, item: Items([item, stream.element(at + 1)])
+    )
 
 
 @function("builtins", "map")
@@ -140,7 +144,9 @@ def _map(call: Call) -> Value | None:
 @function("itertools", "product combinations permutations")
 def _product(call: Call) -> Value:
     repeats = call.option(1, "r", default=2) if call.name != "product" else 1
-    parts = call.args if call.name == "product" else call.args[:1] * (repeats if repeats == 3 else 2)
+    parts = (
+        call.args if call.name == "product" else call.args[:1] * (repeats if repeats == 3 else 2)
+    )
     known = [iteration.sequence(call.run, part) for part in parts]
     presence = NOTHING
     choices = []
@@ -183,7 +189,11 @@ def _collection(call: Call) -> Value:
 @function("builtins", "filter")
 def _filter(call: Call) -> Value | None:
     value = call.arg(1)
-    return Items(value.contents.items, True, value.contents.presence) if isinstance(value, Items) else value
+    return (
+        Items(value.contents.items, True, value.contents.presence)
+        if isinstance(value, Items)
+        else value
+    )
 
 
 @function("builtins", "next")
@@ -246,7 +256,9 @@ def _add_argument(call: Call) -> Value:
     name = text_of(call.kwargs.get("dest")) or max(names, key=len, default="")
     default = call.kwargs.get("default")
     if isinstance(default, Const):
-        default = Const(default.value, default.step, fallback=True) if default.value is not None else None
+        default = (
+            Const(default.value, default.step, fallback=True) if default.value is not None else None
+        )
     if default is not None:
         call.data.members[name] = default
     return NONE
@@ -261,7 +273,11 @@ def _copy(call: Call) -> Value:
 @function("os", "getenv get")
 def _environment(call: Call) -> Value:
     default = call.arg(1, "default")
-    return Const(default.value, default.step, fallback=True) if isinstance(default, Const) else new_input()
+    return (
+        Const(default.value, default.step, fallback=True)
+        if isinstance(default, Const)
+        else new_input()
+    )
 
 
 @function("functools", "partial")
@@ -298,7 +314,9 @@ def _number(call: Call) -> Value:
     value = call.arg(0) or Const(0)
     if not isinstance(value, Const):
         return value if isinstance(value, Data) else Data(facts_of(value))
-    convert = {"int": int, "bool": bool, "floor": math.floor, "ceil": math.ceil}.get(call.name, float)
+    convert = {"int": int, "bool": bool, "floor": math.floor, "ceil": math.ceil}.get(
+        call.name, float
+    )
     try:
         return Const(convert(value.value), value.step, value.facts, value.fallback)
     except (TypeError, ValueError, OverflowError):
@@ -328,11 +346,17 @@ def _keyed(call: Call, value: Value) -> Facts:
     key = call.kwargs.get("key")
     item = iteration.as_stream(call.run, value).element(Linear.fresh("k"))
     measure = facts_of(call.run.call(key, [item]) if key is not None else item)
-    listed = isinstance(value, Items) and not value.contents.more and len(value.contents.items) > 2
+    measure = measure._replace(rows=None) if measure.marked(Taint.SCORE) else measure
+    listed = isinstance(value, Items) and len(value.contents.items) > 2
     if listed and measure.marked(Taint.SCORE) and not measure.marked(Taint.VARIANT):
         tables_scored = {mark.roots for mark in measure.marked(Taint.SCORE)}
-        if len(tables_scored) < len(members_of(value)) and len({m.rows[:2] for m in measure.marked(Taint.SCORE)}) < 3:
-            return with_marks(measure, call.run.mark(Taint.VARIANT, "path: variants are compared", NOTHING))
+        if (
+            len(tables_scored) < len(members_of(value))
+            and len({m.rows[:2] for m in measure.marked(Taint.SCORE)}) < 3
+        ):
+            return with_marks(
+                measure, call.run.mark(Taint.VARIANT, "path: variants are compared", NOTHING)
+            )
     return measure
 
 
@@ -350,7 +374,9 @@ def _extreme(call: Call) -> Value:
     item = iteration.as_stream(call.run, value).element(Linear.fresh("k"))
     measure = _keyed(call, value)
     chosen = selection.choose(call.run, measure)
-    return influenced(item, Facts(reach=chosen.reach if chosen.rows is None else (), marks=chosen.marks))
+    return influenced(
+        item, Facts(reach=chosen.reach if chosen.rows is None else (), marks=chosen.marks)
+    )
 
 
 @function("builtins", "sorted")
@@ -378,7 +404,9 @@ def _sort(call: Call) -> Value:
     return NONE
 
 
-@function("random numpy torch tensorflow", "seed manual_seed set_seed default_rng RandomState Random")
+@function(
+    "random numpy torch tensorflow", "seed manual_seed set_seed default_rng RandomState Random"
+)
 def _seed(call: Call) -> Value:
     selection.as_parameter(facts_of(call.arg(0, "seed")), Taint.SEED)
     return call.made(NOTHING)
@@ -422,7 +450,9 @@ def _operator(call: Call) -> Value | None:
     return arithmetic.binary(call.run, op, *call.args) if len(call.args) == 2 else None
 
 
-@function("concurrent multiprocessing joblib", "ThreadPoolExecutor ProcessPoolExecutor Pool Parallel")
+@function(
+    "concurrent multiprocessing joblib", "ThreadPoolExecutor ProcessPoolExecutor Pool Parallel"
+)
 def _workers(call: Call) -> Value:
     return call.made(NOTHING)
 

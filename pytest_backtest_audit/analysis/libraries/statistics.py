@@ -60,7 +60,9 @@ def _centred_filter(call: Call) -> Value:
 def _extrema(call: Call) -> Value:
     facts = derived(call.data.facts)
     if call.name == "find_peaks":
-        marked = timing.hindsight(call.run, facts, Taint.SMOOTHED, "origin: a peak is known only later")
+        marked = timing.hindsight(
+            call.run, facts, Taint.SMOOTHED, "origin: a peak is known only later"
+        )
     else:
         order = call.size(3 if call.name == "argrelextrema" else 2, "order")
         marked = timing.read_ahead(call.run, facts, order, Cause.WINDOW)
@@ -76,7 +78,11 @@ def _test(call: Call) -> Value:
     inputs = call.inputs()
     if inputs.rows is None or inputs.grouping is not None:
         return Data(derived(inputs)._replace(grouping=None))
-    about = call.data.facts.kind if call.name.startswith(("ttest", "wil", "mann", "binom")) else Kind.PLAIN
+    about = (
+        call.data.facts.kind
+        if call.name.startswith(("ttest", "wil", "mann", "binom"))
+        else Kind.PLAIN
+    )
     return Data(selection.score(call.run, inputs._replace(kind=about), Kind.PVALUE))
 
 
@@ -122,7 +128,9 @@ def _fit(call: Call) -> Value:
     result = Data(learnt)
     result.maker = model.maker
     in_sample = Data(informed(derived(model.facts), learnt))
-    names = "resid fittedvalues conditional_volatility filtered_marginal_probabilities filtered_state"
+    names = (
+        "resid fittedvalues conditional_volatility filtered_marginal_probabilities filtered_state"
+    )
     result.members.update(dict.fromkeys(names.split(), in_sample))
     result.members["observed"] = Data(model.facts)
     if series.rows is not None:
@@ -168,7 +176,9 @@ def optimum(call: Call, objective: Value, arguments: list[Value]) -> Facts:
     tried = run.mark(Taint.VARIANT, "path: an optimiser tries variants", NOTHING)
     outcome = facts_of(run.call(objective, arguments))._replace(rows=None)
     if outcome.marked(Taint.SCORE):
-        return selection.choose(run, with_marks(outcome, tried), "origin: an optimiser picks the best")
+        return selection.choose(
+            run, with_marks(outcome, tried), "origin: an optimiser picks the best"
+        )
     return derived(outcome, Kind.POSITION)._replace(events=())
 
 

@@ -248,7 +248,11 @@ def attribute(run: Run, value: Value, name: str) -> Value:
         return value if name in ("dt", "str", "list", "name") else Method(value, name)
     if isinstance(value, Window):
         return indexing.subscript(run, value, Const(name))
-    if isinstance(value, Const) and hasattr(value.value, name) and name in ("year", "month", "days"):
+    if (
+        isinstance(value, Const)
+        and hasattr(value.value, name)
+        and name in ("year", "month", "days")
+    ):
         return Const(getattr(value.value, name), value.step, value.facts)
     if not isinstance(value, Data):
         if name in indexing.BY_LABEL + indexing.BY_POSITION:
@@ -257,7 +261,9 @@ def attribute(run: Run, value: Value, name: str) -> Value:
             return Method(value, name)
         return attribute(run, tables.as_data(value), name)
     if name in value.members:
-        return value.members[name]
+        held = value.members[name]
+        changing = isinstance(held, Const) and run.repeating and isinstance(held.value, bool)
+        return Data(Facts(Kind.POSITION)) if changing else held
     if name in indexing.BY_LABEL or name in indexing.BY_POSITION:
         return Method(value, name)
     if name not in value.slots and name in _PROPERTIES:
@@ -272,6 +278,7 @@ def set_attribute(run: Run, owner: Value, name: str, value: Value) -> None:
     elif isinstance(owner, Data) and name in owner.slots:
         run.heap.write(owner.slots, name, facts_of(value))
     elif isinstance(owner, Data):
+        selection.as_parameter(facts_of(value))
         run.heap.write(owner.members, name, value)
 
 

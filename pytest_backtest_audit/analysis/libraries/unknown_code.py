@@ -26,9 +26,14 @@ def note_dates(run: Run, args: list[Value], kwargs: dict[str, Value]) -> None:
 def fetched(run: Run, values: list[Value], *, returned: bool = False) -> Data:
     """New data, which inherits how its instruments were picked."""
     known = [facts_of(value) for value in values]
-    dated = any(f.number is not None and f.number.has(Role.CLOCK) and f.kind is Kind.DATE for f in known)
-    live = dated or bool(run.engine) or run.timeline is not None
-    result = new_input(loaded=not (returned and run.uncalled), rows=unknown_rows() if live else ALL_ROWS)
+    dated = any(
+        f.number is not None and f.number.has(Role.CLOCK) and f.kind is Kind.DATE for f in known
+    )
+    dated |= run.timeline is not None and any(f.period == "dated" for f in known)
+    live = dated or bool(run.engine) or (returned and run.timeline is not None)
+    result = new_input(
+        loaded=not (returned and run.uncalled), rows=unknown_rows() if live else ALL_ROWS
+    )
     for root in result.facts.roots:
         root.returned = returned
     inherited = [m for f in known for m in f.marked(*selection.INHERITED, Taint.MODEL_MEMORY)]
@@ -55,18 +60,28 @@ def result_of(
     def doubted(facts: Facts) -> Facts:
         return facts._replace(
             # Only a whole series can be lagged; one bar's data is as late as it was.
-            reach=tuple([r._replace(doubt=r.doubt or doubt) if facts.rows or r.cause else r for r in facts.reach]),
+            reach=tuple(
+                [
+                    r._replace(doubt=r.doubt or doubt) if facts.rows or r.cause else r
+                    for r in facts.reach
+                ]
+            ),
             marks=tuple([m._replace(doubt=m.doubt or doubt) for m in facts.marks]),
         )
 
     whole = blend_all([*market, *[Facts(marks=f.marks) for f in parts if f not in market]])
     first = market[0]
-    is_table = bool(first.quotes) and first.quotes[0].field is Field.OTHER and first.rows is not None
+    is_table = (
+        bool(first.quotes) and first.quotes[0].field is Field.OTHER and first.rows is not None
+    )
     base = informed(first, whole)._replace(raw=None, number=None) if is_table else derived(whole)
-    if len(market) > 1 and any(f.rows != first.rows for f in market):
+    if len(market) > 1 and any(
+        f.rows and first.rows and not f.rows.same_as(first.rows) for f in market
+    ):
         base = blend(base, Facts(rows=unknown_rows())) if base.rows else base
-    if base.rows is None and run.timeline is not None:
-        base = base._replace(period="answer")
+    clock = run.timeline and run.timeline.clock
+    if clock and (present := tuple([r for r in whole.reach if r.time.anchor is clock])):
+        base = Facts(reach=present, marks=whole.marks, period="answer")
     columns = tables[0].columns if tables else {}
     result = Data(doubted(base), {n: doubted(f) for n, f in columns.items()})
     result.maker = maker

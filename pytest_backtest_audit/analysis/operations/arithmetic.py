@@ -17,7 +17,7 @@ from pytest_backtest_audit.analysis.facts import (
     Quote,
     Taint,
 )
-from pytest_backtest_audit.analysis.linear import LENGTH, ROW, THIS_ROW, Linear, Role
+from pytest_backtest_audit.analysis.linear import LENGTH, ONE, ROW, THIS_ROW, TICK, Linear, Role
 from pytest_backtest_audit.analysis.merging import (
     MOST_ALTERNATIVES,
     blend,
@@ -25,12 +25,12 @@ from pytest_backtest_audit.analysis.merging import (
     derived,
     without_marks,
 )
-from pytest_backtest_audit.analysis.operations import costs, dates, selection, timing, trades
+from pytest_backtest_audit.analysis.operations import costs, dates, selection, text, timing, trades
 from pytest_backtest_audit.analysis.operations.deferring import defer
 from pytest_backtest_audit.analysis.operations.reducing import spread
+from pytest_backtest_audit.analysis.operations.validation import validate
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
-    HOLE,
     REST,
     Const,
     Data,
@@ -38,6 +38,7 @@ from pytest_backtest_audit.analysis.values import (
     Items,
     Mapping,
     Value,
+    constant,
     facts_of,
 )
 
@@ -51,7 +52,6 @@ _FOLDS: dict[str, Callable[[Any, Any], Any]] = {
     "&": operator.and_,
     "|": operator.or_,
 }
-_LONGEST_TEXT = 20_000
 _SIZED = (Kind.POSITION, Kind.QUANTITY, Kind.TURNOVER)
 _GAINS = (Kind.RETURN, Kind.RATIO)
 
@@ -59,16 +59,14 @@ _GAINS = (Kind.RETURN, Kind.RATIO)
 def binary(run: Run, op: str, left: Value, right: Value) -> Value:
     if isinstance(left, Deferred) or isinstance(right, Deferred):
         return defer(run, lambda a, b: binary(run, op, a, b), [left, right])
+    if op in "+%" and any(isinstance(constant(side), str) for side in (left, right)):
+        return text.joined([left, right])
     if isinstance(left, Const) and isinstance(right, Const):
         if (folded := _fold(run, op, left, right)) is not None:
             return folded
     elif not isinstance(left, Data | Const) or not isinstance(right, Data | Const):
         if (joined := _containers(op, left, right)) is not None:
             return joined
-    for text, other in ((left, right), (right, left)):
-        if isinstance(text, Const) and isinstance(text.value, str) and op in "+%":
-            joined_text = text.value + HOLE if text is left else HOLE + text.value
-            return Const(joined_text, text.step, blend(text.facts, facts_of(other)))
     return by_column(left, right, lambda a, b: _combine(run, op, a, b, left, right))
 
 
@@ -102,9 +100,7 @@ def _fold(run: Run, op: str, left: Const, right: Const) -> Const | None:
             result = _FOLDS[op](a, b)
     except (TypeError, ValueError, ArithmeticError):
         return None
-    if isinstance(result, str):
-        result = result[:_LONGEST_TEXT]
-    elif isinstance(result, int | float) and abs(result) > 1e18 and result not in (a, b):
+    if isinstance(result, int | float) and abs(result) > 1e18 and result not in (a, b):
         return None
     facts = left.facts if right.facts is NOTHING else blend(left.facts, right.facts)
     if op in "+-" and a == 1 and costs.is_rate(right):
@@ -179,11 +175,22 @@ def _combine(run: Run, op: str, a: Facts, b: Facts, left: Value, right: Value) -
         return dates.both(run, op, a, b)
     if "cycle" in (a.period, b.period) and not (a.reach or b.reach):
         return blend(a, b, Kind.DATE)._replace(period="cycle")
+    if dates.is_period(a) and b.kind is Kind.PLAIN and b.number is not None and op in "+-":
+        b = b._replace(number=Linear.of(TICK) * (b.number.constant or 1))
     number = _number(run, op, a, b)
     if Kind.DATE in (a.kind, b.kind) or Kind.INDEX in (a.kind, b.kind):
         if number is not None and op in ("+", "-", "*", "//", "/"):
             return _position(op, a, b, number)
     if op in ("*", "@"):
+        for model, features in ((a, b), (b, a)):
+            if (
+                model.marks
+                and not model.reach
+                and features.reach
+                and features.kind is not Kind.POSITION
+            ):
+                for fitted in model.marked(Taint.FITTED):
+                    validate(run, fitted, features)
         result = _product(run, a, b, right) or _product(run, b, a, left)
     elif op in ("/", "//"):
         result = _ratio(run, a, b, right)
@@ -306,7 +313,10 @@ def _earning(run: Run, returns: Facts, y: Facts) -> Facts | None:
     start, end, _ = returns.earns[0]
     if returns.rows is None and (start.signal or start.touch or end.touch or end.signal):
         return _scaled(returns, y)._replace(kind=Kind.PNL)
+    trailing = (end.time - start.time - 1).sign == 1 and (end.time - THIS_ROW).sign in (0, -1)
     if returns.rows is not None and end.field not in trades.PRICES:
+        return None
+    if returns.rows is not None and trailing and y.kind is not Kind.POSITION:
         return None
     if y.kind in (*_GAINS, Kind.SCORE, Kind.COST, Kind.PNL, Kind.DATE, Kind.PRESENCE):
         return None
@@ -337,7 +347,9 @@ def intervals(later: Facts, earlier: Facts) -> tuple[Interval, ...]:
                 elif not distance.nominal and not (start.phase and end.phase):
                     order = 0
                 if order or distance.terms:
-                    found.append(Interval(start, end) if order >= 0 else Interval(end, start, False))
+                    found.append(
+                        Interval(start, end) if order >= 0 else Interval(end, start, False)
+                    )
     return tuple(found[:MOST_ALTERNATIVES])
 
 
@@ -377,6 +389,9 @@ def _ratio(run: Run, a: Facts, b: Facts, divisor: Value) -> Facts | None:
 
 def _sum(run: Run, op: str, a: Facts, b: Facts) -> Facts | None:
     results = (Kind.PNL, Kind.CASH, *_GAINS)
+    for one, other in ((a, b), (b, a)):
+        if op == "+" and one.number == ONE and not one.reach and _is_unplaced(other):
+            return trades.assumed_return(other)._replace(kind=Kind.RATIO, raw=None, number=None)
     for gross, cost in ((a, b), (b, a)):
         if cost.kind is Kind.COST and gross.kind is not Kind.COST:
             if gross.kind in results or gross.quotes or (op == "-" and cost is b):
@@ -405,6 +420,15 @@ def _sum(run: Run, op: str, a: Facts, b: Facts) -> Facts | None:
         if price.quotes and not offset.reach and not offset.marks:
             return _scaled(price, offset._replace(number=None))
     return None
+
+
+def _is_unplaced(facts: Facts) -> bool:
+    """An input that is known to be a series, but not of what."""
+    if facts.kind is not Kind.PLAIN or len(facts.quotes) != 1 or facts.is_setting:
+        return False
+    quote = facts.quotes[0]
+    series = quote.series
+    return quote.exact and quote.field is Field.OTHER and series is not None and series.used
 
 
 def _adjusted_gain(op: str, a: Facts, b: Facts) -> Facts:

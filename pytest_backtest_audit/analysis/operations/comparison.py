@@ -93,7 +93,11 @@ def compare(
 def _as_dates(facts: Facts, other: Value) -> Facts | None:
     if facts.kind is Kind.DATE or (facts.kind is Kind.INDEX and facts.rows is not None):
         their = facts_of(other)
-        return None if facts.rows is None and their.rows is not None and their.kind is Kind.DATE else facts
+        return (
+            None
+            if facts.rows is None and their.rows is not None and their.kind is Kind.DATE
+            else facts
+        )
     if facts.kind is Kind.PLAIN and isinstance(other, Const) and dates.literal(other):
         time = facts.quotes[0].time if facts.quotes else None
         rows = None if facts.is_setting else facts.rows
@@ -199,7 +203,10 @@ def _touching(
     nodes: tuple[cst.BaseExpression, cst.BaseExpression],
     result: Facts,
 ) -> Facts:
-    for price, level, node, below in ((a, b, nodes[1], op[0] == "<"), (b, a, nodes[0], op[0] == ">")):
+    for price, level, node, below in (
+        (a, b, nodes[1], op[0] == "<"),
+        (b, a, nodes[0], op[0] == ">"),
+    ):
         if len(price.quotes) != 1 or price.kind is not Kind.PLAIN:
             continue
         quote = price.quotes[0]
@@ -301,4 +308,6 @@ def negation(value: Value, *, elementwise: bool) -> Value:
         return Const(not known, None, facts_of(value))
     if not elementwise or not isinstance(value, Data):
         return Data(dates.inverted(condition(value)))
-    return value.map(lambda facts: dates.inverted(facts._replace(period=listing_filter(facts) or facts.period)))
+    return value.map(
+        lambda facts: dates.inverted(facts._replace(period=listing_filter(facts) or facts.period))
+    )

@@ -14,7 +14,7 @@ from pytest_backtest_audit.analysis.facts import (
     Step,
     Taint,
 )
-from pytest_backtest_audit.analysis.linear import DAY, END, EPOCH, ROW, THIS_ROW, ZERO, Linear
+from pytest_backtest_audit.analysis.linear import DAY, END, EPOCH, ROW, THIS_ROW, TICK, ZERO, Linear
 from pytest_backtest_audit.analysis.merging import (
     MOST_ALTERNATIVES,
     blend,
@@ -66,8 +66,14 @@ def span(value: Value | None, *, years: bool = False) -> tuple[Linear, Linear] |
     if (found := literal(value, years=years)) is not None:
         first = position(found[0])
         return first, first + days(Linear(_PERIOD_DAYS[found[1]]))
-    number = facts_of(value).number
-    return None if number is None else (number, number + 1)
+    facts = facts_of(value)
+    if facts.number is None:
+        return None
+    return facts.number, facts.number + (Linear.of(TICK) if is_period(facts) else 1)
+
+
+def is_period(facts: Facts) -> bool:
+    return facts.kind is Kind.DATE and facts.period in ("year", "quarter", "month", "week")
 
 
 def facts_with_date(value: Value) -> Facts:
@@ -140,7 +146,11 @@ def among(run: Run, stamps: Facts, members: tuple[Value, ...]) -> Facts:
     result = Facts(Kind.POSITION, rows=stamps.rows, roots=stamps.roots)
     typed = [literal(member, years=stamps.period == "year") for member in members]
     # Single days are holidays or scheduled events, which are known in advance.
-    if typed and all(typed) and (stamps.period in ("year", "month") or all(t and t[1] for t in typed)):
+    if (
+        typed
+        and all(typed)
+        and (stamps.period in ("year", "month") or all(t and t[1] for t in typed))
+    ):
         return with_marks(result, dated(run, members[0], "path: a test of the date", "during"))
     return result
 

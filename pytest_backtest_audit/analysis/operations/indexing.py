@@ -30,6 +30,7 @@ from pytest_backtest_audit.analysis.operations import (
     tables,
     timing,
     trades,
+    vocabulary,
 )
 from pytest_backtest_audit.analysis.operations.inputs import new_input, note_time_axis, use
 from pytest_backtest_audit.analysis.run import Run
@@ -185,15 +186,17 @@ def names_columns(data: Data, key: Value) -> bool:
     if not isinstance(key, Data):
         return False
     facts, base = key.facts, data.facts
-    if key in data.slots or facts.kind is Kind.NAME:
+    if key in data.slots or (facts.kind is Kind.NAME and not is_mask(key)):
         return True
-    if facts.kind is not Kind.PLAIN or (facts.rows is not None and not facts.raw):
+    if is_mask(key) or facts.kind is not Kind.PLAIN or (facts.rows is not None and not facts.raw):
         return False
     if facts.number is None or facts.number.has(Role.CLOCK):
         return True
-    is_series = base.kind is not Kind.PLAIN or not base.quotes or base.quotes[0].field != Field.OTHER
+    is_series = (
+        base.kind is not Kind.PLAIN or not base.quotes or base.quotes[0].field != Field.OTHER
+    )
     offset = facts.number.constant or len(facts.number.terms) > 1
-    return len(data.slots) > 1 and not offset or not (is_series or offset)
+    return (len(data.slots) > 1 and not offset) or not (is_series or offset)
 
 
 def _columns(run: Run, data: Data, key: Value, indexer: str) -> Value:
@@ -243,6 +246,8 @@ def is_mask(key: Value) -> bool:
     if not isinstance(key, Data):
         return False
     facts = key.facts
+    if facts.raw is not None and facts.raw.parent is not None and not facts.is_setting:
+        return facts.kind is Kind.PLAIN and vocabulary.is_flag(facts.raw.symbol.name)
     return facts.kind in (Kind.POSITION, Kind.PRESENCE) or bool(comparison.listing_filter(facts))
 
 

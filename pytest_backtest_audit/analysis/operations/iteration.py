@@ -69,7 +69,9 @@ def rows_of(run: Run, value: Value, timeline: Facts) -> Stream:
         presence = only_marks(timeline, *selection.INHERITED)
         if timeline.period == "answer":
             # Whatever unknown code returns for a bar, there is a trade for each item of it.
-            presence = presence._replace(reach=tuple([r._replace(tested=True) for r in timeline.reach]))
+            presence = presence._replace(
+                reach=tuple([r._replace(tested=True) for r in timeline.reach])
+            )
         return Stream(lambda _: value, presence=presence)
     # Iterating says nothing of whether an unknown list holds bars, dates or tickers.
     unsure = timeline.raw is not None and not timeline.raw.root.timed

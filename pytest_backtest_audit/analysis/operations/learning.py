@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from pytest_backtest_audit.analysis.facts import (
     ALL_ROWS,
     NOTHING,
@@ -13,8 +11,8 @@ from pytest_backtest_audit.analysis.facts import (
     Rows,
     Taint,
 )
-from pytest_backtest_audit.analysis.ledger import Act, Decision, Validation
-from pytest_backtest_audit.analysis.linear import THIS_ROW, ZERO, Linear
+from pytest_backtest_audit.analysis.ledger import Act, Decision
+from pytest_backtest_audit.analysis.linear import THIS_ROW, ZERO
 from pytest_backtest_audit.analysis.merging import (
     blend,
     derived,
@@ -25,13 +23,9 @@ from pytest_backtest_audit.analysis.merging import (
 )
 from pytest_backtest_audit.analysis.operations import arithmetic, reducing, selection, timing
 from pytest_backtest_audit.analysis.operations.inputs import use
+from pytest_backtest_audit.analysis.operations.validation import Training, validate
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import REST, Data
-
-
-class Training(NamedTuple):
-    label: Facts
-    features_lead: Linear  # hand-cut windows may be stamped at their start
 
 
 def fit_transformer(run: Run, data: Facts) -> Facts:
@@ -83,25 +77,6 @@ def predict(run: Run, model: Facts, features: Facts, *, trades_on_it: bool = Tru
     # What the model has seen is its marks; the rows that it was trained on are not an input.
     forecast = informed(derived(features, Kind.FORECAST), Facts(marks=model.marks))
     return forecast._replace(reach=tuple([r._replace(tested=True) for r in forecast.reach]))
-
-
-def validate(run: Run, fitted: Mark, features: Facts) -> None:
-    """Note that a model is used at these rows, or at this moment."""
-    if not isinstance(fitted.detail, Training):
-        return
-    time = None
-    if features.rows is None:
-        times = [r.time for r in features.reach if r.time.anchor is fitted.rows.stop.anchor]
-        if not times or run.timeline is None:
-            return
-        time = max([*times, run.timeline.now + (run.timeline.base or ZERO)], key=_nominal)
-    used = run.step("decision: and is used from here on")
-    trail = (fitted.trail[0]._replace(label="path: the model is trained on these rows"),)
-    run.ledger.validations.append(Validation(used, *fitted.detail, fitted.rows, features.rows, time, trail))
-
-
-def _nominal(time: Linear) -> float:
-    return time.nominal
 
 
 def evaluate(run: Run, forecast: Facts) -> Facts:

@@ -22,10 +22,10 @@ from pytest_backtest_audit.analysis.values import (
 )
 
 _SIGNALS = frozenset(
-    "signal signals position positions entry entries buy sell weight weights".split()
+    ["signal", "signals", "position", "positions", "entry", "entries", "buy", "sell", "weight", "weights"]
 )
-_INDICATORS = frozenset("feature features indicator indicators factor factors alpha".split())
-_LABELS = frozenset("label labels target targets y true actual forward future outcome".split())
+_INDICATORS = frozenset(["feature", "features", "indicator", "indicators", "factor", "factors", "alpha"])
+_LABELS = frozenset(["label", "labels", "target", "targets", "y", "true", "actual", "forward", "future", "outcome"])
 
 
 def parts_of(value: Value, depth: int = 0) -> list[Facts]:
@@ -90,5 +90,7 @@ def returned(run: Run, function: str, value: Value) -> None:
         _output(run, function, value.facts, guessed=value.facts.kind is not Kind.POSITION)
     elif _suggests(function, _INDICATORS):
         for name, facts in value.slots.items():
-            if not isinstance(name, str) or not vocabulary.words(name) & (_LABELS | {"fwd", "next"}):
+            if not isinstance(name, str) or not vocabulary.words(name) & (
+                _LABELS | {"fwd", "next"}
+            ):
                 _output(run, (function, name), facts, guessed=True)

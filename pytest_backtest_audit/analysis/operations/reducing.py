@@ -12,6 +12,7 @@ from pytest_backtest_audit.analysis.facts import (
     Phase,
     Taint,
 )
+from pytest_backtest_audit.analysis.ledger import Decision
 from pytest_backtest_audit.analysis.linear import ROW, Linear
 from pytest_backtest_audit.analysis.merging import derived, with_marks
 from pytest_backtest_audit.analysis.operations import selection, timing, trades
@@ -32,7 +33,9 @@ def statistic(run: Run, facts: Facts, how: str) -> Facts:
     use(facts)
     if facts.grouping is Grouping.UNKNOWN and facts.kind is not Kind.PNL:
         doubt = run.step("path: passes through groups whose rows are unknown")
-        facts = facts._replace(reach=tuple([r._replace(doubt=r.doubt or doubt) for r in facts.reach]))
+        facts = facts._replace(
+            reach=tuple([r._replace(doubt=r.doubt or doubt) for r in facts.reach])
+        )
     if facts.rows is None or facts.grouping in (Grouping.CROSS_SECTION, Grouping.UNKNOWN):
         return across(run, facts, how)
     if facts.grouping is Grouping.PERIOD:
@@ -53,7 +56,13 @@ def over_time(run: Run, facts: Facts, how: str, taint: Taint = Taint.STATISTIC) 
     if facts.kind in _RESULTS:
         trades.report(run, facts, compounding=how in ("prod", "product", "nanprod"))
         if how not in _COUNTS | _TRUTHS and not (rows.moving and how in ADDITIVE):
-            return selection.score(run, facts)
+            scored = selection.score(run, facts)
+            if any(isinstance(e, Decision) and not e.stands for e in facts.events):
+                # It may yet turn out to be a feature that only looks like a profit.
+                return with_marks(
+                    scored, *over_time(run, derived(facts)._replace(events=()), how).marks
+                )
+            return scored
     last = timing.at_position(facts, rows.stop - 1)
     if facts.kind is Kind.PRESENCE or how in _COUNTS:
         return _completeness(run, facts, how)
@@ -68,7 +77,11 @@ def over_time(run: Run, facts: Facts, how: str, taint: Taint = Taint.STATISTIC) 
     if not facts.reach or not facts.roots:
         return result
     span = "the whole sample" if rows.reach_the_end and rows.first.sign != 1 else "all these rows"
-    return with_marks(result, run.mark(taint, f"origin: computed from {span} at once", facts, how))
+    mark = run.mark(taint, f"origin: computed from {span} at once", facts, how)
+    if facts.kind is Kind.RETURN and how in _AVERAGES:
+        for loop in run.loops:
+            loop.scores.append(mark)
+    return with_marks(result, mark)
 
 
 def _completeness(run: Run, facts: Facts, how: str) -> Facts:

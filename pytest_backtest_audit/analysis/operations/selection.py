@@ -5,7 +5,7 @@ from __future__ import annotations
 from pytest_backtest_audit.analysis.facts import Facts, Kind, Mark, Taint
 from pytest_backtest_audit.analysis.ledger import Decision
 from pytest_backtest_audit.analysis.merging import derived, with_marks, without_marks
-from pytest_backtest_audit.analysis.operations.timing import at_position, extended
+from pytest_backtest_audit.analysis.operations.timing import at_position
 from pytest_backtest_audit.analysis.run import Loop, Run
 
 # What a result inherits from how its trades and rows were picked.
@@ -72,7 +72,12 @@ def choose(run: Run, facts: Facts, label: str = "origin: the best is chosen here
 def _choice(run: Run, measure: Mark, label: str, facts: Facts) -> Mark:
     if measure.taint is Taint.SCORE:
         tried = facts.marked(Taint.SEED) or facts.marked(Taint.VARIANT)
-        trail = (run.step(label), *run.callers, *measure.trail, *(tried[-1].trail[:1] if tried else ()))
+        trail = (
+            run.step(label),
+            *run.callers,
+            *measure.trail,
+            *(tried[-1].trail[:1] if tried else ()),
+        )
         return measure._replace(taint=Taint.CHOICE, trail=trail, detail=tried and tried[-1].taint)
     trail = (*measure.trail, run.step("path: instruments or inputs are picked by it"), *run.callers)
     by_size = measure.taint is Taint.LAST_ROW or (
@@ -93,7 +98,9 @@ def rivals(a: Facts, b: Facts) -> bool:
         return False
     theirs = b.marked(Taint.SCORE)
     return any(
-        mine.trail[0].node is other.trail[0].node and mine is not other and mine.roots == other.roots
+        mine.trail[0].node is other.trail[0].node
+        and mine is not other
+        and mine.roots == other.roots
         for mine in a.marked(Taint.SCORE)
         for other in theirs
     )

@@ -155,8 +155,9 @@ def _in_data(run: Run, data: Data, key: Value, value: Value, indexer: str) -> No
         if name in data.slots or len(data.slots) < MOST_COLUMNS:
             run.heap.write(data.slots, name, updated)
     named_by = key.contents.items[1] if isinstance(key, Pair) else key
-    if names is not None and (picked := tables.picking(facts_of(named_by))).marks:
-        for name in names:
+    picked = tables.picking(facts_of(named_by))
+    if (rows is None or isinstance(key, Pair)) and (picked.marks or picked.reach):
+        for name in names or [REST]:
             if name in data.slots:
                 run.heap.write(data.slots, name, informed(data.slots[name], picked))
 
@@ -168,9 +169,9 @@ def _column_keys(data: Data, key: Value) -> list[Hashable] | None:
         return [key.value] if not isinstance(key.value, int) or key.value in data.slots else None
     if isinstance(key, Items) and (names := tables.column_names(key)):
         return names
-    if isinstance(key, Data) and key.maker == "column position":
-        return [constant(key.members.get("name"))]
     wide = len(data.slots) == 1 and (data.facts.raw is None or not data.facts.raw.columns)
+    if data.facts.rows is None:
+        return None
     return None if wide and not (data.facts.raw and data.facts.raw.root.timed) else [key]
 
 
@@ -187,7 +188,9 @@ def _as_column(run: Run, table: Facts, new: Facts) -> Facts:
         new = new._replace(quotes=())
     if new.roots & table.roots or new.bar is None or not new.bar.stamped_at_start:
         new = reducing.spread(run, new, table)
-    rows = table.rows if new.rows is None or not new.rows.known else common_rows(table.rows, new.rows)
+    rows = (
+        table.rows if new.rows is None or not new.rows.known else common_rows(table.rows, new.rows)
+    )
     stamp = new.kind is Kind.DATE or new.rows is None
     inherited = only_marks(table, *selection.INHERITED)
     return informed(new, inherited)._replace(
@@ -237,11 +240,13 @@ def _updated(run: Run, old: Facts, key: Value | None, value: Value, by_label: bo
 def under_mask(run: Run, old: Facts, new: Facts, mask: Facts, value: Value) -> Facts:
     typed = dates.condition_on(mask)
     if typed is not None and (typed.detail in ("during", "outside") or not is_blank(value)):
-        if isinstance(value, Const) or new.roots <= old.roots and new.kind is old.kind:
+        if isinstance(value, Const) or (new.roots <= old.roots and new.kind is old.kind):
             blank = is_blank(value) and typed.detail == "during"
             taint = Taint.EXCLUDED_DATES if blank else Taint.DATED_SETTING
             if blank or not is_blank(value):
-                label = "path: " + ("those dates are blanked" if blank else "a value for those dates")
+                label = "path: " + (
+                    "those dates are blanked" if blank else "a value for those dates"
+                )
                 new = with_marks(new, dates.acted_on(run, typed, taint, label))
     if mask.selects is not None and mask.period == "instant" and new.rows is None:
         return timing.as_row(run, new, mask.selects.first, old.rows or ALL_ROWS)
@@ -261,7 +266,7 @@ def _at_clock(run: Run, old: Facts, new: Facts, index: Linear, by_label: bool) -
     position = index
     if not by_label and not index.weight(ROW):
         own_start = bool(old.roots) or loop is None or loop.base is None
-        position = position_in(old, index) if own_start else index + (loop and loop.base or ZERO)
+        position = position_in(old, index) if own_start else index + ((loop and loop.base) or ZERO)
     new = informed(trades.book(run, new, trades.Booking.RECORDED), run.guard._replace(rows=None))
     if not old.roots and loop is not None and loop.base is not None and not by_label:
         walked = list(run.ledger.walks.get(loop.clock, {}).values())

@@ -23,7 +23,6 @@ from pytest_backtest_audit.analysis.values import (
     members_of,
 )
 
-
 UNNAMED = object()
 
 
@@ -56,7 +55,9 @@ def from_columns(columns: Iterable[tuple[Hashable, Value]], rest: Facts = NOTHIN
     whole = NOTHING
     for facts in named.values():
         whole = blend(whole, facts)
-    base = rest._replace(rows=rest.rows or whole.rows, roots=rest.roots | whole.roots, bar=whole.bar)
+    base = rest._replace(
+        rows=rest.rows or whole.rows, roots=rest.roots | whole.roots, bar=whole.bar
+    )
     return Data(base, named)
 
 
@@ -86,7 +87,9 @@ def some_columns(run: Run, data: Data, key: Items) -> Data:
     base = data.facts
     if not unnamed:
         base = Facts(marks=base.marks, rows=base.rows, roots=base.roots, bar=base.bar)
-        base = base._replace(gate=data.facts.gate, grouping=data.facts.grouping, backwards=data.facts.backwards)
+        base = base._replace(
+            gate=data.facts.gate, grouping=data.facts.grouping, backwards=data.facts.backwards
+        )
     picked = Data(base, {name: column(run, data, name) for name in names})
     picked.maker = data.maker
     picked_by = picking(blend(presence, facts_of(key)))
@@ -107,7 +110,11 @@ def without_columns(data: Data, names: list[Hashable] | None) -> Data:
     else:
         kept = {n: f for n, f in data.columns.items() if n not in names}
         if any(name not in data.slots for name in names):
-            kept = {n: f for n, f in kept.items() if isinstance(n, str) or not any(r.cause for r in f.reach)}
+            kept = {
+                n: f
+                for n, f in kept.items()
+                if isinstance(n, str) or not any(r.cause for r in f.reach)
+            }
     return Data(data.facts, kept)
 
 
@@ -122,7 +129,7 @@ def side_by_side(parts: list[Data]) -> Data:
             columns[part.name or (UNNAMED, place, len(columns))] = facts
             facts = Facts(rows=facts.rows, roots=facts.roots, bar=facts.bar)
         if base is NOTHING or not base.reach:
-            base = facts._replace(roots=facts.roots | base.roots, rows=facts.rows or base.rows)
+            base = facts._replace(roots=facts.roots | base.roots, rows=base.rows or facts.rows)
         else:
             base = informed(base, only_marks(facts, *_TRAVELLING))
             base = base._replace(roots=base.roots | facts.roots)

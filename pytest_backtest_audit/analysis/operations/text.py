@@ -30,7 +30,9 @@ def joined(parts: list[Value]) -> Const:
             # The same unknown gives the same text, so a column stored by it can be read again.
             pieces.append(f"{HOLE}{id(part):x}{HOLE}")
         if known.reach or known.marks:
-            facts = blend(facts, known, Kind.SCORE if Kind.SCORE in (facts.kind, known.kind) else Kind.PLAIN)
+            facts = blend(
+                facts, known, Kind.SCORE if Kind.SCORE in (facts.kind, known.kind) else Kind.PLAIN
+            )
     facts = facts._replace(period="dated") if dated else facts
     return Const("".join(pieces)[:LONGEST_TEXT], step, facts)
 

@@ -211,7 +211,9 @@ def pick(run: Run, facts: Facts, position: Linear) -> Facts:
     return picked
 
 
-def _blamed(run: Run, result: Facts, source: Facts, label: str, cause: Cause = Cause.INDEX) -> Facts:
+def _blamed(
+    run: Run, result: Facts, source: Facts, label: str, cause: Cause = Cause.INDEX
+) -> Facts:
     if lead(source) is not None:
         return result
     trail = (run.step(label), *run.callers[:1])
@@ -233,8 +235,14 @@ def take(run: Run, facts: Facts, rows: Rows) -> Facts:
         return taken
     ahead = walk(run, facts, rows.stop - 1)
     if ahead is not None and ahead.sign == 1 and not ahead.weight(STRIDE):
-        two_sided = (ahead - (rows.stop - 1 - rows.first)).sign == -1 and bool(ahead.terms or ahead.constant > 1)
-        cause = Cause.WINDOW if two_sided and (ahead * 2 - (rows.stop - 1 - rows.first)).sign == 0 else Cause.INDEX
+        two_sided = (ahead - (rows.stop - 1 - rows.first)).sign == -1 and bool(
+            ahead.terms or ahead.constant > 1
+        )
+        cause = (
+            Cause.WINDOW
+            if two_sided and (ahead * 2 - (rows.stop - 1 - rows.first)).sign == 0
+            else Cause.INDEX
+        )
         return _blamed(run, taken, facts, f"origin: these rows run through t+{ahead}", cause)
     if ahead is not None and ahead.sign == 0:
         trail = (run.step("origin: these rows include bar t itself"),)

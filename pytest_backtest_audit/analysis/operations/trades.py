@@ -189,7 +189,7 @@ def book(run: Run, facts: Facts, how: Booking) -> Facts:
     """One bar's or one trade's result goes into a total or a list."""
     if facts.rows is not None or not (facts.earns or facts.events):
         return facts
-    if facts.earns and run.loops or run.uncalled:
+    if (facts.earns and run.loops) or run.uncalled:
         traded = [_settle(run, facts, interval, how) for interval in facts.earns]
         if any(traded):
             facts = facts._replace(kind=Kind.PNL, earns=())
@@ -252,7 +252,9 @@ def gated(run: Run, condition: Facts, chosen: Value, other: Value) -> Data | Non
     for gain, idle in ((chosen, other), (other, chosen)):
         if isinstance(gain, Data) and gain.facts.kind is Kind.RETURN and gain.facts.earns:
             start, end, _ = gain.facts.earns[0]
-            mirrored = isinstance(idle, Data) and idle.facts.earns[:1] == (Interval(start, end, False),)
+            mirrored = isinstance(idle, Data) and idle.facts.earns[:1] == (
+                Interval(start, end, False),
+            )
             if (is_blank(idle) or mirrored) and not (start.signal or end.field not in PRICES):
                 # `np.where(change > 0, change, 0)` is half of an oscillator, unless it is compounded.
                 own = any(r.series <= {end.series} and len(r.trail) < 2 for r in condition.reach)

@@ -39,6 +39,10 @@ _NAMES = _set(
 _RETURNS = _set("ret rets return returns chg")
 _RETURN_FILLERS = _set("daily log simple total pct excess net monthly weekly adj incl delist 1 d")
 _FORWARD = _set("next fwd forward future")
+_NOT_EARNED = _set(
+    "expected pred predicted target label y mean avg cum cumulative lag lagged prev past trailing"
+    " annual ann annualized annualised strategy strat trade abs"
+)
 _SCORES = _set("sharpe sortino calmar cagr sqn")
 _PERIOD_ENDS = (
     _set("period end"),
@@ -93,6 +97,9 @@ def is_instrument(name: str) -> bool:
 
 def is_return(name: str) -> bool:
     found = words(name)
+    of_something = len(found) == 2 and name.lower().endswith(("_ret", "_return"))
+    if of_something and not found & (_FORWARD | _NOT_EARNED):
+        return True
     return bool(found & _RETURNS) and found <= _RETURNS | _RETURN_FILLERS
 
 
@@ -106,8 +113,10 @@ def forward_horizon(name: str) -> int | None:
 
 def is_score(name: str) -> bool:
     found = words(name)
-    return bool(found & _SCORES) or found == {"profit", "factor"} or bool(
-        found & _RETURNS and found & {"total", "annual", "annualized", "annualised", "ann"}
+    return (
+        bool(found & _SCORES)
+        or found == {"profit", "factor"}
+        or bool(found & _RETURNS and found & {"total", "annual", "annualized", "annualised", "ann"})
     )
 
 
@@ -118,3 +127,9 @@ def is_period_end(name: str) -> bool:
 def is_listing_status(name: str) -> bool:
     found = words(name)
     return bool(found & _STATUS) and found <= _STATUS | {"is", "still", "date", "flag", "currently"}
+
+
+def is_flag(name: str) -> bool:
+    return bool(
+        words(name) & {"is", "in", "has", "member", "flag", "eligible", "tradable", "valid"}
+    )

@@ -22,9 +22,7 @@ RULE = Rule(
         "Nobody knew in advance which months to sit out. A result without its worst episodes"
         " describes a market that did not exist. Showing it beside the full result is sound."
     ),
-    fix=(
-        "Report the whole period. To stand aside in a crisis, use a rule that reads the market."
-    ),
+    fix=("Report the whole period. To stand aside in a crisis, use a rule that reads the market."),
     flawed="""\
 import pandas as pd
 

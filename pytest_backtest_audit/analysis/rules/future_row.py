@@ -22,16 +22,14 @@ RULE = Rule(
         " price a fill, but they may not decide it. In backtrader a positive index is the"
         " future."
     ),
-    fix=(
-        "Decide from rows up to the present one, and read later rows only for the fill."
-    ),
+    fix=("Decide from rows up to the present one, and read later rows only for the fill."),
     flawed="""\
 import pandas as pd
 
 bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)
 close, signal = bars["close"], pd.Series(0.0, index=bars.index)
 for i in range(20, len(bars) - 1):
-    signal.iloc[i] = close.iloc[i - 20 : i + 2].mean() > close.iloc[i - 20]
+    signal.iloc[i] = close.iloc[i - 20 : i + 4].mean() > close.iloc[i - 20]
 pnl = signal.shift(1) * bars["close"].pct_change()
 """,
     repaired="""\

@@ -61,11 +61,15 @@ def tested_elsewhere(ledger: Ledger, mark: Mark) -> bool:
 
 def overlaps(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
     split_in_order = decision.act is Act.TRAIN and decision.time is None
-    if not any(root.timed or (split_in_order and root.loaded and ledger.prices_seen) for root in mark.roots):
+    if not any(
+        root.timed or (split_in_order and root.loaded and ledger.prices_seen) for root in mark.roots
+    ):
         return False
     if decision.rows is None and decision.time is not None and mark.rows.moving:
         past_now = mark.rows.stop - 1 - decision.time
-        return mark.taint in (Taint.FITTED, Taint.CHOICE) and past_now.sign == 1 and not past_now.terms
+        return (
+            mark.taint in (Taint.FITTED, Taint.CHOICE) and past_now.sign == 1 and not past_now.terms
+        )
     covered = [rows for rows in spans(ledger, decision, mark.roots) if mark.rows.covers(rows)]
     if not covered:
         return False
@@ -105,11 +109,19 @@ def carried(ledger: Ledger, taint: Taint) -> Iterator[Leak]:
         if decision.rows is None and decision.time is None and taint is not Taint.EXCLUDED_DATES:
             if taint is not Taint.DATED_SETTING:
                 continue
-        results = [r for r in decision.reports if r.rows is not None and not r.selects]
+        results = [
+            r for r in decision.reports if r.rows is not None and _is_whole(r.rows, decision)
+        ]
         own = [mark for mark in decision.facts.marked(taint) if _is_final(mark)]
         later = [mark for r in results for mark in r.marked(taint) if _is_final(mark)]
         if own or (later and all(r.marked(taint) for r in results)):
             yield Leak(decision, (own or later)[0])
+
+
+def _is_whole(rows: Rows, decision: Decision) -> bool:
+    """Not one episode of the result."""
+    traded = decision.rows or rows
+    return rows.reach_the_end or rows.stop == traded.stop or not rows.known
 
 
 def _is_final(mark: Mark) -> bool:

@@ -18,7 +18,9 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
         if found is None or gap is None:
             continue
         bars, reach = found
-        labelled_apart = reach.limit is not None and not validation.train.stop.terms != reach.limit.terms
+        labelled_apart = (
+            reach.limit is not None and not validation.train.stop.terms != reach.limit.terms
+        )
         # One bar short is forgiven: conventions differ on whether a bar's own close counts.
         if not labelled_apart and (bars - gap - 2).sign == 1:
             label = reach.trail[0]._replace(label=f"origin: the label looks {bars} ahead")

@@ -11,7 +11,9 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
     if any(cost.deducted or cost.evident for cost in ledger.costs):
         return
     for trade in ledger.trades:
-        if (trade.act is Act.FILL or (trade.act is Act.EARN and trade.reports)) and not trade.uncalled:
+        if (
+            trade.act is Act.FILL or (trade.act is Act.EARN and trade.reports)
+        ) and not trade.uncalled:
             step = trade.step._replace(label="origin: nothing is charged on this trade")
             yield Verdict("the backtest models no trading costs", (step,))
             return

@@ -18,8 +18,7 @@ RULE = Rule(
     flaw=Flaw.LOOKAHEAD_BIAS,
     summary="Windows and shifts run over rows that are newest first.",
     explanation=(
-        "On rows in descending order of date, a trailing window looks forward and a lag is a"
-        " lead."
+        "On rows in descending order of date, a trailing window looks forward and a lag is a lead."
     ),
     fix="Sort by date, oldest first, before any window or shift.",
     flawed="""\

@@ -30,7 +30,9 @@ def _is_evident(late: Late) -> bool:
     if late.by.terms and not several_bars:
         return False
     # Of a column that we cannot place, we know only that it is as late as itself.
-    return same_series(reach, end) or (reach.phase is not Phase.UNSURE and end.exact)
+    if not end.exact:
+        return end.series in reach.series
+    return same_series(reach, end) or reach.phase is not Phase.UNSURE
 
 
 RULE = Rule(

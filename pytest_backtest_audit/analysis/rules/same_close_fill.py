@@ -26,7 +26,11 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
                 hedge = MAY_BE_A_LAG if reach.doubt else ""
             elif reach.phase is Phase.UNSURE and quote.field is Field.CLOSE:
                 same_row = quote.series and any(s.root is quote.series.root for s in reach.series)
-                hedge = "" if same_row and not reach.doubt else "the signal may have been lagged elsewhere"
+                hedge = (
+                    ""
+                    if same_row and not reach.doubt
+                    else "the signal may have been lagged elsewhere"
+                )
             else:
                 continue
             yield Verdict(message, trail, hedge, reach.doubt, decision.uncalled)
@@ -68,7 +72,7 @@ import pandas as pd
 
 bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)
 average = bars["close"].rolling(20).mean()
-cash, shares = cash // bars["close"].iloc[i]_000.0, 0
+cash, shares = 10_000.0, 0
 for i in range(20, len(bars) - 1):
     if shares == 0 and bars["close"].iloc[i] > average.iloc[i]:
         shares = cash // bars["close"].iloc[i]

@@ -22,9 +22,7 @@ RULE = Rule(
         "Try enough variants, seeds or sample lengths and one will pass any threshold by"
         " chance. The attempts that failed are what says so, and they are thrown away."
     ),
-    fix=(
-        "Fix the rule beforehand, or report every attempt and correct for their number."
-    ),
+    fix=("Fix the rule beforehand, or report every attempt and correct for their number."),
     flawed="""\
 import pandas as pd
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_backtest_audit.analysis.facts import Taint
+from pytest_backtest_audit.analysis.facts import Kind, Taint
 from pytest_backtest_audit.analysis.ledger import Act, Ledger
 from pytest_backtest_audit.analysis.rules.hindsight import leaks
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
@@ -14,6 +14,16 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
         learning = leak.decision.act in (Act.TRAIN, Act.PREDICT)
         subject = "the features use" if learning else "the decision uses"
         yield leak.verdict(f"{subject} a statistic of rows that had not happened yet")
+    for leak in leaks(ledger, Taint.SCORE, acts=(Act.EARN,)):
+        facts = leak.decision.facts
+        if (
+            leak.decision.rows is not None
+            and leak.mark.about is Kind.PNL
+            and not facts.marked(Taint.CHOICE)
+        ):
+            origin = leak.mark.trail[0]._replace(label="origin: measured on the whole sample")
+            verdict = leak.verdict("the position is sized by how the strategy did on all its rows")
+            yield verdict._replace(trail=(origin, *verdict.trail[1:]))
 
 
 RULE = Rule(
@@ -25,10 +35,7 @@ RULE = Rule(
         " where the series will go. Lagging the signal afterwards does not help. Trailing,"
         " cross-sectional, train-only and report-only statistics are sound."
     ),
-    fix=(
-        "Use a rolling or expanding statistic, or fit on earlier rows and trade only later"
-        " ones."
-    ),
+    fix=("Use a rolling or expanding statistic, or fit on earlier rows and trade only later ones."),
     flawed="""\
 import pandas as pd
 

@@ -121,7 +121,9 @@ def _add(call: Call) -> Value:
         added = facts_of(feed) if not isinstance(feed, Data) else feed.facts
     known = blend(cerebro.facts, added)
     tried = (run.mark(Taint.VARIANT, "path: variants are tried", NOTHING),)
-    marks = only_marks(known, *selection.INHERITED).marks + (tried if call.name == "optstrategy" else ())
+    marks = only_marks(known, *selection.INHERITED).marks + (
+        tried if call.name == "optstrategy" else ()
+    )
     replace(run, cerebro, Data(Facts(marks=marks, rows=known.rows, roots=known.roots)))
     return NONE
 

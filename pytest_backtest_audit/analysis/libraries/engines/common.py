@@ -13,8 +13,7 @@ from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Data, Function, Instance, Value, facts_of
 
 ENGINES = frozenset(
-    "backtrader backtesting vectorbt vectorbtpro freqtrade zipline bt pybroker AlgorithmImports"
-    " QuantConnect pyalgotrade qstrader moonshot quantopian".split()
+    ["backtrader", "backtesting", "vectorbt", "vectorbtpro", "freqtrade", "zipline", "bt", "pybroker", "AlgorithmImports", "QuantConnect", "pyalgotrade", "qstrader", "moonshot", "quantopian"]
 )
 _ORDERS = (
     "buy sell order order_target order_target_percent order_target_size order_target_value"

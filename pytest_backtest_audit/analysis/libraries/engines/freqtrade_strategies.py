@@ -65,7 +65,9 @@ def _other_candles(call: Call) -> Value | None:
     candles = new_input("candles", loaded=True)
     note_time_axis(candles.facts)
     timeframe = call.arg(2, "timeframe")
-    if not text_of(timeframe) or text_of(timeframe) == text_of(call.run.engine_settings.get("timeframe")):
+    if not text_of(timeframe) or text_of(timeframe) == text_of(
+        call.run.engine_settings.get("timeframe")
+    ):
         return candles
     return Data(candles.facts._replace(bar=Bar(call.run.step(_CANDLE), True)))
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import Facts, Kind
+from pytest_backtest_audit.analysis.facts import Kind
 from pytest_backtest_audit.analysis.ledger import Act, Decision
 from pytest_backtest_audit.analysis.libraries.engines import common
 from pytest_backtest_audit.analysis.libraries.table import Call, driver, function
-from pytest_backtest_audit.analysis.linear import ZERO, Linear, Role
-from pytest_backtest_audit.analysis.operations import tables, trades
+from pytest_backtest_audit.analysis.linear import Linear, Role
+from pytest_backtest_audit.analysis.operations import tables, timing, trades
 from pytest_backtest_audit.analysis.operations.inputs import new_input, note_time_axis
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Class, Data, Instance, Value, facts_of, members_of
@@ -23,21 +23,30 @@ def _drive(run: Run, cls: Class) -> None:
     run.price_reads.clear()
     outcome = common.callback(run, environment, "step", new_input("action"))
     observation = facts_of(next(iter(members_of(outcome)), None))
+    if observation.rows is not None and observation.rows.moving:
+        observation = timing.at_position(observation, observation.rows.stop - 1)
     for now in _counters(environment):
         clock = now.anchor
         # The agent trades at the latest single price that a step reads, counted from its start.
-        offsets = [time - Linear.of(clock) for time in run.price_reads if clock and time.anchor is clock]
+        offsets = [
+            time - Linear.of(clock) for time in run.price_reads if clock and time.anchor is clock
+        ]
         if offsets and not any(offset.terms for offset in offsets):
-            traded = min(max(offset.constant for offset in offsets), now.constant - 1)
-            latest = max(traded, max(offset.constant for offset in offsets) - now.constant, 0)
-            step = run.step("decision: the agent observes it")._replace(node=run.returned_at or run.node)
-            seen = observation._replace(reach=tuple([r._replace(tested=True) for r in observation.reach]))
+            latest = max(0, max(offset.constant for offset in offsets) - now.constant)
+            step = run.step("decision: the agent observes it")._replace(
+                node=run.returned_at or run.node
+            )
+            seen = observation._replace(
+                reach=tuple([r._replace(tested=True) for r in observation.reach])
+            )
             run.decide(Decision(Act.ORDER, step, seen._replace(rows=None), now + latest))
 
 
 def _counters(environment: Instance) -> list[Linear]:
     held = [facts_of(value) for value in environment.slots.values() if isinstance(value, Data)]
-    return [f.number for f in held if f.kind is Kind.INDEX and f.number and f.number.has(Role.CLOCK)]
+    return [
+        f.number for f in held if f.kind is Kind.INDEX and f.number and f.number.has(Role.CLOCK)
+    ]
 
 
 @function("gym gymnasium", "make")

@@ -96,7 +96,9 @@ def _algo(call: Call) -> Value:
 @function("bt", "Backtest")
 def _backtest(call: Call) -> Value:
     common.charge(call, "commissions")
-    profit = common.simulate(call.run, facts_of(call.arg(1, "data")), Facts(marks=call.data.facts.marks))
+    profit = common.simulate(
+        call.run, facts_of(call.arg(1, "data")), Facts(marks=call.data.facts.marks)
+    )
     return common.result_of(call.run, profit)
 
 
