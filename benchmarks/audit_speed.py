@@ -19,13 +19,13 @@ from pathlib import Path
 BARE_PARSE = """
 import pathlib, time, libcst
 texts = [path.read_bytes() for path in sorted(pathlib.Path().rglob("*.py"))]
-start = time.perf_counter()
+start, cpu = time.perf_counter(), time.process_time()
 for text in texts:
     try:
         libcst.parse_module(text)
     except Exception:
         pass
-print(time.perf_counter() - start)
+print(time.perf_counter() - start, time.process_time() - cpu)
 """
 AUDIT = [sys.executable, "-P", "-m", "pytest_backtest_audit", "check", "--format", "json"]
 GROWTH = 10
@@ -48,7 +48,7 @@ print(strategy_{n}(prices).sum())
 class Cost:
     seconds: float
     cpu_seconds: float
-    peak_mb: float  # of the largest single process
+    peak_mb: float = 0  # of the largest single process
 
 
 def audit(folder, *flags):
@@ -64,7 +64,8 @@ def audit(folder, *flags):
 
 
 def bare_parse(folder):
-    return float(subprocess.check_output([sys.executable, "-P", "-c", BARE_PARSE], cwd=folder))
+    printed = subprocess.check_output([sys.executable, "-P", "-c", BARE_PARSE], cwd=folder)
+    return Cost(*map(float, printed.split()))
 
 
 def lay_out(target, folder, files, copies=1):
@@ -80,10 +81,10 @@ def lay_out(target, folder, files, copies=1):
 
 
 def show(label, cost, base, target):
-    ratio = cost.seconds / base
+    ratio = cost.seconds / base.seconds
     print(
         f"{label:28}{cost.seconds:7.2f} s{ratio:7.2f}x  (target {target}x; "
-        f"CPU {cost.cpu_seconds:.2f} s, peak {cost.peak_mb:.0f} MB)"
+        f"CPU time {cost.cpu_seconds / base.cpu_seconds:.2f}x, peak {cost.peak_mb:.0f} MB)"
     )
 
 
@@ -95,7 +96,7 @@ def speed(scratch, folder, files, repeats):
         for _ in range(repeats)
     ]
     bare, cold, rerun = map(min, zip(*rounds, strict=True))
-    print(f"{'bare libcst parse':28}{bare:7.2f} s")
+    print(f"{'bare libcst parse':28}{bare.seconds:7.2f} s")
     show("cold", cold, bare, 1.5)
     show("unchanged rerun", rerun, bare, 0.15)
 
@@ -106,7 +107,7 @@ def scaling(scratch, folder, files):
         audit(scratch / f"x{n}", "--no-cache", *lay_out(scratch / f"x{n}", folder, sample, n))
         for n in (1, GROWTH)
     )
-    show(f"{len(sample) * GROWTH} files against {len(sample)}", many, few.seconds, 12)
+    show(f"{len(sample) * GROWTH} files against {len(sample)}", many, few, 12)
 
     costs = []
     for strategies in (100, 100 * GROWTH):
@@ -115,7 +116,7 @@ def scaling(scratch, folder, files):
         (scratch / "long.py").write_text(head + body)
         costs.append(audit(scratch, "--no-cache", "long.py"))
     lines = body.count("\n")
-    show(f"{lines} lines against {lines // GROWTH}", costs[1], costs[0].seconds, 12)
+    show(f"{lines} lines against {lines // GROWTH}", costs[1], costs[0], 12)
 
 
 def main():

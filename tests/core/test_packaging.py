@@ -12,8 +12,8 @@ from tests.core.support import FLAWED, git, write
 CHECKOUT = Path(__file__).parents[2]
 
 
-def succeed(*command):
-    done = subprocess.run(command, capture_output=True, text=True)
+def succeed(*command, cwd=None):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -52,6 +52,10 @@ def test_the_wheel_audits_a_file_with_only_its_declared_dependencies(dist, progr
     )
     assert not list(package.parent.glob("pandas"))
     succeed(programs / "fincad", "--help")
+    outputs = ["--log", tmp_path / "log", "--html", tmp_path / "page.html"]
+    succeed(
+        programs / "audit-backtests", "calibrate", "--auditor", "keyword", *outputs, cwd=tmp_path
+    )
 
 
 def test_it_installs_from_a_git_url(dist, programs, tmp_path):
