@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
-from pytest_backtest_audit.analysis.linear import END, LENGTH, ZERO, Linear, Role, Symbol
+from pytest_backtest_audit.analysis.linear import END, EPOCH, LENGTH, ZERO, Linear, Role, Symbol
 
 if TYPE_CHECKING:
     import libcst as cst
@@ -24,6 +24,7 @@ class Step(NamedTuple):
 
 
 Trail = tuple[Step, ...]
+MONTH = 31
 
 
 class Phase(IntEnum):
@@ -63,6 +64,22 @@ class Kind(Enum):
     SCORE = auto()
     PVALUE = auto()
     FORECAST = auto()
+
+
+class Trait(Enum):
+    """What else a mask or a value is known to mean."""
+
+    INSTANT = auto()  # selects the rows of one time stamp
+    OTHER_ROWS = auto()  # selects rows that are no single span
+    LISTED = auto()
+    DELISTED = auto()
+    MISSING = auto()
+    PRESENT = auto()
+    SIGNIFICANT = auto()
+    ANSWER = auto()  # what unknown code made of the present bar
+    FIRST_VALUE = auto()
+    LOOKS_AHEAD = auto()  # the name of a column that does
+    DATED = auto()  # text with a date in it
 
 
 class Grouping(Enum):
@@ -140,6 +157,21 @@ class Rows(NamedTuple):
             return other.known or self.first.sign in (0, 1, None)
         overhang = self.stop - other.stop
         return other.known and (overhang.sign in (0, 1) or (overhang + 2).sign == 1)
+
+    def runs_into(self, later: Rows) -> bool:
+        """Whether these rows end well inside a holdout that was cut from the sample's end."""
+        if not (self.known and later.known) or self.reach_the_end or self.moving or later.moving:
+            return False
+        held_out = later.first.weight(LENGTH) > self.first.weight(LENGTH) or (
+            later.first.weight(EPOCH) and (later.first - self.first).nominal > 0
+        )
+        shared = self.stop - later.first
+        return (
+            bool(held_out)
+            and shared.sign == 1
+            and shared.nominal > MONTH
+            and ((later.stop - self.stop).sign == 1)
+        )
 
     def precedes(self, other: Rows) -> bool:
         return (other.first + 2 - self.stop).sign in (0, 1)
@@ -262,6 +294,7 @@ class Facts(NamedTuple):
     bar: Bar | None = None
     grouping: Grouping | None = None
     period: str = ""  # for a date: the unit that it was rounded to
+    trait: Trait | None = None
     selects: Rows | None = None  # for a mask on dates: the rows where it holds
     gate: Facts | None = None  # the mask that these rows passed
     touches: tuple[Touch, ...] = ()

@@ -18,6 +18,8 @@ from pytest_backtest_audit.analysis.values import (
     Items,
     Mapping,
     Value,
+    constant,
+    entries_of,
     facts_of,
     influenced,
 )
@@ -112,6 +114,7 @@ def _settling_dates(a: Value, b: Value, condition: Facts) -> Facts:
     """A test of typed dates matters when it picks a setting, not when it starts a backtest."""
     held = [v.value for v in (a, b) if isinstance(v, Const) and not isinstance(v.value, bool)]
     numbers = [n for n in held if isinstance(n, int | float) and not 0 < abs(n) < FEE_SIZED]
+    bundles = all(isinstance(v, Instance | Mapping | Items) for v in (a, b))
     marks = []
     for mark in condition.marks:
         if mark.taint is not Taint.DATED_SETTING or not mark.detail:
@@ -120,9 +123,15 @@ def _settling_dates(a: Value, b: Value, condition: Facts) -> Facts:
             blank = numbers[:1] == [0] and isinstance(a, Const)
             taint = Taint.EXCLUDED_DATES if blank else Taint.DATED_SETTING
             marks.append(mark._replace(taint=taint, detail=None))
-        elif len(numbers) == 2 and all(numbers):
+        elif (len(numbers) == 2 and all(numbers)) or (bundles and _are_settings(a, b)):
             marks.append(mark._replace(detail=None))
     return condition._replace(marks=tuple(marks))
+
+
+def _are_settings(*bundles: Value) -> bool:
+    sizes = [[constant(item) for item in entries_of(bundle)] for bundle in bundles]
+    numbers = [n for bundle in sizes for n in bundle if isinstance(n, int | float)]
+    return all(sizes) and any(abs(n) >= FEE_SIZED for n in numbers) and sizes[0] != sizes[1]
 
 
 def join(a: Value, b: Value, *, optional: bool = False, depth: int = 0) -> Value:

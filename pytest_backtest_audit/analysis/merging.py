@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from pytest_backtest_audit.analysis.facts import (
     NOTHING,
+    Cause,
     Facts,
     Kind,
     Mark,
@@ -39,15 +40,19 @@ def _later(a: Reach, b: Reach) -> Reach:
     return a if b.series <= a.series else a._replace(series=a.series | b.series)
 
 
+def _same_sort(a: Reach, b: Reach) -> bool:
+    return a.tested is b.tested and (a.cause is Cause.WINDOW) is (b.cause is Cause.WINDOW)
+
+
 def latest(a: tuple[Reach, ...], b: tuple[Reach, ...]) -> tuple[Reach, ...]:
-    """The latest reach from each anchor, signals apart from other reads."""
+    """The latest reach from each anchor, signals and two-sided windows apart from other reads."""
     if not a or not b or a is b:
         return a or b
     merged = list(a)
     for reach in b:
         anchor = reach.time.anchor
         for i, other in enumerate(merged):
-            if other.tested is reach.tested and other.time.anchor is anchor:
+            if other.time.anchor is anchor and _same_sort(other, reach):
                 merged[i] = other if other is reach else _later(other, reach)
                 break
         else:

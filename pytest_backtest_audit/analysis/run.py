@@ -57,6 +57,7 @@ class Run(ABC):
         self.fills = 0  # how many prices were kept or booked; a signal is spent by a fill
         self.uncalled = False
         self.constructing = False
+        self.simulated = False  # it made up market data
         self.engine = ""
         self.files: dict[str, Value] = {}  # what the program saved, by path
         self.price_reads: list[Linear] = []  # the times of single prices that were read

@@ -275,6 +275,13 @@ def members_of(value: Value | None) -> tuple[Value, ...]:
     return () if value is None or is_none(value) else (value,)
 
 
+def entries_of(value: Value) -> list[Value]:
+    """What a list, a dict or an object holds."""
+    if isinstance(value, Items):
+        return list(value.contents.items)
+    return list(value.slots.values()) if isinstance(value, Mapping | Instance) else []
+
+
 def facts_of(value: Value | None, depth: int = 0) -> Facts:
     """Everything that is known of a value, its columns or items taken together."""
     if isinstance(value, Data):

@@ -7,7 +7,7 @@ import libcst as cst
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind
 from pytest_backtest_audit.analysis.heap import element
 from pytest_backtest_audit.analysis.interpreter import names, syntax
-from pytest_backtest_audit.analysis.interpreter.core import Interpreter, executes
+from pytest_backtest_audit.analysis.interpreter.core import Exchange, Interpreter, executes
 from pytest_backtest_audit.analysis.interpreter.expressions import OPERATORS, key_of, named
 from pytest_backtest_audit.analysis.libraries import table
 from pytest_backtest_audit.analysis.linear import ROW, THIS_ROW
@@ -27,6 +27,7 @@ from pytest_backtest_audit.analysis.values import (
     Data,
     Instance,
     Items,
+    Method,
     Module,
     Value,
     constant,
@@ -43,8 +44,6 @@ def _assign(run: Interpreter, node: cst.Assign) -> str:
     if isinstance(value, Data) and syntax.is_self_update(target, node.value):
         assert isinstance(node.value, cst.BinaryOperation)
         value = _accumulated(run, value, OPERATORS.get(type(node.value.operator), ""))
-    elif run.purchase is not None:
-        _all_in(run, target, value)
     for assigned in node.targets:
         assign(run, assigned.target, named(run, value, node), node)
     return ""
@@ -83,6 +82,8 @@ def _accumulated(run: Interpreter, total: Data, op: str) -> Data:
     """`total` has just been updated from its own earlier value."""
     facts = total.facts
     if facts.rows is not None and not facts.is_setting:
+        if op in "+-":
+            trades.pay(run, NOTHING, tuple([quote for quote in facts.quotes if quote.touch]))
         return total
     if facts.quotes and op in "+-" and facts.kind not in (Kind.INDEX, Kind.DATE):
         trades.pay(run, facts, facts.quotes)
@@ -98,15 +99,14 @@ def _accumulated(run: Interpreter, total: Data, op: str) -> Data:
     return Data(facts._replace(kind=kind, quotes=(), earns=(), number=None, reach=untested))
 
 
-def _all_in(run: Interpreter, target: cst.BaseExpression, value: Value) -> None:
-    """`shares = cash / price` and then `cash = 0` is a purchase at that price."""
-    assert run.purchase is not None
-    price, funds, guard = run.purchase
-    if constant(value, 1) == 0 and guard is run.guard:
-        named = any(syntax.same_expression(target, part) for part in syntax.operands(funds))
-        if named or facts_of(run.evaluate(target)).kind is Kind.CASH:
-            trades.pay(run, NOTHING, arithmetic.negated(price.facts).quotes)
-            run.purchase = None
+def _all_in(run: Interpreter, exchange: Exchange, target: cst.BaseExpression) -> None:
+    """`shares = cash / price` and then `cash = 0` is a purchase at that price; so for a sale."""
+    if exchange.guard is not run.guard or exchange.scope is not run.scope:
+        return
+    spent = any(syntax.same_expression(target, part) for part in syntax.operands(exchange.given))
+    if spent or (exchange.quotes[0].sign < 0 and facts_of(run.evaluate(target)).kind is Kind.CASH):
+        trades.pay(run, NOTHING, tuple([q._replace(exact=False) for q in exchange.quotes]))
+        run.exchange = None
 
 
 def assign(run: Interpreter, target: cst.BaseExpression, value: Value, at: cst.CSTNode) -> None:
@@ -114,6 +114,9 @@ def assign(run: Interpreter, target: cst.BaseExpression, value: Value, at: cst.C
         _unpack(run, target, value, at)
         return
     run.node = at
+    if run.exchange is not None and constant(value, 1) == 0:
+        _all_in(run, run.exchange, target)
+        run.node = at
     if isinstance(value, Data) and len(value.slots) == 1:
         value = _traced(run, value, target)
     if isinstance(target, cst.Name):
@@ -133,6 +136,7 @@ def assign(run: Interpreter, target: cst.BaseExpression, value: Value, at: cst.C
         if not table.set_item(run, container, key, value):
             storing.store(run, container, key, value)
             outputs.stored(run, container, key)
+            _write_through(run, target.value, container)
 
 
 def _traced(run: Interpreter, value: Data, target: cst.BaseExpression) -> Data:
@@ -184,3 +188,17 @@ def _unpack(run: Interpreter, target: cst.Tuple | cst.List, value: Value, at: cs
     parts += [Data(NOTHING)] * (len(places) - len(parts))
     for place, part in zip(places, parts, strict=False):
         assign(run, place.value, named(run, part, at) if isinstance(part, Const) else part, at)
+
+
+def _write_through(run: Interpreter, column: cst.BaseExpression, written: Value) -> None:
+    """`table["signal"][rows] = 1` was meant for the table, and older pandas puts it there."""
+    if isinstance(written, Method) and isinstance(column, cst.Attribute):
+        column, written = column.value, written.receiver
+    if not isinstance(written, Data) or not isinstance(column, cst.Subscript | cst.Attribute):
+        return
+    at = run.node
+    owner = run.evaluate(column.value)
+    run.node = at
+    if isinstance(owner, Data) and written.name is not None and written.name in owner.slots:
+        run.heap.write(owner.slots, written.name, written.facts)
+        outputs.stored(run, owner, Const(written.name))

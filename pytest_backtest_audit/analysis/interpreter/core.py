@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import libcst as cst
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Quote
 from pytest_backtest_audit.analysis.heap import Writes
 from pytest_backtest_audit.analysis.ledger import Ledger
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     Class,
-    Data,
     Function,
     Instance,
     Scope,
@@ -49,6 +48,15 @@ class Frame:
     receiver: Value | None = None
 
 
+class Exchange(NamedTuple):
+    """Cash turned into shares, or shares into cash: a trade, if what was given then goes."""
+
+    quotes: tuple[Quote, ...]
+    given: cst.BaseExpression
+    guard: Facts
+    scope: Scope
+
+
 class Interpreter(Run):
     expressions: ClassVar[dict[type, Callable[[Interpreter, Any], Value]]] = {}
     # A statement's handler returns how it leaves the block, or "" when it falls through.
@@ -58,6 +66,7 @@ class Interpreter(Run):
         super().__init__(ledger)
         self.project = project
         self.steps = 0
+        self.testing = False  # a comparison is being evaluated
         self.frames = [Frame(None)]
         self.modules: dict[Source, Scope] = {}
         self.literals: dict[cst.CSTNode, Value] = {}
@@ -66,7 +75,7 @@ class Interpreter(Run):
         self.spent: dict[cst.CSTNode, tuple[int, int]] = {}  # calls and steps, by function
         self.contexts: dict[str, Value] = {}
         self.changing_attributes: dict[str, bool] = {}
-        self.purchase: tuple[Data, cst.BaseExpression, Facts] | None = None
+        self.exchange: Exchange | None = None
 
     def evaluate(self, node: cst.BaseExpression) -> Value:
         self.steps += 1

@@ -33,6 +33,10 @@ def visit_uncalled(run: Interpreter, module: Scope) -> None:
     text = "\n".join(cell.text for cell in module.parsed.source.cells)
     mentions = Counter(re.findall(r"(\w+)\s*\(", text))
     run.uncalled = True
+    if run.simulated:
+        # A demonstration on made-up data does not show what real callers pass.
+        run.spent.clear()
+        run.instances.clear()
     done = 0
     while done < len(run.defined):
         batch = [d for d in run.defined[done:] if _home(d) is module.parsed]

@@ -10,7 +10,7 @@ import libcst as cst
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Field, Kind, Phase, Quote, Step
 from pytest_backtest_audit.analysis.heap import choose, join
 from pytest_backtest_audit.analysis.interpreter import names, syntax
-from pytest_backtest_audit.analysis.interpreter.core import Interpreter, evaluates
+from pytest_backtest_audit.analysis.interpreter.core import Exchange, Interpreter, evaluates
 from pytest_backtest_audit.analysis.merging import blend
 from pytest_backtest_audit.analysis.operations import (
     arithmetic,
@@ -70,12 +70,20 @@ def _name(run: Interpreter, node: cst.Name) -> Value:
 
 def _at_level(run: Interpreter, node: cst.BaseExpression, value: Value) -> Value:
     """Under `if low <= stop:`, `stop` is the price at which that order is said to fill."""
+    if not isinstance(value, Data):
+        return value
     for touch in run.touches:
-        if syntax.same_expression(node, touch.level) and isinstance(value, Data):
+        if touch.side is Field.OPEN:
+            run.ledger.handles_gaps |= not run.testing and _is_open(value.facts)
+        elif syntax.same_expression(node, touch.level):
             trail = (touch.step, Step(run.scope.parsed, node, "path: filled at the level itself"))
             quote = Quote(touch.time, Phase.DURING, Field.LEVEL, None, False, None, trail, touch)
             return Data(Facts(reach=value.facts.reach, marks=value.facts.marks, quotes=(quote,)))
     return value
+
+
+def _is_open(facts: Facts) -> bool:
+    return any(quote.field is Field.OPEN for quote in facts.quotes)
 
 
 @evaluates(cst.Integer, cst.Float, cst.SimpleString)
@@ -160,10 +168,22 @@ def _binary(run: Interpreter, node: cst.BinaryOperation) -> Value:
     left, right = run.evaluate(node.left), run.evaluate(node.right)
     run.node = node
     result = arithmetic.binary(run, OPERATORS.get(type(node.operator), "^"), left, right)
-    if isinstance(result, Data) and result.facts.kind is Kind.QUANTITY and isinstance(right, Data):
-        if right.facts.quotes and right.facts.rows is None:
-            run.purchase = (right, node.left, run.guard)
+    if isinstance(result, Data) and result.facts.kind in (Kind.QUANTITY, Kind.CASH):
+        _note_exchange(run, node, left, right)
     return result
+
+
+def _note_exchange(run: Interpreter, node: cst.BinaryOperation, left: Value, right: Value) -> None:
+    buying = isinstance(node.operator, cst.Divide | cst.FloorDivide)
+    if not buying and not isinstance(node.operator, cst.Multiply):
+        return
+    sides = [(right, node.left)] if buying else [(right, node.left), (left, node.right)]
+    for price, given in sides:
+        facts = price.facts if isinstance(price, Data) else NOTHING
+        if facts.quotes and facts.rows is None and facts.kind is Kind.PLAIN:
+            quotes = (arithmetic.negated(facts) if buying else facts).quotes
+            run.exchange = Exchange(quotes, given, run.guard, run.scope)
+            return
 
 
 @evaluates(cst.UnaryOperation)
@@ -205,6 +225,7 @@ def _boolean(run: Interpreter, node: cst.BooleanOperation) -> Value:
 
 @evaluates(cst.Comparison)
 def _comparison(run: Interpreter, node: cst.Comparison) -> Value:
+    testing, run.testing = run.testing, True
     left_node, left = node.left, run.evaluate(node.left)
     result: Value | None = None
     for target in node.comparisons:
@@ -221,6 +242,7 @@ def _comparison(run: Interpreter, node: cst.Comparison) -> Value:
             test = _identity(left, right, negated=op is cst.IsNot)
         result = test if result is None else arithmetic.binary(run, "&", result, test)
         left_node, left = target.comparator, right
+    run.testing = testing
     return result or NONE
 
 
@@ -247,9 +269,9 @@ def _conditional(run: Interpreter, node: cst.IfExp) -> Value:
     inherited = comparison.guarding(condition)
     run.guard, run.touches = blend(guard, inherited), touches + condition.touches
     chosen = run.evaluate(node.body)
-    run.touches = touches
+    run.touches = touches + comparison.gap_tests(condition)
     other = run.evaluate(node.orelse)
-    run.guard = guard
+    run.guard, run.touches = guard, touches
     run.node = node
     if (held := trades.gated(run, inherited, chosen, other)) is not None:
         return held

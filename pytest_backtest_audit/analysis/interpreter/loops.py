@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 import libcst as cst
 
-from pytest_backtest_audit.analysis.facts import ALL_ROWS, NOTHING, Facts, Kind, Mark, Taint
+from pytest_backtest_audit.analysis.facts import ALL_ROWS, NOTHING, Facts, Kind, Mark, Taint, Trait
 from pytest_backtest_audit.analysis.heap import Writes
 from pytest_backtest_audit.analysis.interpreter import names, syntax
 from pytest_backtest_audit.analysis.interpreter.assignments import assign
@@ -357,4 +357,4 @@ def _comprehension(
 def _may_be_excluded_column(run: Interpreter, clause: cst.CompFor) -> bool:
     """A filter that cannot be evaluated may be just what keeps a label out of the features."""
     name = run.scope.slots.get(syntax.dotted(clause.target))
-    return isinstance(name, Const) and name.facts.period == "looks ahead"
+    return isinstance(name, Const) and name.facts.trait is Trait.LOOKS_AHEAD

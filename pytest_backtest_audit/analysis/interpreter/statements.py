@@ -53,7 +53,7 @@ def _return(run: Interpreter, node: cst.Return) -> str:
     run.node = node
     if run.touches or (isinstance(value, Data) and value.facts.quotes):
         value = changed(value, lambda facts: trades.kept(run, facts))
-    if run.touches and isinstance(value, Const):
+    if run.touches and isinstance(value, Const) and value.value:
         value = Data(value.facts._replace(kind=Kind.POSITION, touches=run.touches))
     run.frames[-1].returns.append((value, run.guard))
     run.frames[-1].last_return = node
@@ -173,7 +173,8 @@ def branch(run: Interpreter, condition: Facts, then: Arm, otherwise: Arm) -> str
     left_guard = run.guard
     left = run.heap.undo(checkpoint)
     skips = typed is not None and typed.detail == "during" and left_by in ("continue", "return")
-    run.guard, run.screen, run.touches = skipping if skips else guard, screen, outer[2]
+    run.guard, run.screen = skipping if skips else guard, screen
+    run.touches = outer[2] + comparison.gap_tests(condition)
     right_by = otherwise()
     right_guard = run.guard
     right = run.heap.undo(checkpoint)

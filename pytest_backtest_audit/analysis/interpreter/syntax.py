@@ -102,7 +102,29 @@ def is_generator(function: cst.FunctionDef) -> bool:
 
 
 _SERIES_METHODS = frozenset(
-    ["mean", "std", "min", "max", "sum", "rank", "rolling", "ewm", "shift", "diff", "cumsum", "cumprod", "quantile", "median", "dropna", "pct_change", "expanding", "index", "iloc", "reindex", "corr"]
+    [
+        "mean",
+        "std",
+        "min",
+        "max",
+        "sum",
+        "rank",
+        "rolling",
+        "ewm",
+        "shift",
+        "diff",
+        "cumsum",
+        "cumprod",
+        "quantile",
+        "median",
+        "dropna",
+        "pct_change",
+        "expanding",
+        "index",
+        "iloc",
+        "reindex",
+        "corr",
+    ]
 )
 
 

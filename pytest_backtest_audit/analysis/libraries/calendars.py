@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 
-from pytest_backtest_audit.analysis.facts import ALL_ROWS, Facts, Kind, Taint
+from pytest_backtest_audit.analysis.facts import ALL_ROWS, Facts, Kind, Taint, Trait
 from pytest_backtest_audit.analysis.libraries.table import Call, function, method, operation, prop
 from pytest_backtest_audit.analysis.libraries.unknown_code import note_dates
 from pytest_backtest_audit.analysis.linear import END, THIS_ROW, Linear, Role
@@ -206,6 +206,6 @@ def _among(call: Call) -> Value:
     if facts.kind is Kind.DATE:
         among = dates.among(call.run, facts, members_of(other))
         unknown_part = not among.marks and facts.period != "cycle"
-        return Data(among._replace(period="others") if unknown_part else among)
+        return Data(among._replace(trait=Trait.OTHER_ROWS) if unknown_part else among)
     picked = Facts(reach=theirs.reach if theirs.rows is None else (), marks=theirs.marks)
     return Data(informed(derived(facts, Kind.POSITION), picked))

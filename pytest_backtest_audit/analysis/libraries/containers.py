@@ -31,6 +31,7 @@ from pytest_backtest_audit.analysis.values import (
     changed,
     constant,
     facts_of,
+    members_of,
     text_of,
 )
 
@@ -261,7 +262,7 @@ def _format(call: Call) -> Value:
             assert isinstance(piece, Const)
             parts += [Const(literal, piece.step, piece.facts), value]
         return text.joined(parts)
-    return text.joined(call.values)
+    return text.joined([part for value in call.values for part in members_of(value)])
 
 
 @method(ANY, of=Const)

@@ -10,9 +10,10 @@ from pytest_backtest_audit.analysis.facts import (
     Facts,
     Kind,
     Taint,
+    Trait,
     unknown_rows,
 )
-from pytest_backtest_audit.analysis.libraries.python import row_count
+from pytest_backtest_audit.analysis.libraries.python import drawn_at_random, row_count
 from pytest_backtest_audit.analysis.libraries.table import (
     Call,
     crosswise,
@@ -40,8 +41,9 @@ from pytest_backtest_audit.analysis.operations import (
     tables,
     timing,
     trades,
+    vocabulary,
 )
-from pytest_backtest_audit.analysis.operations.inputs import use
+from pytest_backtest_audit.analysis.operations.inputs import new_input, use
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,
@@ -97,13 +99,14 @@ def _elementwise(call: Call) -> Value:
 )
 def _simulated(call: Call) -> Value:
     """Random numbers are simulated market data if there are many, else a drawn parameter."""
-    from pytest_backtest_audit.analysis.libraries.python import _random
-    from pytest_backtest_audit.analysis.operations.inputs import new_input
 
     if call.name in ("choice", "permutation", "shuffle") and call.inputs().reach:
         return Data(Facts(rows=unknown_rows()))
     many = call.name in ("normal", "standard_normal", "randn", "standard_t", "lognormal")
-    return new_input(loaded=True) if many and call.run.timeline is None else _random(call) or NONE
+    if many and call.run.timeline is None:
+        call.run.simulated = True
+        return new_input(loaded=True)
+    return drawn_at_random(call) or NONE
 
 
 @function("numpy torch", "array asarray asanyarray ascontiguousarray tensor from_numpy FloatTensor")
@@ -292,21 +295,19 @@ def _keep_where(call: Call) -> Value | None:
 @operation("isna isnull isnan notna notnull isfinite isinf", "numpy pandas math")
 @method("is_null is_not_null is_nan is_not_nan is_finite")
 def _presence(call: Call) -> Value:
-    state = "present" if "not" in call.name or "finite" in call.name else "missing"
-
-    def presence(facts: Facts) -> Facts:
-        use(facts)
-        gone = comparison.listing_filter(facts) == "delisted"
-        if gone:
-            return Facts(
-                Kind.POSITION,
-                rows=facts.rows,
-                period="listed" if state == "missing" else "delisted",
-            )
-        last = [m._replace(taint=Taint.FINAL_RANK) for m in facts.marked(Taint.LAST_ROW)]
-        return Facts(Kind.PRESENCE, (), tuple(last), facts.rows, facts.roots, period=state)
-
-    return Data(presence(call.data.facts if call.data.facts.rows else facts_of(call.data)))
+    present = "not" in call.name or "finite" in call.name
+    data = call.data
+    facts = data.facts if data.facts.rows else facts_of(data)
+    use(facts)
+    departure = isinstance(data.name, str) and vocabulary.is_departure(data.name)
+    if facts.trait is Trait.DELISTED or (departure and facts.rows is not None):
+        listing = Trait.DELISTED if present else Trait.LISTED
+        return Data(Facts(Kind.POSITION, rows=facts.rows, trait=listing))
+    last = tuple([m._replace(taint=Taint.FINAL_RANK) for m in facts.marked(Taint.LAST_ROW)])
+    # Where a mark is set only on some rows, having one is the signal.
+    reach = tuple([r for r in facts.reach if r.cause is Cause.WINDOW])
+    trait = Trait.PRESENT if present else Trait.MISSING
+    return Data(Facts(Kind.PRESENCE, reach, last, facts.rows, facts.roots, trait=trait))
 
 
 @operation("mean nanmean average std nanstd var nanvar median nanmedian sum nansum prod nanprod")
@@ -363,7 +364,7 @@ def _best(call: Call) -> Value:
         return Data(selection.winner(call.run, facts))
     if crosswise(call, 1) or facts.grouping is not None:
         return Data(derived(facts, Kind.POSITION)._replace(grouping=None))
-    found = reducing.over_time(call.run, derived(facts), call.name)
+    found = reducing.over_time(call.run, derived(facts), call.name if facts.quotes else "argmax")
     kind = Kind.DATE if call.name.startswith("idx") else Kind.INDEX
     offset = Linear.fresh("several") + (facts.rows.first if kind is Kind.DATE else 0)
     return Data(Facts(kind, marks=found.marks, number=offset))

@@ -12,6 +12,7 @@ from pytest_backtest_audit.analysis.facts import (
     Kind,
     Mark,
     Taint,
+    Trait,
     unknown_rows,
 )
 from pytest_backtest_audit.analysis.libraries.table import (
@@ -65,6 +66,8 @@ from pytest_backtest_audit.analysis.values import (
     members_of,
     text_of,
 )
+
+_DATE_BOUND = re.compile(r"""([<>]=?)\s*["'](\d{4}[-\d]*)["']""")
 
 
 @function("pandas polars", "DataFrame Series from_dict from_records from_pandas")
@@ -130,7 +133,7 @@ def _level(call: Call) -> Value:
 @prop("columns")
 def _columns(run: Run, data: Data, name: str) -> Value:
     names: list[Value] = [
-        Const(key, None, Facts(period="looks ahead") if timing.lead(facts) else NOTHING)
+        Const(key, None, Facts(trait=Trait.LOOKS_AHEAD) if timing.lead(facts) else NOTHING)
         for key, facts in data.columns.items()
         if isinstance(key, str)
     ]
@@ -362,6 +365,12 @@ def _query(call: Call) -> Value:
     data, words = call.data, set(re.findall(r"\w+", text_of(call.arg(1, "expr"))))
     named = blend_all(facts for name, facts in data.columns.items() if name in words)
     by_date = any(vocabulary.is_other_date(word) or word in ("index", "year") for word in words)
+    if by_date and (bounds := _DATE_BOUND.findall(text_of(call.arg(1, "expr")))):
+        typed = call.run.step("")
+        for op, day in bounds:
+            mask = comparison.compare(call.run, op, Data(dates_of(data.facts)), Const(day, typed))
+            data = indexing.select_rows(call.run, data, mask, by_label=True)
+        return data
     if by_date or not words:
         return data.map(lambda facts: timing.take(call.run, facts, unknown_rows()))
     mask = comparison.as_signal(call.run, derived(named))._replace(rows=data.facts.rows)
@@ -406,7 +415,7 @@ def _sort(call: Call) -> Value:
             return data
         order = run.step("origin: the rows are put newest first") if descending else None
         return data.map(lambda facts: facts._replace(backwards=order))
-    if by.kind is Kind.NAME:
+    if by.kind is Kind.NAME or by.raw is not None:
         return data.map(lambda facts: facts)
     if by.rows is not None:
         return data.map(lambda facts: timing.take(run, facts, unknown_rows()))
@@ -505,7 +514,7 @@ def _fill_with(call: Call) -> Value:
         by = filler.slots.get(name, filler.facts) if isinstance(filler, Data) else given
         if by.is_setting or facts.kind is Kind.DATE:
             return facts
-        if by.period == "first value":
+        if by.trait is Trait.FIRST_VALUE:
             return timing.hindsight(
                 call.run, facts, Taint.BACKFILL, "origin: gaps get the first value that comes later"
             )
@@ -538,7 +547,9 @@ def _output(call: Call) -> Value:
 @method("lower upper strip split contains startswith endswith group json duplicated")
 def _text(call: Call) -> Value:
     facts = call.data.facts
-    if call.name == "json" or (facts.kind is Kind.NAME and call.name in ("upper", "lower", "strip")):
+    if call.name == "json" or (
+        facts.kind is Kind.NAME and call.name in ("upper", "lower", "strip")
+    ):
         return call.data
     if call.name == "duplicated":
         return Data(Facts(Kind.POSITION, rows=facts.rows))

@@ -159,8 +159,7 @@ def grouping_by(run: Run, data: Data, keys: list[Value]) -> Grouping:
         return Grouping.UNKNOWN if many else Grouping.PERIOD
     calendar = any(facts.period == "cycle" for facts in found)
     if (
-        (by_name
-        and len(found) == 1)
+        (by_name and len(found) == 1)
         or calendar
         or (found and all(f.kind is Kind.POSITION for f in found))
     ):

@@ -414,7 +414,7 @@ def _seed(call: Call) -> Value:
 
 @function("random")
 @method(ANY, of="random")
-def _random(call: Call) -> Value:
+def drawn_at_random(call: Call) -> Value:
     """A random draw in a loop is another attempt, whatever the loop's variable."""
     run = call.run
     if not run.loops:

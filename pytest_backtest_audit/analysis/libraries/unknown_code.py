@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import ALL_ROWS, Facts, Field, Kind, Taint, unknown_rows
+from pytest_backtest_audit.analysis.facts import (
+    ALL_ROWS,
+    Facts,
+    Field,
+    Kind,
+    Taint,
+    Trait,
+    unknown_rows,
+)
 from pytest_backtest_audit.analysis.linear import Role
 from pytest_backtest_audit.analysis.merging import blend, blend_all, derived, informed, with_marks
-from pytest_backtest_audit.analysis.operations import dates, outputs, selection
+from pytest_backtest_audit.analysis.operations import dates, outputs, selection, vocabulary
 from pytest_backtest_audit.analysis.operations.inputs import new_input
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Data, Value, facts_of
@@ -29,7 +37,7 @@ def fetched(run: Run, values: list[Value], *, returned: bool = False) -> Data:
     dated = any(
         f.number is not None and f.number.has(Role.CLOCK) and f.kind is Kind.DATE for f in known
     )
-    dated |= run.timeline is not None and any(f.period == "dated" for f in known)
+    dated |= run.timeline is not None and any(f.trait is Trait.DATED for f in known)
     live = dated or bool(run.engine) or (returned and run.timeline is not None)
     result = new_input(
         loaded=not (returned and run.uncalled), rows=unknown_rows() if live else ALL_ROWS
@@ -55,6 +63,8 @@ def result_of(
         result = fetched(run, values, returned=True)
         result.maker = maker
         return result
+    if market[0].kind is Kind.PNL and vocabulary.measures_performance(name):
+        return Data(selection.score(run, market[0]))
     doubt = run.step(f"path: passes through `{name}`, which is not modelled")
 
     def doubted(facts: Facts) -> Facts:
@@ -81,7 +91,7 @@ def result_of(
         base = blend(base, Facts(rows=unknown_rows())) if base.rows else base
     clock = run.timeline and run.timeline.clock
     if clock and (present := tuple([r for r in whole.reach if r.time.anchor is clock])):
-        base = Facts(reach=present, marks=whole.marks, period="answer")
+        base = Facts(reach=present, marks=whole.marks, trait=Trait.ANSWER)
     columns = tables[0].columns if tables else {}
     result = Data(doubted(base), {n: doubted(f) for n, f in columns.items()})
     result.maker = maker

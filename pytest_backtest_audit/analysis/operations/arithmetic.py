@@ -378,6 +378,8 @@ def _ratio(run: Run, a: Facts, b: Facts, divisor: Value) -> Facts | None:
         return blend(a, b, Kind.QUANTITY)
     if b.kind is Kind.TOTAL and a.kind not in (Kind.TOTAL, Kind.PNL, Kind.SCORE, *_GAINS):
         return blend(a, b, Kind.POSITION)
+    if b.kind is Kind.TOTAL and a.kind is Kind.RETURN and b.rows is not None:
+        return blend(a, b, Kind.POSITION)
     if b.kind is Kind.TURNOVER and a.kind is not Kind.PNL:
         return blend(a, b, Kind.POSITION)
     if _is_scalar(b) and not b.marks and not _is_scalar(a):
@@ -405,6 +407,7 @@ def _sum(run: Run, op: str, a: Facts, b: Facts) -> Facts | None:
             cost_event = costs.new_cost(run, Data(b))
             cost_event.deducted = True
             b = b._replace(events=(*b.events, cost_event))
+            costs.deduct(b, a)
     if op == "-" and a.quotes and b.quotes and a.kind is b.kind and (spans := intervals(a, b)):
         kind = Kind.PNL if a.kind is Kind.CASH else Kind.RETURN
         return blend(a, b, kind)._replace(earns=spans)
@@ -417,7 +420,8 @@ def _sum(run: Run, op: str, a: Facts, b: Facts) -> Facts | None:
     if Kind.CASH in (a.kind, b.kind):
         return blend(a, b, Kind.CASH)._replace(quotes=(*a.quotes, *b.quotes)[:MOST_ALTERNATIVES])
     for price, offset in ((a, b), (b, a)):
-        if price.quotes and not offset.reach and not offset.marks:
+        by_side = offset.rows is None and bool(offset.reach) and all(r.tested for r in offset.reach)
+        if price.quotes and (by_side or not (offset.reach or offset.marks)):
             return _scaled(price, offset._replace(number=None))
     return None
 
@@ -428,7 +432,12 @@ def _is_unplaced(facts: Facts) -> bool:
         return False
     quote = facts.quotes[0]
     series = quote.series
-    return quote.exact and quote.field is Field.OTHER and series is not None and series.used
+    return (
+        quote.exact
+        and quote.field is Field.OTHER
+        and series is not None
+        and (series.used or series.parent is not None)
+    )
 
 
 def _adjusted_gain(op: str, a: Facts, b: Facts) -> Facts:
@@ -500,8 +509,8 @@ def absolute(facts: Facts) -> Facts:
 def extreme(run: Run, how: str, values: list[Value]) -> Value:
     """`min(a, b)` or `max(a, b)`."""
     held = [value.value for value in values if isinstance(value, Const)]
-    if values and len(held) == len(values) and all(isinstance(n, int | float) for n in held):
-        return (min if how == "min" else max)(values, key=lambda v: v.value)  # type: ignore[attr-defined]
+    if held and len(held) == len(values) and _comparable(held):
+        return values[held.index(min(held) if how == "min" else max(held))]
     parts = [dates.facts_with_date(value) for value in values]
     if any(part.reach and not part.is_setting for part in parts):
         parts = [settled(part) if part.is_setting else part for part in parts]
@@ -520,6 +529,8 @@ def extreme(run: Run, how: str, values: list[Value]) -> Value:
     kind = _dominant(varying[0].kind, varying[-1].kind)
     quotes = [quote for part in parts for quote in part.quotes]
     paid = [q for q in quotes if q.exact and q.field is (Field.LOW if how == "min" else Field.HIGH)]
+    cited = (run.step("origin: the price is the bar's extreme"),)
+    paid = [quote._replace(trail=quote.trail or cited) for quote in paid]
     opens = [quote for quote in quotes if quote.field is Field.OPEN and quote.signal is None]
     if opens and not paid:
         run.ledger.handles_gaps |= len(quotes) == 1 or any(not q.exact for q in quotes)
@@ -527,3 +538,8 @@ def extreme(run: Run, how: str, values: list[Value]) -> Value:
     elif not paid:
         paid = [quote for quote in quotes if quote.touch is not None]
     return Data(derived(total, kind)._replace(quotes=tuple(paid[:1])))
+
+
+def _comparable(held: list[Any]) -> bool:
+    families = (int | float, str, datetime.date)
+    return any(all(isinstance(item, family) for item in held) for family in families)

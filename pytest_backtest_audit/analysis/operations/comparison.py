@@ -14,6 +14,7 @@ from pytest_backtest_audit.analysis.facts import (
     Reach,
     Taint,
     Touch,
+    Trait,
 )
 from pytest_backtest_audit.analysis.ledger import Sighting
 from pytest_backtest_audit.analysis.merging import (
@@ -85,7 +86,7 @@ def compare(
     for stamps, other, test in ((left, right, op), (right, left, _MIRRORED[op])):
         if isinstance(stamps, Data) and (calendar := _as_dates(stamps.facts, other)) is not None:
             return Data(dates.compare(run, test, calendar, other))
-        if isinstance(stamps, Data) and (status := _status(run, test, stamps, other)) is not None:
+        if isinstance(stamps, Data) and (status := _status(test, stamps.facts, other)) is not None:
             return Data(status)
     return by_column(left, right, lambda a, b: _test(run, op, a, b, nodes))
 
@@ -108,28 +109,18 @@ def _as_dates(facts: Facts, other: Value) -> Facts | None:
     return None
 
 
-def _status(run: Run, op: str, column: Data, other: Value) -> Facts | None:
+def _status(op: str, column: Facts, other: Value) -> Facts | None:
     """A filter on whether an instrument is listed today."""
-    facts, wanted = column.facts, constant(other)
-    name = facts.raw.symbol.name if facts.raw else facts.period
-    if op not in ("==", "!=") or wanted is None or not name:
+    wanted = constant(other)
+    if op not in ("==", "!=") or wanted is None:
         return None
-    if facts.kind is Kind.NAME and isinstance(wanted, int):
-        alive = (listing_filter(facts) == "listed") is (bool(wanted) is (op == "=="))
-    elif "status" in vocabulary.words(name) and not name.lower().startswith("order"):
-        word = text_of(other).lower()
-        alive = word in (_LIVE_STATUS if op == "==" else _DEAD_STATUS) and facts.rows is not None
+    if column.trait in (Trait.LISTED, Trait.DELISTED) and isinstance(wanted, int):
+        alive = (column.trait is Trait.LISTED) is (bool(wanted) is (op == "=="))
+    elif column.raw and vocabulary.is_status(column.raw.symbol.name) and column.rows is not None:
+        alive = text_of(other).lower() in (_LIVE_STATUS if op == "==" else _DEAD_STATUS)
     else:
         return None
-    return Facts(Kind.POSITION, rows=facts.rows, period="listed") if alive else None
-
-
-def listing_filter(facts: Facts) -> str:
-    """Whom a listing-status column is true for: the "listed" or the "delisted"."""
-    if facts.kind is not Kind.NAME or not facts.period:
-        return facts.period if facts.period in ("listed", "delisted") else ""
-    gone = any(word.startswith(("delist", "defunct")) for word in vocabulary.words(facts.period))
-    return "delisted" if gone else "listed"
+    return Facts(Kind.POSITION, rows=column.rows, trait=Trait.LISTED) if alive else None
 
 
 def _test(
@@ -185,13 +176,13 @@ def _is_sanity_check(op: str, a: Facts, b: Facts) -> bool:
 
 def _judged(run: Run, op: str, a: Facts, b: Facts, result: Facts) -> Facts:
     if op in ("==", "!="):
-        return only_marks(result, Taint.CHOICE, Taint.MODEL_MEMORY)._replace(
-            kind=Kind.POSITION, reach=result.reach
-        )
+        if result.reach:
+            return result
+        return only_marks(result, Taint.CHOICE, Taint.MODEL_MEMORY)._replace(kind=Kind.POSITION)
     if run.loops and selection.rivals(a, b):
         return selection.choose(run, result, "origin: the best so far is kept")
     if Kind.PVALUE in (a.kind, b.kind):
-        return result._replace(period="significant")
+        return result._replace(trait=Trait.SIGNIFICANT)
     return result
 
 
@@ -211,7 +202,7 @@ def _touching(
             continue
         quote = price.quotes[0]
         if quote.field is Field.OPEN and quote.signal is None and quote.exact:
-            run.ledger.handles_gaps |= bool(level.reach) or level.number is not None
+            return result._replace(touches=(Touch(quote.field, node, quote.time, run.step("")),))
         if quote.field is (Field.LOW if below else Field.HIGH) and quote.exact:
             step = run.step(f"origin: the bar's {quote.field.value} reaches the order's level")
             return result._replace(touches=(Touch(quote.field, node, quote.time, step),))
@@ -267,7 +258,7 @@ def condition(value: Value) -> Facts:
         return NOTHING
     if facts.kind is not Kind.POSITION and facts.reach:
         flag = bool(facts.quotes) and facts.quotes[0].field is Field.OTHER and facts.rows is None
-        flag |= facts.period == "answer"
+        flag |= facts.trait is Trait.ANSWER
         reach = [r._replace(tested=True) for r in facts.reach if r.tested or flag]
         return facts._replace(reach=tuple(reach))
     return facts
@@ -288,7 +279,7 @@ def screening(run: Run, mask: Facts) -> Facts:
     """What the items that pass a test on their whole history inherit from it."""
     if mask.rows is not None or not mask.marks:
         return mask
-    if mask.period == "significant" and mask.marked(Taint.VARIANT, Taint.SEED):
+    if mask.trait is Trait.SIGNIFICANT and mask.marked(Taint.VARIANT, Taint.SEED):
         scored = mask.marked(Taint.SCORE)
         if scored and scored[-1].about in (Kind.PNL, Kind.RETURN):
             tried = mask.marked(Taint.VARIANT, Taint.SEED)[-1].trail[0]
@@ -308,6 +299,9 @@ def negation(value: Value, *, elementwise: bool) -> Value:
         return Const(not known, None, facts_of(value))
     if not elementwise or not isinstance(value, Data):
         return Data(dates.inverted(condition(value)))
-    return value.map(
-        lambda facts: dates.inverted(facts._replace(period=listing_filter(facts) or facts.period))
-    )
+    return value.map(dates.inverted)
+
+
+def gap_tests(condition: Facts) -> tuple[Touch, ...]:
+    """Tests of the open against an order's level, which either arm may act on."""
+    return tuple([touch for touch in condition.touches if touch.side is Field.OPEN])

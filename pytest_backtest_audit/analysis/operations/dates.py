@@ -13,6 +13,7 @@ from pytest_backtest_audit.analysis.facts import (
     Rows,
     Step,
     Taint,
+    Trait,
 )
 from pytest_backtest_audit.analysis.linear import DAY, END, EPOCH, ROW, THIS_ROW, TICK, ZERO, Linear
 from pytest_backtest_audit.analysis.merging import (
@@ -138,7 +139,7 @@ def compare(run: Run, op: str, stamps: Facts, other: Value) -> Facts:
         "==": Rows(first, stop),
     }.get(op)
     exact_date = op == "==" and not stamps.period and not (typed and typed[1])
-    return result._replace(selects=selects, period="instant" if exact_date else stamps.period)
+    return result._replace(selects=selects, trait=Trait.INSTANT if exact_date else None)
 
 
 def among(run: Run, stamps: Facts, members: tuple[Value, ...]) -> Facts:
@@ -182,10 +183,12 @@ _OPPOSITE = {
     "before": "after",
     "during": "outside",
     "outside": "during",
-    "listed": "delisted",
-    "delisted": "listed",
-    "missing": "present",
-    "present": "missing",
+}
+_OPPOSITE_TRAIT: dict[Trait | None, Trait] = {
+    Trait.LISTED: Trait.DELISTED,
+    Trait.DELISTED: Trait.LISTED,
+    Trait.MISSING: Trait.PRESENT,
+    Trait.PRESENT: Trait.MISSING,
 }
 
 
@@ -200,8 +203,8 @@ def inverted(facts: Facts) -> Facts:
             return result._replace(selects=Rows(selects.stop, END))
         if selects.stop == END:
             return result._replace(selects=Rows(ZERO, selects.first))
-        return result._replace(period="others")
-    return result._replace(period=_OPPOSITE.get(facts.period, ""))
+        return result._replace(trait=Trait.OTHER_ROWS)
+    return result._replace(trait=_OPPOSITE_TRAIT.get(facts.trait))
 
 
 def both(run: Run, op: str, a: Facts, b: Facts) -> Facts:
@@ -211,11 +214,13 @@ def both(run: Run, op: str, a: Facts, b: Facts) -> Facts:
     if a.touches or b.touches:
         result = result._replace(touches=distinct(a.touches, b.touches, MOST_ALTERNATIVES))
     if op == "&" and (a.selects or b.selects):
-        period = "instant" if "instant" in (a.period, b.period) else a.period or b.period
-        result = result._replace(selects=common_rows(a.selects, b.selects), period=period)
+        trait = Trait.INSTANT if Trait.INSTANT in (a.trait, b.trait) else a.trait or b.trait
+        result = result._replace(selects=common_rows(a.selects, b.selects), trait=trait)
+    elif op == "&" and Trait.LISTED in (a.trait, b.trait):
+        result = result._replace(trait=Trait.LISTED)
     elif op == "|" and (a.selects or b.selects):
         # "Still listed, or delisted after today" is a point-in-time universe.
-        result = without_marks(result, Taint.ROSTER)._replace(period="others")
+        result = without_marks(result, Taint.ROSTER)._replace(trait=Trait.OTHER_ROWS)
     if not result.marks:
         return result
     mine, theirs = condition_on(a), condition_on(b)

@@ -12,9 +12,11 @@ from pytest_backtest_audit.analysis.facts import (
     Mark,
     Rows,
     Taint,
+    Trait,
     unknown_rows,
 )
 from pytest_backtest_audit.analysis.heap import element
+from pytest_backtest_audit.analysis.ledger import Decision
 from pytest_backtest_audit.analysis.linear import END, LENGTH, ROW, THIS_ROW, TICK, Linear, Role
 from pytest_backtest_audit.analysis.merging import (
     common_rows,
@@ -58,6 +60,7 @@ from pytest_backtest_audit.analysis.values import (
 )
 
 BY_POSITION = ("iloc", "iat")
+_TURNING_POINTS = ("idxmin", "idxmax")
 BY_LABEL = ("loc", "at", "ix")
 
 
@@ -248,7 +251,7 @@ def is_mask(key: Value) -> bool:
     facts = key.facts
     if facts.raw is not None and facts.raw.parent is not None and not facts.is_setting:
         return facts.kind is Kind.PLAIN and vocabulary.is_flag(facts.raw.symbol.name)
-    return facts.kind in (Kind.POSITION, Kind.PRESENCE) or bool(comparison.listing_filter(facts))
+    return facts.kind in (Kind.POSITION, Kind.PRESENCE) or facts.trait is Trait.LISTED
 
 
 def position_in(facts: Facts, index: Linear) -> Linear:
@@ -280,11 +283,12 @@ def _row(run: Run, facts: Facts, key: Value, *, by_label: bool) -> Facts:
     position = dates.position(typed[0]) if typed else by.number
     if position is None:
         return informed(timing.at_position(facts, END), tables.picking(by))
+    last = constant(key) == -1 and not facts.rows.moving
     if by_label or by.kind is Kind.DATE:
         facts = reducing.spread(run, facts) if by.bar is None and by.kind is Kind.DATE else facts
     else:
         position = position_in(facts, position)
-    if facts.kind in (Kind.PNL, Kind.CASH) and position.weight(LENGTH):
+    if facts.kind in (Kind.PNL, Kind.CASH) and (last or position.weight(LENGTH)):
         trades.report(run, facts)
         return selection.score(run, facts)
     return informed(timing.pick(run, facts, position), only_marks(by, Taint.CHOICE, Taint.UNCLOSED))
@@ -333,8 +337,12 @@ def _sliced(run: Run, facts: Facts, key: Slice, *, by_label: bool) -> Facts:
     if by_label and wanted.moving and facts_of(key.stop).bar is None:
         facts = reducing.spread(run, facts)
     taken = timing.take(run, facts, wanted)
+    turns = [m for m in facts_of(key).marked(Taint.STATISTIC) if m.detail in _TURNING_POINTS]
+    if facts.kind is Kind.PNL and turns and turns[0].about is Kind.PLAIN:
+        window = (*turns[0].trail, run.step("path: only the rows between them are kept"))
+        taken = with_marks(taken, Mark(Taint.EXCLUDED_DATES, window))._replace(rows=rows)
     if by_label and dates.literal(key.start) and dates.literal(key.stop):
-        return taken._replace(selects=wanted._replace(split=None), period=taken.period)
+        return taken._replace(selects=wanted._replace(split=None))
     return informed(taken, only_marks(facts_of(key), Taint.CHOICE))
 
 
@@ -349,7 +357,7 @@ def _bound(facts: Facts, value: Value, by_label: bool, side: int) -> Linear | No
 def masked(run: Run, facts: Facts, mask: Facts, *, alone: bool = False) -> Facts:
     """The rows, or the instruments, where a condition holds."""
     facts = facts._replace(raw=None, number=None if facts.raw else facts.number)
-    if comparison.listing_filter(mask) == "listed":
+    if mask.trait is Trait.LISTED:
         label = "origin: keeps only the instruments that are listed today"
         return with_marks(facts, Mark(Taint.ROSTER, (run.step(label),)))
     if facts.rows is None or mask.rows is None:
@@ -359,10 +367,10 @@ def masked(run: Run, facts: Facts, mask: Facts, *, alone: bool = False) -> Facts
         return with_marks(facts, dates.acted_on(run, typed, Taint.EXCLUDED_DATES, label))
     if mask.selects is not None:
         note_time_axis(facts)
-        if mask.period == "instant":
+        if mask.trait is Trait.INSTANT:
             return informed(timing.pick(run, facts, mask.selects.first), _at(mask))
         facts = timing.take(run, facts, common_rows(mask.selects, facts.rows) or mask.selects)
-    elif mask.period == "others" or (not mask.reach and not mask.rows.known):
+    elif mask.trait is Trait.OTHER_ROWS or (not mask.reach and not mask.rows.known):
         return timing.take(run, facts, unknown_rows())
     if alone and facts.kind is Kind.RETURN and facts.earns and mask.reach and not mask.earns:
         if mask.kind is Kind.POSITION and not mask.events:
@@ -371,6 +379,9 @@ def masked(run: Run, facts: Facts, mask: Facts, *, alone: bool = False) -> Facts
         facts = facts._replace(sparse=True)
         return informed(facts, dates.without_condition(mask)) if alone else facts
     kept = [m for m in mask.marks if m.taint in selection.INHERITED and not m.detail]
+    if facts.kind is Kind.PNL and _by_outcome(facts, mask):
+        step = run.step("origin: rows are left out by what happened on them")
+        kept.append(Mark(Taint.EXCLUDED_DATES, (*mask.reach[-1].trail[:1], step)))
     completeness = mask.marked(Taint.COMPLETE)
     gate = dates.without_condition(mask)._replace(gate=None) if mask.reach else None
     if gate is not None and facts.gate is not None:
@@ -380,3 +391,11 @@ def masked(run: Run, facts: Facts, mask: Facts, *, alone: bool = False) -> Facts
 
 def _at(mask: Facts) -> Facts:
     return timing.at_position(mask, mask.selects.first) if mask.selects else NOTHING
+
+
+def _by_outcome(result: Facts, mask: Facts) -> bool:
+    """Whether a result's rows are picked by what was known only once they had been earned."""
+    starts = [e.time for e in result.events if isinstance(e, Decision) and e.stands and e.time]
+    tested = [r for r in mask.reach if r.tested and not r.doubt]
+    late = [r for r in tested if starts and all((r.time - time).sign == 1 for time in starts)]
+    return bool(late) and not mask.events and mask.kind is Kind.POSITION

@@ -18,7 +18,9 @@ from pytest_backtest_audit.analysis.facts import (
     Rows,
     Series,
     Taint,
+    Trait,
 )
+from pytest_backtest_audit.analysis.ledger import Act, Decision
 from pytest_backtest_audit.analysis.linear import THIS_ROW, Linear, Role, Symbol
 from pytest_backtest_audit.analysis.merging import with_marks
 from pytest_backtest_audit.analysis.operations import vocabulary
@@ -80,7 +82,7 @@ def dates_of(facts: Facts) -> Facts:
 def column(run: Run, data: Data, name: Hashable) -> Facts:
     held = data.slots.get(name)
     if held is not None:
-        return held
+        return held if held.quotes or not isinstance(name, str) else _as_price(held, name)
     base = data.slots[REST]
     text = name if isinstance(name, str) else ""
     if base.kind is Kind.SCORE or not (base.reach or base.quotes or base.rows):
@@ -111,7 +113,11 @@ def _of_result(run: Run, facts: Facts, name: str) -> Facts:
         return facts
     if not vocabulary.is_score(name):
         return facts._replace(kind=Kind.PNL, quotes=(), raw=None)
-    mark = run.mark(Taint.SCORE, "path: scored here", facts._replace(kind=Kind.PNL))
+    mark = run.mark(Taint.SCORE, "path: scored here", facts._replace(kind=Kind.PNL), name)
+    picked = Facts(marks=facts.marks, rows=facts.rows, roots=facts.roots)
+    if facts.marked(Taint.ROSTER, Taint.COMPLETE, Taint.FINAL_RANK):
+        step = run.step("decision: the result of trading them")
+        run.decide(Decision(Act.ORDER, step, picked, None, rows=facts.rows))
     return run.scored(mark, Facts(Kind.SCORE, marks=facts.marks))
 
 
@@ -122,7 +128,8 @@ def _not_a_price(run: Run, base: Facts, name: str) -> Facts | None:
             root.stacked = True
         return Facts(Kind.NAME, () if base.rows else base.reach, base.marks, base.rows, base.roots)
     if vocabulary.is_listing_status(name):
-        return Facts(Kind.NAME, marks=base.marks, rows=base.rows, roots=base.roots, period=name)
+        trait = Trait.DELISTED if vocabulary.is_departure(name) else Trait.LISTED
+        return Facts(Kind.NAME, marks=base.marks, rows=base.rows, roots=base.roots, trait=trait)
     if vocabulary.is_period_end(name):
         stamp = dates_of(base)._replace(kind=Kind.DATE, number=time)
         label = "origin: the end of the fiscal period, weeks before its figures are published"
@@ -159,6 +166,8 @@ def _narrowed(base: Facts, name: Hashable, field: Field) -> Facts:
             r._replace(
                 series=frozenset([_child(series, name) for series in r.series]),
                 phase=phase or r.phase,
+                # Whatever unknown code did to a table, its close is still the close.
+                doubt=None if phase else r.doubt,
             )
             if r.phase is Phase.UNSURE and len(r.series) == 1
             else r
@@ -187,3 +196,21 @@ def _named_return(facts: Facts, name: str) -> Facts | None:
     else:
         interval = Interval(quote, quote._replace(time=quote.time + horizon))
     return facts._replace(kind=Kind.RETURN, earns=(interval,), quotes=(), number=None, raw=None)
+
+
+def _as_price(facts: Facts, name: str) -> Facts:
+    """A column that is named as a price is one, however it was computed or simulated."""
+    field = vocabulary.price_field(name)
+    if field is Field.OTHER or len(name) == 1 or len(facts.reach) != 1 or facts.events:
+        return facts
+    reach = facts.reach[0]
+    if reach.cause or reach.tested or facts.kind not in (Kind.PLAIN, Kind.CASH, Kind.RATIO):
+        return facts
+    series = _child(min(reach.series, key=lambda each: each.symbol.serial), name)
+    phase = _PHASES[field]
+    return facts._replace(
+        kind=Kind.PLAIN,
+        reach=(Reach(reach.time, phase, frozenset([series])),),
+        quotes=(Quote(reach.time, phase, field, series),),
+        earns=(),
+    )

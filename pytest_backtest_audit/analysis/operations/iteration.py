@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Grouping, Kind, unknown_rows
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Grouping, Kind, Trait, unknown_rows
 from pytest_backtest_audit.analysis.heap import element
 from pytest_backtest_audit.analysis.linear import TICK, ZERO, Linear
 from pytest_backtest_audit.analysis.merging import only_marks
@@ -67,7 +67,7 @@ def rows_of(run: Run, value: Value, timeline: Facts) -> Stream:
     if rows is None or timeline.kind is Kind.NAME:
         value = changed(value, lambda facts: facts._replace(rows=None))
         presence = only_marks(timeline, *selection.INHERITED)
-        if timeline.period == "answer":
+        if timeline.trait is Trait.ANSWER:
             # Whatever unknown code returns for a bar, there is a trade for each item of it.
             presence = presence._replace(
                 reach=tuple([r._replace(tested=True) for r in timeline.reach])

@@ -16,24 +16,39 @@ from pytest_backtest_audit.analysis.values import (
     Mapping,
     Method,
     Value,
+    entries_of,
     facts_of,
     members_of,
     text_of,
 )
 
 _SIGNALS = frozenset(
-    ["signal", "signals", "position", "positions", "entry", "entries", "buy", "sell", "weight", "weights"]
+    [
+        "signal",
+        "signals",
+        "position",
+        "positions",
+        "entry",
+        "entries",
+        "buy",
+        "sell",
+        "weight",
+        "weights",
+    ]
 )
-_INDICATORS = frozenset(["feature", "features", "indicator", "indicators", "factor", "factors", "alpha"])
-_LABELS = frozenset(["label", "labels", "target", "targets", "y", "true", "actual", "forward", "future", "outcome"])
+_INDICATORS = frozenset(
+    ["feature", "features", "indicator", "indicators", "factor", "factors", "alpha"]
+)
+_LABELS = frozenset(
+    ["label", "labels", "target", "targets", "y", "true", "actual", "forward", "future", "outcome"]
+)
 
 
 def parts_of(value: Value, depth: int = 0) -> list[Facts]:
     if isinstance(value, Data):
         return list(value.slots.values())
     if depth < 3 and isinstance(value, Items | Mapping | Instance):
-        inner = value.contents.items if isinstance(value, Items) else value.slots.values()
-        return [facts for item in list(inner)[:40] for facts in parts_of(item, depth + 1)]
+        return [facts for item in entries_of(value)[:40] for facts in parts_of(item, depth + 1)]
     return [facts_of(value)]
 
 
@@ -46,10 +61,14 @@ def hand_on(run: Run, value: Value) -> None:
 
 def show(run: Run, value: Value) -> None:
     for facts in parts_of(value):
-        if facts.marks and facts.marked(Taint.SCORE):
+        if facts.marks and (facts.marked(Taint.SCORE) or _is_winner(facts)):
             run.ledger.shown.append((facts, run.step("decision: reported as the result")))
         elif facts.events and facts.kind in (Kind.PNL, Kind.CASH) and facts.rows is None:
             trades.report(run, facts)
+
+
+def _is_winner(facts: Facts) -> bool:
+    return any(mark.detail in (Taint.VARIANT, Taint.SEED) for mark in facts.marked(Taint.CHOICE))
 
 
 def _suggests(name: str, meanings: frozenset[str]) -> bool:
@@ -84,7 +103,8 @@ def returned(run: Run, function: str, value: Value) -> None:
         # No label is made this way: it is the market data itself that has been altered.
         altered = only_marks(value.facts, Taint.BACKFILL, Taint.COMPLETE)
         whole = value.facts._replace(marks=altered.marks)
-        if value.facts.quotes and value.facts.quotes[0].field is Field.OTHER:
+        quotes = value.facts.quotes
+        if quotes[0].field is Field.OTHER if quotes else len(value.slots) > 1:
             _output(run, (function, None), whole, guessed=False, what="market data")
     if _suggests(function, _SIGNALS) and len(value.slots) == 1:
         _output(run, function, value.facts, guessed=value.facts.kind is not Kind.POSITION)

@@ -11,6 +11,7 @@ from pytest_backtest_audit.analysis.facts import (
     Kind,
     Phase,
     Taint,
+    Trait,
 )
 from pytest_backtest_audit.analysis.ledger import Decision
 from pytest_backtest_audit.analysis.linear import ROW, Linear
@@ -63,6 +64,8 @@ def over_time(run: Run, facts: Facts, how: str, taint: Taint = Taint.STATISTIC) 
                     scored, *over_time(run, derived(facts)._replace(events=()), how).marks
                 )
             return scored
+    if how in ("prod", "product", "nanprod"):
+        trades.compound(run, facts)
     last = timing.at_position(facts, rows.stop - 1)
     if facts.kind is Kind.PRESENCE or how in _COUNTS:
         return _completeness(run, facts, how)
@@ -86,7 +89,7 @@ def over_time(run: Run, facts: Facts, how: str, taint: Taint = Taint.STATISTIC) 
 
 def _completeness(run: Run, facts: Facts, how: str) -> Facts:
     # "Is it all missing?" and "is there any data?" drop nobody who ever traded.
-    harmless = (facts.period, how) in (("missing", "all"), ("present", "any"))
+    harmless = (facts.trait, how) in ((Trait.MISSING, "all"), (Trait.PRESENT, "any"))
     if not facts.roots or how == "size" or harmless:
         return NOTHING
     label = "origin: looks at how complete each history is over the whole sample"
@@ -183,6 +186,8 @@ def ranked(run: Run, facts: Facts, how: str = "rank", kind: Kind = Kind.PLAIN) -
 def accumulate(run: Run, facts: Facts, how: str) -> Facts:
     """A running sum, product or extreme."""
     note_time_axis(facts)
+    if how == "prod":
+        trades.compound(run, facts)
     if facts.backwards and facts.rows is not None:
         return timing.windowed(run, facts, Linear.fresh("the rest"))
     if facts.kind in _RESULTS:

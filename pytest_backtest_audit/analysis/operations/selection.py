@@ -97,10 +97,12 @@ def rivals(a: Facts, b: Facts) -> bool:
     if not a.marks or not b.marks:
         return False
     theirs = b.marked(Taint.SCORE)
-    return any(
-        mine.trail[0].node is other.trail[0].node
-        and mine is not other
-        and mine.roots == other.roots
-        for mine in a.marked(Taint.SCORE)
-        for other in theirs
-    )
+    return any(_same_score(mine, other) for mine in a.marked(Taint.SCORE) for other in theirs)
+
+
+def _same_score(a: Mark, b: Mark) -> bool:
+    if a is b:
+        return False
+    if a.detail is not None:  # the key under which unknown code returned it
+        return a.detail == b.detail and a.roots != b.roots
+    return a.trail[0].node is b.trail[0].node and a.roots == b.roots

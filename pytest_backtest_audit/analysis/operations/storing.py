@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from pytest_backtest_audit.analysis.facts import ALL_ROWS, NOTHING, Facts, Kind, Taint
+from pytest_backtest_audit.analysis.facts import ALL_ROWS, NOTHING, Facts, Kind, Taint, Trait
 from pytest_backtest_audit.analysis.heap import MOST_ITEMS, join
 from pytest_backtest_audit.analysis.linear import ROW, THIS_ROW, ZERO, Linear, Role
 from pytest_backtest_audit.analysis.merging import (
@@ -143,6 +143,8 @@ def _in_data(run: Run, data: Data, key: Value, value: Value, indexer: str) -> No
     if isinstance(rows, Slice) and is_none(rows.start) and is_none(rows.stop):
         rows = None
     whole = rows is None and names is not None
+    if whole and data.facts.rows is None and not data.facts.reach:
+        _adopt_rows(run, data, facts_of(value))
     for name in list(data.slots) if names is None else names:
         new = _part(value, name, names)
         if whole and data.facts.rows is not None:
@@ -248,10 +250,12 @@ def under_mask(run: Run, old: Facts, new: Facts, mask: Facts, value: Value) -> F
                     "those dates are blanked" if blank else "a value for those dates"
                 )
                 new = with_marks(new, dates.acted_on(run, typed, taint, label))
-    if mask.selects is not None and mask.period == "instant" and new.rows is None:
+    if mask.selects is not None and mask.trait is Trait.INSTANT and new.rows is None:
         return timing.as_row(run, new, mask.selects.first, old.rows or ALL_ROWS)
     if mask.kind is Kind.PRESENCE:
-        return new
+        return informed(
+            new, Facts(reach=mask.reach, marks=tuple(mask.marked(*selection.INHERITED)))
+        )
     if new.kind is Kind.RETURN and new.earns and not old.reach and mask.reach:
         return trades.earn(run, mask, new)
     mask = dates.without_condition(comparison.screening(run, mask))
@@ -272,3 +276,10 @@ def _at_clock(run: Run, old: Facts, new: Facts, index: Linear, by_label: bool) -
         walked = list(run.ledger.walks.get(loop.clock, {}).values())
         rows = walked[0]._replace(first=loop.base) if walked else rows
     return timing.as_row(run, new, position, rows)
+
+
+def _adopt_rows(run: Run, table: Data, first: Facts) -> None:
+    """An empty table takes its index from the first series that is put in it."""
+    if first.rows is not None and not first.is_setting:
+        adopted = table.facts._replace(rows=first.rows, roots=first.roots, bar=first.bar)
+        run.heap.write(table.slots, REST, adopted)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Mark, Step, Taint
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Mark, Step, Taint, Trait
 from pytest_backtest_audit.analysis.merging import blend
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import HOLE, Const, Items, Value, facts_of, text_of
@@ -22,7 +22,7 @@ def joined(parts: list[Value]) -> Const:
     pieces, facts, step, dated = [], NOTHING, None, False
     for part in parts:
         known = facts_of(part)
-        dated |= known.kind is Kind.DATE or known.period == "dated"
+        dated |= known.kind is Kind.DATE or known.trait is Trait.DATED
         if isinstance(part, Const):
             pieces.append(str(part.value))
             step = step or part.step
@@ -33,7 +33,7 @@ def joined(parts: list[Value]) -> Const:
             facts = blend(
                 facts, known, Kind.SCORE if Kind.SCORE in (facts.kind, known.kind) else Kind.PLAIN
             )
-    facts = facts._replace(period="dated") if dated else facts
+    facts = facts._replace(trait=Trait.DATED) if dated else facts
     return Const("".join(pieces)[:LONGEST_TEXT], step, facts)
 
 

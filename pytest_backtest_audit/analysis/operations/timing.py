@@ -16,6 +16,7 @@ from pytest_backtest_audit.analysis.facts import (
     Rows,
     Taint,
     Trail,
+    Trait,
 )
 from pytest_backtest_audit.analysis.ledger import Decision
 from pytest_backtest_audit.analysis.linear import (
@@ -204,7 +205,7 @@ def pick(run: Run, facts: Facts, position: Linear) -> Facts:
         # An element of an unknown list may be a date, which says where it came from.
         picked = picked._replace(number=position)
     if position == rows.first and position.has(Role.UNKNOWN):
-        return picked._replace(period="first value")
+        return picked._replace(trait=Trait.FIRST_VALUE)
     if ahead is None and facts.reach and (rows.stop - position).nominal < 1e4 < position.nominal:
         label = "origin: read from the last rows of the sample"
         return with_marks(picked, run.mark(Taint.LAST_ROW, label, facts))
@@ -267,7 +268,7 @@ def as_row(run: Run, facts: Facts, position: Linear, rows: Rows) -> Facts:
         distance = time - here
         return THIS_ROW + distance if not distance.has(Role.CLOCK) else time
 
-    stored = retimed(facts, move)
+    stored = retimed(next_bar(facts), move)
     reach: tuple[Reach, ...] = ()
     for r in stored.reach:
         if r.time.weight(ROW):
@@ -309,3 +310,18 @@ def leave(loop: Loop, time: Linear) -> Linear:
 
 
 _SOME_BARS = Linear.of(Symbol("several"))
+
+
+def next_bar(facts: Facts) -> Facts:
+    """A two-sided window that was read on an earlier pass may have been read on the last one."""
+    later = any(r.time.weight(STRIDE) for r in facts.reach)
+    if not later or not any(r.cause is Cause.WINDOW for r in facts.reach):
+        return facts
+    just_before = Linear.of(STRIDE) - 1
+    reach = [
+        r._replace(time=r.time + just_before)
+        if r.cause is Cause.WINDOW and not r.time.weight(STRIDE)
+        else r
+        for r in facts.reach
+    ]
+    return facts._replace(reach=tuple(reach))

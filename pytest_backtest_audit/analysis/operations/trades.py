@@ -160,7 +160,9 @@ def fill(run: Run, quote: Quote, signal: Facts, buying: bool | None, amount: Fac
     decision = Decision(
         Act.FILL,
         run.step("decision: the trade is booked at that price"),
-        informed(signal, only_marks(amount, *selection.INHERITED, Taint.STATISTIC)),
+        informed(
+            timing.next_bar(signal), only_marks(amount, *selection.INHERITED, Taint.STATISTIC)
+        ),
         quote.time,
         quote.phase or Phase.CLOSE,
         quote=quote,
@@ -231,7 +233,7 @@ def _settle(run: Run, facts: Facts, interval: Interval, how: Booking) -> bool:
 def order(run: Run, what: Facts, label: str = "decision: this order depends on it") -> Decision:
     """An order placed now, or a column of signals that an engine will trade."""
     _recycle(what)
-    facts = blend(what, run.guard, Kind.POSITION)
+    facts = timing.next_bar(blend(what, run.guard, Kind.POSITION))
     loop = run.timeline
     now = loop.now + (loop.base or ZERO) if loop else None
     if facts.rows is not None and what.rows is not None and loop is None:
@@ -260,3 +262,24 @@ def gated(run: Run, condition: Facts, chosen: Value, other: Value) -> Data | Non
                 own = any(r.series <= {end.series} and len(r.trail) < 2 for r in condition.reach)
                 return Data(earn(run, condition, gain.facts, plain=not own))
     return None
+
+
+def compound(run: Run, series: Facts) -> None:
+    """What is compounded is a result, even where no position was seen to earn it."""
+    if series.rows is None or series.rows.moving or series.kind in (Kind.PNL, Kind.CASH):
+        return
+    if series.earns:
+        start, end, _ = series.earns[0]
+        if series.gate is not None or Field.LOW in (start.field, end.field):
+            report(run, earn(run, series.gate or NOTHING, series, plain=False), compounding=True)
+        return
+    picked = only_marks(series, *selection.INHERITED, Taint.MODEL_MEMORY)
+    if is_signal(picked):
+        simulate(run, series, picked, "decision: compounded into the result")
+
+
+def simulate(run: Run, prices: Facts, picked: Facts, label: str) -> Facts:
+    """The profit of a run over these rows, of which we see only how its inputs were picked."""
+    picked = picked._replace(rows=prices.rows, roots=prices.roots)
+    decision = run.decide(Decision(Act.ORDER, run.step(label), picked, None, rows=prices.rows))
+    return picked._replace(kind=Kind.PNL, events=(decision,))

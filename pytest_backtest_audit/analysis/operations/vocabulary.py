@@ -44,6 +44,7 @@ _NOT_EARNED = _set(
     " annual ann annualized annualised strategy strat trade abs"
 )
 _SCORES = _set("sharpe sortino calmar cagr sqn")
+_REPORTS = _set("metrics stats performance drawdown")
 _PERIOD_ENDS = (
     _set("period end"),
     _set("period ending"),
@@ -133,3 +134,19 @@ def is_flag(name: str) -> bool:
     return bool(
         words(name) & {"is", "in", "has", "member", "flag", "eligible", "tradable", "valid"}
     )
+
+
+def is_status(name: str) -> bool:
+    return "status" in words(name) and not name.lower().startswith("order")
+
+
+def is_departure(name: str) -> bool:
+    """A column that says whether, or when, an instrument left the market or an index."""
+    found = words(name)
+    if found == {"end", "date"} or found in ({"closed", "on"}, {"closure", "date"}):
+        return True
+    return any(word.startswith(("delist", "defunct", "removed", "removal")) for word in found)
+
+
+def measures_performance(function: str) -> bool:
+    return is_score(function) or bool(words(function) & _REPORTS)

@@ -13,10 +13,12 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
     for trail in ledger.seen(Sighting.EXTREME_FILL):
         yield Verdict(message, trail)
     for decision in ledger.trades:
-        quote = decision.quote
-        if quote is None or decision.buying is None:
+        quote, buying = decision.quote, decision.buying
+        if decision.interval is not None and decision.compounded:
+            quote, buying = decision.interval.start, decision.interval.long
+        if quote is None or buying is None:
             continue
-        if quote.field is (Field.LOW if decision.buying else Field.HIGH):
+        if quote.field is (Field.LOW if buying else Field.HIGH):
             yield Verdict(message, (*quote.trail, decision.step), uncalled=decision.uncalled)
 
 

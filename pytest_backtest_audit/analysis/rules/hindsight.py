@@ -70,7 +70,10 @@ def overlaps(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
         return (
             mark.taint in (Taint.FITTED, Taint.CHOICE) and past_now.sign == 1 and not past_now.terms
         )
-    covered = [rows for rows in spans(ledger, decision, mark.roots) if mark.rows.covers(rows)]
+    used = spans(ledger, decision, mark.roots)
+    if decision.act in _TRADES and any(mark.rows.runs_into(rows) for rows in used):
+        return True
+    covered = [rows for rows in used if mark.rows.covers(rows)]
     if not covered:
         return False
     if decision.act is Act.TRAIN:

@@ -25,14 +25,14 @@ def _judge(ledger: Ledger, leak: Leak) -> Verdict | None:
     doubt = "a language model trades on dates that it may remember"
     if cutoff is None:
         return leak.verdict(doubt, "the model's training cutoff is unknown")
-    if not ledger.starts:
-        return leak.verdict(doubt, "the backtest's dates are not in the code")
     # Earlier dates are often only history for indicators; trading starts at the latest.
-    start, step = max(ledger.starts, key=lambda bound: bound[0])
-    if start >= cutoff:
+    day, step = max(ledger.starts or ledger.ends, key=lambda bound: bound[0], default=(None, None))
+    if day is None or step is None or (day >= cutoff and not ledger.starts):
+        return leak.verdict(doubt, "the backtest's dates are not in the code")
+    if day >= cutoff:
         return None
     verdict = leak.verdict(
-        f"{prompt.model} trades from {start}, but was trained on data up to {cutoff:%B %Y}",
+        f"{prompt.model} trades {'from' if ledger.starts else 'until'} {day}, but was trained on data up to {cutoff:%B %Y}",
         "the prompt names no date" if prompt.anonymous else "",
     )
     return verdict._replace(trail=(*verdict.trail[:-1], step, verdict.trail[-1]))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from pytest_backtest_audit.analysis.facts import Facts, Field, Kind, unknown_rows
-from pytest_backtest_audit.analysis.ledger import Act, Decision
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method
 from pytest_backtest_audit.analysis.libraries.unknown_code import fetched
 from pytest_backtest_audit.analysis.merging import blend, blend_all, only_marks
@@ -13,7 +12,22 @@ from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Data, Function, Instance, Value, facts_of
 
 ENGINES = frozenset(
-    ["backtrader", "backtesting", "vectorbt", "vectorbtpro", "freqtrade", "zipline", "bt", "pybroker", "AlgorithmImports", "QuantConnect", "pyalgotrade", "qstrader", "moonshot", "quantopian"]
+    [
+        "backtrader",
+        "backtesting",
+        "vectorbt",
+        "vectorbtpro",
+        "freqtrade",
+        "zipline",
+        "bt",
+        "pybroker",
+        "AlgorithmImports",
+        "QuantConnect",
+        "pyalgotrade",
+        "qstrader",
+        "moonshot",
+        "quantopian",
+    ]
 )
 _ORDERS = (
     "buy sell order order_target order_target_percent order_target_size order_target_value"
@@ -52,10 +66,7 @@ def simulate(run: Run, prices: Facts, settings: Facts) -> Facts:
     """The profit of an engine's run over these prices."""
     note_time_axis(prices)
     picked = only_marks(blend(prices, selection.as_parameter(settings)), *selection.INHERITED)
-    picked = picked._replace(rows=prices.rows, roots=prices.roots)
-    step = run.step("decision: the backtest is run on these rows")
-    decision = run.decide(Decision(Act.ORDER, step, picked, None, rows=prices.rows))
-    return picked._replace(kind=Kind.PNL, events=(decision,))
+    return trades.simulate(run, prices, picked, "decision: the backtest is run on these rows")
 
 
 def result_of(run: Run, profit: Facts) -> Data:
