@@ -170,7 +170,8 @@ class Session:
             notices.append(Notice(f"no backtest changed{since}, so there was nothing to audit"))
         elif not modules and not partial:
             hint = "`audit-backtests list --all` says why each file was passed over"
-            notices.append(Notice(f"no backtest was found to audit; {hint}"))
+            where = "" if self.sees_all else f" in {', '.join(map(self.project.name, self.paths))}"
+            notices.append(Notice(f"no backtest was found to audit{where}; {hint}"))
         usage = self.usage() if usage is None else usage
         return Run(modules, self.project, tuple(notices), usage, nothing_changed)
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_backtest_audit.findings import Evidence, NotAuditedError
 from pytest_backtest_audit.sources.imports import imported_names
+from pytest_backtest_audit.sources.path_edits import added_folders
 from pytest_backtest_audit.sources.source import Source
 
 if TYPE_CHECKING:
@@ -181,9 +183,26 @@ class Project:
             top = self.root if self.root in lineage else self._top_of_foreign_project(lineage)
             ancestors = lineage[: len(importer.parts) - len(top.parts)]
             nested = [each / "src" for each in ancestors if "src" in self._listing(each)]
-            folders = [*ancestors, *nested, *self._import_roots]
+            added = self._added_to_path(importer, ancestors)
+            folders = [*ancestors[:1], *added, *ancestors[1:], *nested, *self._import_roots]
             self._search_paths[importer] = [(each, self._listing(each)) for each in folders]
         return self._search_paths[importer]
+
+    def _added_to_path(self, importer: Path, ancestors: list[Path]) -> Iterator[Path]:
+        """The nearest folder of the project that ends as each addition to `sys.path` does.
+
+        Its start may be computed, or be a place on the author's own machine.
+        """
+        with suppress(NotAuditedError):
+            for names in added_folders(self.read(importer)):
+                endings = (names[start:] for start in range(len(names)))
+                guesses = (
+                    folder.joinpath(*ending)
+                    for ending in endings
+                    for folder in ancestors
+                    if ending[0] in self._listing(folder)
+                )
+                yield from islice(filter(self._listing, guesses), 1)
 
     def _top_of_foreign_project(self, lineage: list[Path]) -> Path:
         marked = (f for f in lineage if not self._listing(f).isdisjoint({".git", "pyproject.toml"}))
@@ -207,6 +226,6 @@ class Project:
         if folder not in self._listings:
             try:
                 self._listings[folder] = frozenset(os.listdir(folder))  # noqa: PTH208
-            except OSError:
+            except (OSError, ValueError):
                 self._listings[folder] = frozenset()
         return self._listings[folder]

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_backtest_audit.findings import NotAuditedError
-from pytest_backtest_audit.sources.magics import neutralise
+from pytest_backtest_audit.sources.magics import is_run_by_cells, neutralise, neutralise_lines
 
 SUFFIXES = (".py", ".ipynb")
 MAX_CODE_BYTES = 1_500_000
@@ -38,7 +38,9 @@ class Cell:
     @cached_property
     def code(self) -> str:
         """The text as plain Python, line for line."""
-        return self.text if self.number is None else neutralise(self.text)
+        if self.number is not None:
+            return neutralise(self.text)
+        return neutralise_lines(self.text) if is_run_by_cells(self.text) else self.text
 
     def where(self, line: int) -> str:
         return f"line {line}" if self.number is None else f"cell {self.number}, line {line}"
@@ -107,6 +109,10 @@ def _module(data: bytes) -> tuple[Cell, ...]:
 
 
 def _notebook_cells(data: bytes) -> tuple[Cell, ...]:
+    if not data or data.isspace():  # as editors create it
+        return ()
+    if data.startswith(b"version https://git-lfs"):
+        raise NotAuditedError("a Git LFS pointer; fetch the notebook with `git lfs pull`")
     try:
         notebook = json.loads(data)
         language = _language(notebook.get("metadata") or {})
@@ -121,7 +127,8 @@ def _notebook_cells(data: bytes) -> tuple[Cell, ...]:
             if cell["cell_type"] == "code"
         )
     except (ValueError, RecursionError) as error:
-        raise NotAuditedError(f"not a valid notebook: {error}") from error
+        cause = "it has a merge conflict" if b"\n=======" in data else error
+        raise NotAuditedError(f"not a valid notebook: {cause}") from error
     except KeyError as error:
         raise NotAuditedError(f"not a valid notebook: {error} is missing") from error
     except (TypeError, AttributeError) as error:

@@ -39,6 +39,10 @@ def notebook(*cells, language="python", outputs=()):
     return json.dumps({"cells": made, "metadata": metadata, "nbformat": 4})
 
 
+def errors_of(module):
+    return [each for each in module["findings"] if each["severity"] == "error"]
+
+
 def git(root, *arguments):
     identity = ["-c", "user.name=Quant", "-c", "user.email=quant@example.com"]
     subprocess.run(["git", *identity, *arguments], cwd=root, check=True, capture_output=True)

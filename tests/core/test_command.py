@@ -51,6 +51,11 @@ def test_wrong_usage_is_status_2(desk, arguments, message):
     assert message in outcome.err
 
 
+def test_a_search_that_finds_nothing_says_where_it_looked(desk):
+    desk.write({"a.py": FLAWED, "tests/b.py": UNRELATED})
+    assert "no backtest was found to audit in tests;" in desk.run("check", "tests").out
+
+
 def test_a_named_file_is_always_audited_once_and_never_run(desk):
     desk.write({"plain.py": TRIPWIRE, "sub/a.py": FLAWED + TRIPWIRE})
     outcome = desk.run("check", "plain.py", "--format", "json", "sub", "./sub/../sub/a.py")

@@ -4,7 +4,7 @@ import pytest
 
 from pytest_backtest_audit.findings import NotAuditedError
 from pytest_backtest_audit.sources import Project
-from tests.core.support import notebook, write
+from tests.core.support import CALLER, HELPER, errors_of, notebook, write
 
 
 def imported(root, files, importer, **options):
@@ -72,6 +72,44 @@ def test_nothing_above_the_root_is_found_unless_it_is_an_import_root(tmp_path):
     files = {"run.py": "import shared, extra"}
     found = imported(tmp_path / "desk", files, "run.py", import_roots=[tmp_path / "libs"])
     assert found == ["../libs/extra.py"]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        'sys.path.append("../common/lib/")',
+        'sys.path.insert(0, str(Path(__file__).parents[1] / "common" / "lib"))',
+        "path = 'x.csv'\nsys.path.append(\n    os.path.join(os.getcwd(), '..', 'common/lib')\n)",
+        'LIB = ROOT / "common/lib"\nif LIB not in sys.path:\n    sys.path.append(str(LIB))',
+        r'sys.path.append(r"C:\Users\ann\desk\common\lib")',
+        'sys.path += ["../common/lib", "../elsewhere"]',
+    ],
+)
+def test_a_folder_added_to_sys_path_is_searched(tmp_path, edit):
+    files = {"research/run.py": f"{edit}\nimport signals", "common/lib/signals.py": ""}
+    found = imported(tmp_path, files | {"signals.py": ""}, "research/run.py")
+    assert found == ["common/lib/signals.py"]
+
+
+def test_sys_path_does_not_lead_above_the_root(tmp_path):
+    write(tmp_path, {"lib/signals.py": ""})
+    code = f"sys.path.append('../lib')\nsys.path.append('{tmp_path}/lib')\nimport signals"
+    assert imported(tmp_path / "desk", {"run.py": code}, "run.py") == []
+
+
+@pytest.mark.parametrize("magic", ["%run ../lib/helper.py", '%run -i "./../lib/helper.py" 5'])
+def test_a_script_that_a_notebook_runs_is_audited_with_it(desk, magic):
+    cells = (magic, CALLER.partition("\n")[2])
+    desk.write({"research/study.ipynb": notebook(*cells), "lib/helper.py": HELPER})
+    [finding] = errors_of(desk.check().modules["research/study.ipynb"])
+    assert finding["evidence"][0]["path"] == "lib/helper.py"
+
+
+def test_a_backtest_that_needs_a_broken_helper_is_not_audited(desk):
+    desk.write({"run.py": CALLER, "helper.py": HELPER + "def ("})
+    module = desk.check().modules["run.py"]
+    assert module["status"] == "error"
+    assert module["errors"][0].startswith("helper.py: syntax error at line 3")
 
 
 def test_a_library_is_not_mistaken_for_a_file_of_the_same_name(tmp_path):
