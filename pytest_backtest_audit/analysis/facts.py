@@ -79,6 +79,7 @@ class Trait(Enum):
     ANSWER = auto()  # what unknown code made of the present bar
     FIRST_VALUE = auto()
     LOOKS_AHEAD = auto()  # the name of a column that does
+    LIQUIDITY = auto()  # how much of an instrument trades on an ordinary day
     DATED = auto()  # text with a date in it
 
 
@@ -249,6 +250,7 @@ class Touch(NamedTuple):
     level: cst.BaseExpression
     time: Linear
     step: Step
+    after: Step | None = None  # the test of the bar's other extreme that took precedence
 
 
 class Quote(NamedTuple):

@@ -22,6 +22,8 @@ from pytest_backtest_audit.analysis.facts import (
 )
 from pytest_backtest_audit.analysis.linear import Linear, Symbol
 
+FEWEST_INDICATORS = 4
+
 
 class Act(Enum):
     EARN = auto()  # a position is multiplied by a return
@@ -106,7 +108,7 @@ class Sighting(Enum):
     ENGINE_CLOSE_FILL = auto()
     EXTREME_FILL = auto()
     UNCAPPED_SIZE = auto()
-    TARGET_FIRST = auto()
+    THIN_MARKET = auto()
     SIGNIFICANCE_FILTER = auto()
 
 
@@ -116,6 +118,8 @@ class Ledger:
     decisions: list[Decision] = field(default_factory=list)
     # Signals that a stage of a larger system hands on, as they last stood.
     outputs: dict[object, Decision] = field(default_factory=dict)
+    # The series that each uncalled function computes from prices.
+    indicators: dict[str, list[Decision]] = field(default_factory=dict)
     costs: list[Cost] = field(default_factory=list)
     validations: list[Validation] = field(default_factory=list)
     sightings: list[tuple[Sighting, Trail]] = field(default_factory=list)
@@ -123,6 +127,8 @@ class Ledger:
     cuts: list[tuple[Facts, Step]] = field(default_factory=list)
     # Searches that stop when a score is good enough.
     thresholds: list[tuple[Trail, Mark]] = field(default_factory=list)
+    # Searches through pairs of instruments for those that pass a test.
+    screens: list[Mark] = field(default_factory=list)
     # Results that were printed or returned, and where.
     shown: list[tuple[Facts, Step]] = field(default_factory=list)
     # The rows of each table that a clock steps through.
@@ -153,7 +159,13 @@ class Ledger:
         if any(decision.act is Act.TRAIN for decision in standing):
             return standing
         named = [d for d in self.outputs.values() if d.uncalled or not self.trades]
-        return standing + named + self._holdouts()
+        return standing + named + self._holdouts() + self._odd_indicators()
+
+    def _odd_indicators(self) -> list[Decision]:
+        """In a library of indicators that read the past, one that reads both ways is no label."""
+        odd = [made for made in self.indicators.values() if any(d.facts.reach for d in made)]
+        is_library = len(self.indicators) - len(odd) >= max(FEWEST_INDICATORS, len(odd))
+        return [decision for made in odd for decision in made] if is_library else []
 
     def _holdouts(self) -> list[Decision]:
         """A value that is cut into an earlier and a later part is being trained and tested on."""

@@ -73,8 +73,13 @@ def all_marks(a: tuple[Mark, ...], b: tuple[Mark, ...]) -> tuple[Mark, ...]:
         else:
             merged.append(mark)
     if len(merged) > MOST_MARKS:
-        merged.sort(key=lambda mark: mark.taint not in _COMMON_TAINTS)
+        merged.sort(key=_worth)
     return tuple(merged[-MOST_MARKS:])
+
+
+def _worth(mark: Mark) -> bool:
+    tried = mark.taint is Taint.VARIANT and mark.detail is None
+    return tried or mark.taint not in _COMMON_TAINTS
 
 
 def distinct(a: tuple[_T, ...], b: tuple[_T, ...], most: int) -> tuple[_T, ...]:

@@ -36,6 +36,7 @@ class Loop:
     first: Linear | None = None
     stop: Linear | None = None
     rows: Rows | None = None  # of what it iterates over
+    decisions_before: int = 0
     exact: bool = False  # every iteration is evaluated
     base: Linear | None = None  # the row that position 0 means, once it has indexed something
     scores: list[Mark] = field(default_factory=list)  # measured inside it

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Field, Kind
 from pytest_backtest_audit.analysis.heap import element
 from pytest_backtest_audit.analysis.interpreter import names, syntax
 from pytest_backtest_audit.analysis.interpreter.core import Exchange, Interpreter, executes
@@ -145,6 +145,9 @@ def _traced(run: Interpreter, value: Data, target: cst.BaseExpression) -> Data:
     traced = trades.kept(run, facts) if facts.quotes else facts
     if any(reach.trail for reach in facts.reach):
         traced = _with_step(run, traced, target)
+    elif facts.rows is None and facts.quotes and facts.quotes[0].field is Field.CLOSE:
+        trail = (run.step("origin: this bar's close is read"),)
+        traced = traced._replace(reach=tuple([r._replace(trail=trail) for r in facts.reach]))
     if traced is facts:
         return value
     result = value.map(lambda _: traced)

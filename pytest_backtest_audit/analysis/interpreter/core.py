@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import libcst as cst
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Quote
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Quote, Touch
 from pytest_backtest_audit.analysis.heap import Writes
 from pytest_backtest_audit.analysis.ledger import Ledger
 from pytest_backtest_audit.analysis.run import Run
@@ -66,6 +66,7 @@ class Interpreter(Run):
         super().__init__(ledger)
         self.project = project
         self.steps = 0
+        self.missed: tuple[Touch, ...] = ()  # levels that earlier arms found untouched
         self.testing = False  # a comparison is being evaluated
         self.frames = [Frame(None)]
         self.modules: dict[Source, Scope] = {}

@@ -77,6 +77,9 @@ def _at_level(run: Interpreter, node: cst.BaseExpression, value: Value) -> Value
             run.ledger.handles_gaps |= not run.testing and _is_open(value.facts)
         elif syntax.same_expression(node, touch.level):
             trail = (touch.step, Step(run.scope.parsed, node, "path: filled at the level itself"))
+            earlier = [missed for missed in run.missed if missed.time == touch.time]
+            if earlier and all(missed.side not in (touch.side, Field.OPEN) for missed in earlier):
+                touch = touch._replace(after=earlier[-1].step)
             quote = Quote(touch.time, Phase.DURING, Field.LEVEL, None, False, None, trail, touch)
             return Data(Facts(reach=value.facts.reach, marks=value.facts.marks, quotes=(quote,)))
     return value

@@ -6,12 +6,13 @@ from collections.abc import Callable
 
 import libcst as cst
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint, Touch, Trait
 from pytest_backtest_audit.analysis.heap import Writes
 from pytest_backtest_audit.analysis.interpreter import names, syntax
 from pytest_backtest_audit.analysis.interpreter.assignments import assign
 from pytest_backtest_audit.analysis.interpreter.core import Exits, Interpreter, executes
 from pytest_backtest_audit.analysis.interpreter.expressions import key_of
+from pytest_backtest_audit.analysis.linear import Role
 from pytest_backtest_audit.analysis.merging import blend, only_marks, with_marks
 from pytest_backtest_audit.analysis.operations import comparison, dates, indexing, outputs, trades
 from pytest_backtest_audit.analysis.values import (
@@ -175,7 +176,10 @@ def branch(run: Interpreter, condition: Facts, then: Arm, otherwise: Arm) -> str
     skips = typed is not None and typed.detail == "during" and left_by in ("continue", "return")
     run.guard, run.screen = skipping if skips else guard, screen
     run.touches = outer[2] + comparison.gap_tests(condition)
+    missed = run.missed
+    run.missed = (*missed, *_ruled_out(condition, test))
     right_by = otherwise()
+    run.missed = missed
     right_guard = run.guard
     right = run.heap.undo(checkpoint)
     run.guard, run.screen, run.touches = outer
@@ -198,6 +202,12 @@ def branch(run: Interpreter, condition: Facts, then: Arm, otherwise: Arm) -> str
         if run.fills == fills or not gone:
             run.guard = left_guard if left_goes_on else right_guard
     return left_by if left_goes_on else right_by
+
+
+def _ruled_out(condition: Facts, test: cst.CSTNode) -> tuple[Touch, ...]:
+    """A compound test of one level may hold the other's negation, so it says nothing."""
+    simple = isinstance(test, cst.Comparison | cst.Name)
+    return condition.touches if simple or len(condition.touches) > 1 else ()
 
 
 def _screen(run: Interpreter, condition: Facts) -> Facts:
@@ -226,7 +236,7 @@ def note_threshold(run: Interpreter, condition: Facts) -> None:
     if len(run.loops) <= run.frames[-1].loops or condition.kind is not Kind.POSITION:
         return
     loop = run.loops[-1]
-    if loop.clock in run.ledger.walks or run.timeline is not None or condition.rows is not None:
+    if condition.rows is not None or (run.timeline is not None and not _peeks(run, condition)):
         return
     for score in condition.marked(Taint.SCORE, Taint.STATISTIC):
         seeded = loop.variant is not None and loop.variant.taint is Taint.SEED
@@ -238,6 +248,17 @@ def note_threshold(run: Interpreter, condition: Facts) -> None:
             tried = (loop.step._replace(label="origin: one attempt after another"),)
             run.ledger.thresholds.append(((*tried, *run.callers, score.trail[0], stop), score))
             return
+
+
+def _peeks(run: Interpreter, condition: Facts) -> bool:
+    """A loop through time that trades nothing, and tests ever longer samples for significance."""
+    loop = run.loops[-1]
+    measures = condition.marked(Taint.SCORE, Taint.STATISTIC)
+    growing = [m for m in measures if m.rows.moving and not m.rows.first.has(Role.CLOCK)]
+    is_test = len({mark.trail[0].node for mark in growing}) > 1
+    is_test |= condition.trait is Trait.SIGNIFICANT
+    idle = len(run.ledger.decisions) == loop.decisions_before
+    return run.timeline is loop and idle and bool(growing) and is_test
 
 
 @executes(cst.FunctionDef)

@@ -174,7 +174,7 @@ def _stamped(data: Data, index: Facts) -> Data:
         if moved and index.number is not None:
             offset = index.number - THIS_ROW
             facts = timing.retimed(facts, lambda t: t.substitute(ROW, THIS_ROW - offset))
-        kept = [m for m in facts.marks if m.taint is not Taint.UNPUBLISHED]
+        kept = [m for m in facts.marks if m.taint is not Taint.UNPUBLISHED or m.detail]
         return facts._replace(bar=index.bar if facts.bar else None, marks=(*kept, *late))
 
     return data.map(stamp)

@@ -371,7 +371,8 @@ def _keyed_by(run: Run, table: Data, name: str) -> Data:
         return table
     late = key.marked(Taint.UNPUBLISHED)
     if late:
-        joined = late[0]._replace(trail=(*late[0].trail, run.step("path: joined as of that date")))
+        trail = (*late[0].trail, run.step("path: joined as of that date"))
+        joined = late[0]._replace(trail=trail, detail="joined")
         return table.map(lambda facts: with_marks(facts, joined) if facts.reach else facts)
     moved = key.number is not None and key.number.weight(ROW) and key.number != THIS_ROW
     moved = moved and (name in table.slots or bool(vocabulary.words(name) & {"close", "end"}))

@@ -407,7 +407,8 @@ def _sum(run: Run, op: str, a: Facts, b: Facts) -> Facts | None:
             cost_event = costs.new_cost(run, Data(b))
             cost_event.deducted = True
             b = b._replace(events=(*b.events, cost_event))
-            costs.deduct(b, a)
+    if op == "-" and a.kind in results and b.events and b.kind is not Kind.PNL:
+        costs.deduct(b, a)
     if op == "-" and a.quotes and b.quotes and a.kind is b.kind and (spans := intervals(a, b)):
         kind = Kind.PNL if a.kind is Kind.CASH else Kind.RETURN
         return blend(a, b, kind)._replace(earns=spans)
@@ -534,7 +535,8 @@ def extreme(run: Run, how: str, values: list[Value]) -> Value:
     opens = [quote for quote in quotes if quote.field is Field.OPEN and quote.signal is None]
     if opens and not paid:
         run.ledger.handles_gaps |= len(quotes) == 1 or any(not q.exact for q in quotes)
-        paid = [opens[0]._replace(phase=Phase.DURING, field=Field.LEVEL, exact=False)]
+        touch = next((quote.touch for quote in quotes if quote.touch), None)
+        paid = [opens[0]._replace(phase=Phase.DURING, field=Field.LEVEL, exact=False, touch=touch)]
     elif not paid:
         paid = [quote for quote in quotes if quote.touch is not None]
     return Data(derived(total, kind)._replace(quotes=tuple(paid[:1])))

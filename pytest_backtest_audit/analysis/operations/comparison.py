@@ -24,7 +24,7 @@ from pytest_backtest_audit.analysis.merging import (
     with_marks,
     without_marks,
 )
-from pytest_backtest_audit.analysis.operations import dates, selection, vocabulary
+from pytest_backtest_audit.analysis.operations import dates, selection, timing, vocabulary
 from pytest_backtest_audit.analysis.operations.arithmetic import aligned, by_column
 from pytest_backtest_audit.analysis.operations.deferring import defer
 from pytest_backtest_audit.analysis.run import Run
@@ -133,6 +133,8 @@ def _test(
     if (a.is_setting or not a.reach) and (b.is_setting or not b.reach) and not (a.marks or b.marks):
         rows = None if a.is_setting or b.is_setting else a.rows or b.rows
         return Facts(Kind.POSITION, rows=rows, roots=a.roots | b.roots if rows else frozenset())
+    if op[0] in "<>" and (a if op[0] == "<" else b).trait is Trait.LIQUIDITY:
+        run.sight(Sighting.THIN_MARKET, (run.step("decision: thinly traded names are picked"),))
     a, b = aligned(run, a, b)
     result = blend(a, b, Kind.POSITION)
     if Kind.PRESENCE in (a.kind, b.kind):
@@ -153,6 +155,8 @@ def as_signal(run: Run, facts: Facts) -> Facts:
     reach: tuple[Reach, ...] = ()
     for r in facts.reach:
         trail = r.trail or (run.step("origin: the signal reads this bar"),)
+        if not r.tested and not r.cause:
+            trail = timing.extended(run, trail, "path: it becomes a signal")
         reach = latest(reach, (r._replace(tested=True, trail=trail),))
     return facts._replace(kind=Kind.POSITION, reach=reach)
 
@@ -288,6 +292,8 @@ def screening(run: Run, mask: Facts) -> Facts:
     if mask.reach:
         return mask
     chosen = selection.choose(run, mask, "origin: only those that pass this test are kept")
+    if mask.trait is Trait.SIGNIFICANT and len(run.loops) > 1:
+        run.ledger.screens += [m for m in chosen.marked(Taint.CHOICE) if m.about is Kind.PLAIN]
     return with_marks(without_marks(chosen, Taint.CHOICE), *(
         mark._replace(detail=None) for mark in chosen.marked(Taint.CHOICE)
     ))  # fmt: skip

@@ -118,7 +118,8 @@ def compare(run: Run, op: str, stamps: Facts, other: Value) -> Facts:
     their = facts_of(other)
     result = Facts(Kind.POSITION, rows=stamps.rows, roots=stamps.roots)
     if their.rows is not None and not their.is_setting:
-        return result._replace(rows=common_rows(stamps.rows, their.rows))
+        some = None if op in ("==", "!=") else Trait.OTHER_ROWS
+        return result._replace(rows=common_rows(stamps.rows, their.rows), trait=some)
     if stamps.period == "cycle":
         return result
     if typed is not None:
@@ -127,8 +128,10 @@ def compare(run: Run, op: str, stamps: Facts, other: Value) -> Facts:
         detail = {">": "after", "<": "before", "=": "during", "!": "outside"}[op[0]]
         if op[0] in "<>" or typed[1] or stamps.period in ("year", "month", "quarter"):
             result = with_marks(result, dated(run, other, "path: a test of the date", detail))
-    if bounds is None or stamps.rows is None or stamps.number is None:
+    if stamps.rows is None:
         return result
+    if bounds is None or stamps.number is None:
+        return result._replace(trait=Trait.OTHER_ROWS)
     offset = stamps.number - THIS_ROW if stamps.number.weight(ROW) else ZERO
     first, stop = bounds[0] - offset, bounds[1] - offset
     selects = {
@@ -187,6 +190,7 @@ _OPPOSITE = {
 _OPPOSITE_TRAIT: dict[Trait | None, Trait] = {
     Trait.LISTED: Trait.DELISTED,
     Trait.DELISTED: Trait.LISTED,
+    Trait.OTHER_ROWS: Trait.OTHER_ROWS,
     Trait.MISSING: Trait.PRESENT,
     Trait.PRESENT: Trait.MISSING,
 }
@@ -218,6 +222,8 @@ def both(run: Run, op: str, a: Facts, b: Facts) -> Facts:
         result = result._replace(selects=common_rows(a.selects, b.selects), trait=trait)
     elif op == "&" and Trait.LISTED in (a.trait, b.trait):
         result = result._replace(trait=Trait.LISTED)
+    elif Trait.OTHER_ROWS in (a.trait, b.trait) and not result.reach:
+        result = result._replace(trait=Trait.OTHER_ROWS)
     elif op == "|" and (a.selects or b.selects):
         # "Still listed, or delisted after today" is a point-in-time universe.
         result = without_marks(result, Taint.ROSTER)._replace(trait=Trait.OTHER_ROWS)

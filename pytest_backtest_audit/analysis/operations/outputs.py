@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import Facts, Field, Kind, Taint
+from pytest_backtest_audit.analysis.facts import Cause, Facts, Field, Kind, Phase, Taint
 from pytest_backtest_audit.analysis.ledger import Act, Decision
 from pytest_backtest_audit.analysis.linear import THIS_ROW
 from pytest_backtest_audit.analysis.merging import only_marks
@@ -48,7 +48,8 @@ def parts_of(value: Value, depth: int = 0) -> list[Facts]:
     if isinstance(value, Data):
         return list(value.slots.values())
     if depth < 3 and isinstance(value, Items | Mapping | Instance):
-        return [facts for item in entries_of(value)[:40] for facts in parts_of(item, depth + 1)]
+        parts = [facts for item in entries_of(value)[:40] for facts in parts_of(item, depth + 1)]
+        return [*parts, value.contents.presence] if isinstance(value, Items) else parts
     return [facts_of(value)]
 
 
@@ -61,14 +62,10 @@ def hand_on(run: Run, value: Value) -> None:
 
 def show(run: Run, value: Value) -> None:
     for facts in parts_of(value):
-        if facts.marks and (facts.marked(Taint.SCORE) or _is_winner(facts)):
+        if facts.marks and facts.marked(Taint.SCORE, Taint.CHOICE):
             run.ledger.shown.append((facts, run.step("decision: reported as the result")))
         elif facts.events and facts.kind in (Kind.PNL, Kind.CASH) and facts.rows is None:
             trades.report(run, facts)
-
-
-def _is_winner(facts: Facts) -> bool:
-    return any(mark.detail in (Taint.VARIANT, Taint.SEED) for mark in facts.marked(Taint.CHOICE))
 
 
 def _suggests(name: str, meanings: frozenset[str]) -> bool:
@@ -106,6 +103,8 @@ def returned(run: Run, function: str, value: Value) -> None:
         quotes = value.facts.quotes
         if quotes[0].field is Field.OTHER if quotes else len(value.slots) > 1:
             _output(run, (function, None), whole, guessed=False, what="market data")
+    if not vocabulary.words(function) & _LABELS:
+        _indicator(run, function, value)
     if _suggests(function, _SIGNALS) and len(value.slots) == 1:
         _output(run, function, value.facts, guessed=value.facts.kind is not Kind.POSITION)
     elif _suggests(function, _INDICATORS):
@@ -114,3 +113,15 @@ def returned(run: Run, function: str, value: Value) -> None:
                 _LABELS | {"fwd", "next"}
             ):
                 _output(run, (function, name), facts, guessed=True)
+
+
+def _indicator(run: Run, function: str, table: Data) -> None:
+    """A series that is computed from prices, to be set beside the module's others."""
+    for name, facts in table.slots.items():
+        is_label = isinstance(name, str) and vocabulary.words(name) & _LABELS
+        if facts.rows and not is_label and any(r.phase is not Phase.UNSURE for r in facts.reach):
+            two_sided = tuple([r for r in facts.reach if r.cause is Cause.WINDOW])
+            step = run.step("decision: handed on as an indicator")
+            run.ledger.indicators.setdefault(function, []).append(
+                Decision(Act.OUTPUT, step, Facts(reach=two_sided), THIS_ROW, uncalled=True)
+            )

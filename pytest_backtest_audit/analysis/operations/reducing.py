@@ -90,7 +90,7 @@ def over_time(run: Run, facts: Facts, how: str, taint: Taint = Taint.STATISTIC) 
 def _completeness(run: Run, facts: Facts, how: str) -> Facts:
     # "Is it all missing?" and "is there any data?" drop nobody who ever traded.
     harmless = (facts.trait, how) in ((Trait.MISSING, "all"), (Trait.PRESENT, "any"))
-    if not facts.roots or how == "size" or harmless:
+    if not facts.roots or how in ("size", "nunique", "n_unique") or harmless:
         return NOTHING
     label = "origin: looks at how complete each history is over the whole sample"
     return Facts(Kind.PRESENCE, marks=(run.mark(Taint.COMPLETE, label, facts, how),))

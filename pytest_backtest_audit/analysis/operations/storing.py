@@ -236,7 +236,9 @@ def _updated(run: Run, old: Facts, key: Value | None, value: Value, by_label: bo
         if old.rows is None or not old.reach:
             new = informed(new, run.guard)
     rows = old.rows if old.reach or new.rows is None or not old.rows else new.rows
-    return either(old, new)._replace(rows=rows, raw=None, number=None, bar=old.bar)
+    result = either(old, new)._replace(rows=rows, raw=None, number=None, bar=old.bar)
+    by_hand = isinstance(constant(value), bool) and not result.reach and not result.marks
+    return result._replace(kind=Kind.POSITION, trait=Trait.OTHER_ROWS) if by_hand else result
 
 
 def under_mask(run: Run, old: Facts, new: Facts, mask: Facts, value: Value) -> Facts:

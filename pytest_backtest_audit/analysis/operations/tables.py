@@ -40,7 +40,7 @@ def as_data(value: Value | None) -> Data:
     if isinstance(value, Mapping):
         keys = facts_of(value.slots.get(KEYS))._replace(reach=())
         rest = as_data(value.slots[REST]) if REST in value.slots else None
-        if rest is not None and not value.named:
+        if rest is not None and all(isinstance(key, Value) for key in value.named):
             return rest.map(lambda facts: informed(facts, keys))
         if value.named and all(isinstance(v, Mapping) for v in value.values):
             return as_data(join_all(value.values[-12:]))

@@ -112,7 +112,13 @@ def windowed(run: Run, facts: Facts, size: Linear, *, centred: bool = False) -> 
     if centred:
         half = (size - 1) * 0.5 if size.terms else Linear((size.constant - 1) // 2)
         return read_ahead(run, facts, half, Cause.WINDOW)
-    return read_ahead(run, facts, size - 1, Cause.REVERSAL) if facts.backwards else facts
+    if facts.backwards:
+        return read_ahead(run, facts, size - 1, Cause.REVERSAL)
+    ahead = lead(facts)
+    if ahead and ahead.cause is Cause.SHIFT and (size - 1 - (ahead.time - THIS_ROW)).nominal > 1:
+        both_sides = ahead._replace(cause=Cause.WINDOW)
+        return facts._replace(reach=tuple([both_sides if r is ahead else r for r in facts.reach]))
+    return facts
 
 
 def read_ahead(run: Run, facts: Facts, bars: Linear, cause: Cause) -> Facts:

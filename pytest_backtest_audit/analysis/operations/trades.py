@@ -195,11 +195,15 @@ def book(run: Run, facts: Facts, how: Booking) -> Facts:
         traded = [_settle(run, facts, interval, how) for interval in facts.earns]
         if any(traded):
             facts = facts._replace(kind=Kind.PNL, earns=())
-        elif facts.kind in (Kind.RETURN, Kind.RATIO) and is_signal(run.guard) and facts.earns:
+        elif facts.kind in (Kind.RETURN, Kind.RATIO) and facts.earns and _at_a_signal(run):
             facts = earn(run, _guarding(run.guard, facts.earns[0]), facts, assumed=True)
     if how is not Booking.RECORDED or facts.kind in (Kind.PNL, Kind.CASH):
         report(run, facts, compounding=how is Booking.COMPOUNDED)
     return facts
+
+
+def _at_a_signal(run: Run) -> bool:
+    return is_signal(run.guard) and (run.timeline is not None or not run.loops)
 
 
 def _guarding(guard: Facts, interval: Interval) -> Facts:

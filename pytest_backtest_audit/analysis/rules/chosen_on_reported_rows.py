@@ -1,10 +1,12 @@
 """A choice is made on rows on which the result is then reported."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 
 from pytest_backtest_audit.analysis.facts import Taint
 from pytest_backtest_audit.analysis.ledger import Act, Ledger
-from pytest_backtest_audit.analysis.rules.hindsight import leaks, tested_elsewhere
+from pytest_backtest_audit.analysis.rules.hindsight import Leak, leaks, overlaps, tested_elsewhere
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.findings import Flaw
 
@@ -14,6 +16,17 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
     for leak in leaks(ledger, Taint.CHOICE, acts=acts):
         if leak.mark.detail is not Taint.SEED and not tested_elsewhere(ledger, leak.mark):
             yield leak.verdict("the result is reported on rows that were used to choose it")
+    yield from _typed_back_in(ledger)
+
+
+def _typed_back_in(ledger: Ledger) -> Iterator[Verdict]:
+    """A screen's winners are printed, and instruments of the same table are then traded."""
+    printed = {m.trail[0].node for facts, _ in ledger.shown for m in facts.marked(Taint.CHOICE)}
+    for screen in ledger.screens:
+        if screen.rows.reach_the_end and screen.trail[0].node in printed:
+            for trade in ledger.trades:
+                if overlaps(ledger, trade, screen):
+                    yield Leak(trade, screen).verdict("pairs are screened on the rows then traded")
 
 
 RULE = Rule(

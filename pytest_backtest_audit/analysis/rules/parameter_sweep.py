@@ -13,7 +13,7 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
         return
     for facts, step in ledger.shown:
         scores, tried = facts.marked(Taint.SCORE), facts.marked(Taint.VARIANT)
-        if tried and scores[-1].about is Kind.PNL and scores[-1].rows.reach_the_end:
+        if tried and scores and scores[-1].about is Kind.PNL and scores[-1].rows.reach_the_end:
             origin = tried[-1].trail[0]._replace(label="origin: variants are tried")
             yield Verdict("several variants are scored on the same rows", (origin, step))
 

@@ -20,7 +20,7 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
         for reach in decision.facts.reach:
             if not reach.tested or (reach.time - quote.time).sign != 0:
                 continue
-            trail = (*quote.trail[:1], *reach.trail[:1], *quote.trail[1:], decision.step)
+            trail = (*quote.trail[:1], *reach.trail[:2], *quote.trail[1:], decision.step)
             closes = reach.phase is Phase.CLOSE and quote.field is Field.CLOSE
             if closes or same_series(reach, quote):
                 hedge = MAY_BE_A_LAG if reach.doubt else ""

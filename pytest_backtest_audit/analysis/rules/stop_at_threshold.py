@@ -10,7 +10,7 @@ from pytest_backtest_audit.findings import Flaw
 
 def _check(ledger: Ledger) -> Iterator[Verdict]:
     for trail, score in ledger.thresholds:
-        if not score.rows.known or not tested_later(ledger, score):
+        if not score.rows.known or score.rows.moving or not tested_later(ledger, score):
             yield Verdict("attempts are repeated until the score passes a threshold", trail)
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Trait, unknown_rows
 from pytest_backtest_audit.analysis.ledger import Sighting
 from pytest_backtest_audit.analysis.libraries.engines import common
 from pytest_backtest_audit.analysis.libraries.table import Call, function, setter
 from pytest_backtest_audit.analysis.linear import Linear, Role
 from pytest_backtest_audit.analysis.operations import costs, trades
-from pytest_backtest_audit.analysis.operations.inputs import new_input, note_time_axis
+from pytest_backtest_audit.analysis.operations.inputs import column, new_input, note_time_axis
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,
@@ -32,9 +32,18 @@ def _now(call: Call) -> Value:
 @function(_ZIPLINE, "NoCommission NoSlippage VolumeShareSlippage")
 def _cost_model(call: Call) -> Value:
     amounts = [value for name, value in call.kwargs.items() if name != "volume_limit"] + call.args
+    if call.name in ("FixedSlippage", "NoSlippage"):
+        step = call.run.step("origin: this model fills any quantity at once")
+        call.run.sight(Sighting.UNCAPPED_SIZE, (step,))
     free_by_default = call.name in ("NoCommission", "NoSlippage", "FixedSlippage")
     free = all(constant(value, 1) == 0 for value in amounts) and (free_by_default or amounts)
     return Const(0, call.run.step("")) if free else Const(1)
+
+
+@function(_ZIPLINE, "AverageDollarVolume")
+def _dollar_volume(call: Call) -> Value:
+    volume = column(call.run, new_input(rows=unknown_rows()), "volume")
+    return Data(volume._replace(trait=Trait.LIQUIDITY))
 
 
 @function(_ZIPLINE, "set_commission set_slippage")
