@@ -1,0 +1,66 @@
+"""Source text in, findings out. The analyzer reads the code and never runs it."""
+
+import re
+import textwrap
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pytest_backtest_audit.analysis.analyzer import analyse
+from pytest_backtest_audit.findings import Severity
+from pytest_backtest_audit.sources import Project
+
+_WHOLE_MODULES = {
+    "np": "numpy",
+    "pd": "pandas",
+    "pl": "polars",
+    "sm": "statsmodels.api",
+    "vbt": "vectorbt",
+    "yf": "yfinance",
+}
+_NAMES = {
+    "openai": "OpenAI",
+    "scipy.signal": "butter filtfilt lfilter",
+    "scipy.stats": "false_discovery_control ttest_1samp",
+    "sklearn.linear_model": "LinearRegression LogisticRegression Ridge",
+    "sklearn.model_selection": "GridSearchCV KFold TimeSeriesSplit cross_val_score train_test_split",
+    "sklearn.neural_network": "MLPRegressor",
+    "sklearn.preprocessing": "StandardScaler",
+}
+_IMPORTS = {alias: f"import {module} as {alias}" for alias, module in _WHOLE_MODULES.items()} | {
+    name: f"from {module} import {name}"
+    for module, names in _NAMES.items()
+    for name in names.split()
+}
+
+
+def with_imports(code):
+    """The dedented code from line 2 on, below one line with the customary imports that it uses."""
+    code = textwrap.dedent(code).lstrip("\n")
+    used = set(re.findall(r"\w+", code))
+    return "; ".join(line for name, line in _IMPORTS.items() if name in used) + "\n" + code
+
+
+def audit(files):
+    """The findings on the first of a project's files, which are given by name, exactly as saved."""
+    with TemporaryDirectory() as folder:
+        for name, text in files.items():
+            path = Path(folder, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+        project = Project(Path(folder))
+        return analyse(project.read(next(iter(files))), project, {})
+
+
+def findings(code, **other_modules):
+    """The findings on `backtest.py`, which may import the other modules by their names."""
+    modules = {"backtest": code, **other_modules}
+    return audit({f"{name}.py": with_imports(text) for name, text in modules.items()})
+
+
+def error_rules(found):
+    return {finding.rule for finding in found if finding.severity is Severity.ERROR}
+
+
+def errors(code, **other_modules):
+    """The ids of the rules that would fail the gate."""
+    return error_rules(findings(code, **other_modules))
