@@ -2,7 +2,10 @@
 
 import sys
 
-from pytest_backtest_audit.cli import main
-
 if __name__ == "__main__":
+    if not sys.flags.safe_path:
+        del sys.path[0]  # the working directory, whose `signal.py` must not run as Python's
+
+    from pytest_backtest_audit.cli import main
+
     sys.exit(main())

@@ -19,7 +19,7 @@ COMMANDS = {
     "explain": "describe a flaw class or a rule",
     "calibrate": "score auditors on flawed backtests and their clean twins",
 }
-_USAGE_ERROR, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
+_USAGE_ERROR, _NOT_AUDITED, _INTERRUPTED, _BROKEN_PIPE = 2, 3, 130, 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -39,6 +39,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python flushes again as it exits, and would complain again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _BROKEN_PIPE
+    except Exception:
+        from traceback import format_exc
+
+        # Python's own status for a crash is 1, which here means that flaws were found.
+        print(f"{printable_lines(format_exc())}audit-backtests: crashed", file=sys.stderr)
+        return _NOT_AUDITED
     return status
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from pytest_backtest_audit.analysis.rules import RULES, Rule
 from pytest_backtest_audit.findings import Flaw, UsageError
+from pytest_backtest_audit.gate.policy import MODEL_RULE
 from pytest_backtest_audit.reports.colour import Paint, paint_for
 from pytest_backtest_audit.reports.escaping import inert_json
 from pytest_backtest_audit.tables import unknown
@@ -34,6 +35,9 @@ def run(args: argparse.Namespace) -> int:
     blocks = ["\n".join(_overview(flaw, paint)) for flaw in flaws]
     if args.name:
         blocks += [block for rule in rules for block in _in_full(rule, paint)]
+    if args.name == MODEL_RULE:
+        meanings = (f"  {flaw}: {flaw.meaning}" for flaw in flaws)
+        blocks = [f"{MODEL_RULE}: a model auditor's finding, of any class", "\n".join(meanings)]
     print("\n\n".join(blocks))
     return 0
 
@@ -43,6 +47,8 @@ def _look_up(name: str | None) -> tuple[list[Flaw], list[Rule]]:
         return list(Flaw), list(RULES.values())
     if rule := RULES.get(name.lower().replace("_", "-")):
         return [], [rule]
+    if name == MODEL_RULE:  # a model may report any class
+        return list(Flaw), []
     try:
         flaw = Flaw(name.lower().replace("-", "_"))
     except ValueError:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 import stat
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,6 +18,7 @@ from pytest_backtest_audit.sources.magics import is_run_by_cells, neutralise, ne
 SUFFIXES = (".py", ".ipynb")
 MAX_CODE_BYTES = 1_500_000
 MAX_NOTEBOOK_BYTES = 150_000_000
+_PYTHON_IMPORT = re.compile(r"^(?:from [\w.]+ import |import [a-z][\w.]* as \w+$)", re.MULTILINE)
 
 
 class NotPythonError(NotAuditedError):
@@ -116,12 +118,10 @@ def _notebook_cells(data: bytes) -> tuple[Cell, ...]:
     try:
         notebook = json.loads(data)
         language = _language(notebook.get("metadata") or {})
-        if "python" not in language.lower():
-            raise NotPythonError(f"the notebook's language is {language}, not Python")
         # Format 3 keeps its cells in worksheets, and their code under `input`.
         sheets = notebook.get("worksheets") or [notebook]
         cells = [cell for sheet in sheets for cell in sheet["cells"]]
-        return tuple(
+        code = tuple(
             Cell(number, _cell_text(cell))
             for number, cell in enumerate(cells, 1)
             if cell["cell_type"] == "code"
@@ -133,6 +133,10 @@ def _notebook_cells(data: bytes) -> tuple[Cell, ...]:
         raise NotAuditedError(f"not a valid notebook: {error} is missing") from error
     except (TypeError, AttributeError) as error:
         raise NotAuditedError("not a valid notebook: expected a list of cells") from error
+    # An editor records `plaintext`, or whichever kernel was last chosen.
+    if "python" not in language.lower() and not any(_PYTHON_IMPORT.search(c.text) for c in code):
+        raise NotPythonError(f"the notebook's language is {language}, not Python")
+    return code
 
 
 def _language(metadata: dict[str, Any]) -> str:

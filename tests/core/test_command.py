@@ -9,6 +9,7 @@ import pytest
 
 from pytest_backtest_audit.analysis.rules import RULES
 from pytest_backtest_audit.findings import Flaw
+from pytest_backtest_audit.gate.session import Session
 from tests.core.support import CLEAN, FLAWED, TRIPWIRE, UNRELATED
 
 BROKEN = CLEAN + "def ("
@@ -51,6 +52,20 @@ def test_wrong_usage_is_status_2(desk, arguments, message):
     assert message in outcome.err
 
 
+def test_a_crash_is_not_taken_for_a_flaw(desk, monkeypatch):
+    monkeypatch.setattr(Session, "targets", lambda session: 1 / 0)
+    outcome = desk.run("check")
+    assert outcome.status == 3
+    assert "ZeroDivisionError" in outcome.err
+
+
+def test_run_as_a_module_it_imports_nothing_from_the_working_directory(desk):
+    desk.write({"a.py": FLAWED} | dict.fromkeys(["signal.py", "random.py", "json.py"], TRIPWIRE))
+    command = [sys.executable, "-m", "pytest_backtest_audit", "check"]
+    assert "1 failed" in subprocess.run(command, capture_output=True, text=True).stdout
+    assert not (desk.root / "it-ran").exists()
+
+
 def test_a_search_that_finds_nothing_says_where_it_looked(desk):
     desk.write({"a.py": FLAWED, "tests/b.py": UNRELATED})
     assert "no backtest was found to audit in tests;" in desk.run("check", "tests").out
@@ -88,6 +103,7 @@ def test_explain_describes_a_rule_a_class_or_everything(desk):
     of_class = desk.run("explain", "Lookahead-Bias").out
     assert Flaw.LOOKAHEAD_BIAS.meaning in of_class
     assert rule.summary in of_class
+    assert "a model auditor's finding" in desk.run("explain", "model-review").out
     everything = json.loads(desk.run("explain", "--format", "json").out)
     assert [each["id"] for each in everything["rules"]] == list(RULES)
     assert [each["id"] for each in everything["flaws"]] == list(Flaw)

@@ -95,6 +95,11 @@ def test_a_file_that_cannot_be_read_is_picked_unless_plainly_unrelated(desk):
     assert desk.picked() == ["backtest.py", "cut.ipynb"]
 
 
+def test_python_is_picked_whatever_kernel_its_notebook_names(desk):
+    desk.write({"a.ipynb": notebook(CLEAN, language="plaintext")})
+    assert desk.picked() == ["a.ipynb"]
+
+
 def test_list_says_why(desk):
     desk.write({"a.py": BACKTESTS["engine"], "b.py": UNRELATED, "c.py": CLEAN})
     desk.configure('exclude = ["c.py"]')

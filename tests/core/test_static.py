@@ -124,9 +124,9 @@ def test_an_entry_does_not_answer_for_another_key(tmp_path):
 
 def test_a_cached_run_imports_nothing_heavy(desk):
     desk.write({"a.py": FLAWED})
-    desk.check()
     script = "import sys, pytest_backtest_audit.cli as c; c.main(['check']); print(*sys.modules)"
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    for _ in ("cold", "cached"):
+        done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "1 audited, 1 failed" in done.stdout
     heavy = {"libcst", "rich", "pytest", "yaml", "scipy", "numpy", "pydantic", "multiprocessing"}
     assert heavy.isdisjoint(done.stdout.splitlines()[-1].split())
