@@ -2,15 +2,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
 # Without bytecode, each process that the tests start would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-quick lint format clean
+.PHONY: demo test test-quick lint lint-workflows format clean
 
-# The examples include flawed backtests, so exit status 1 is the right result.
+# For the flawed backtests, exit status 1 is the right result.
 demo: $(VENV)/.base
-	$(BIN)/audit-backtests check examples; test $$? -eq 1
+	$(BIN)/audit-backtests check examples/flawed; test $$? -eq 1
+	$(BIN)/audit-backtests check examples/repaired
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest $(PYTEST_ARGS)
@@ -23,6 +24,10 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Needs actionlint, or micromamba or conda to fetch it.
+lint-workflows: | $(BIN)/python
+	VENV=$(VENV) .github/lint-workflows
 
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix .
