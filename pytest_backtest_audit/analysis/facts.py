@@ -79,6 +79,8 @@ class Trait(Enum):
     ANSWER = auto()  # what unknown code made of the present bar
     FIRST_VALUE = auto()
     LOOKS_AHEAD = auto()  # the name of a column that does
+    DIRECTION = auto()  # whether a price went up or down
+    SOME_COLUMNS = auto()  # a table that may have lost any of its columns
     LIQUIDITY = auto()  # how much of an instrument trades on an ordinary day
     DATED = auto()  # text with a date in it
 
@@ -99,6 +101,7 @@ class Root:
     loaded: bool = False
     returned: bool = False  # by code that we cannot see
     timed: bool = False  # its rows are treated as a time series
+    of_bars: bool = False  # a price was read from one of its elements
     stacked: bool = False  # it holds several instruments a date
     panel: bool = False  # and is worked on as such
 

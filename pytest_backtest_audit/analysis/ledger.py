@@ -29,6 +29,7 @@ class Act(Enum):
     EARN = auto()  # a position is multiplied by a return
     FILL = auto()  # a trade is booked at a price
     ORDER = auto()  # an order or signal goes to an engine
+    FOLLOW = auto()  # later prices are read because of a signal
     TRAIN = auto()
     PREDICT = auto()
     EVALUATE = auto()  # a model is scored
@@ -109,6 +110,7 @@ class Sighting(Enum):
     EXTREME_FILL = auto()
     UNCAPPED_SIZE = auto()
     THIN_MARKET = auto()
+    OUTCOME_IN_FEATURES = auto()
     SIGNIFICANCE_FILTER = auto()
 
 
@@ -118,8 +120,8 @@ class Ledger:
     decisions: list[Decision] = field(default_factory=list)
     # Signals that a stage of a larger system hands on, as they last stood.
     outputs: dict[object, Decision] = field(default_factory=dict)
-    # The series that each uncalled function computes from prices.
-    indicators: dict[str, list[Decision]] = field(default_factory=dict)
+    # The series that uncalled functions compute from prices.
+    indicators: list[Decision] = field(default_factory=list)
     costs: list[Cost] = field(default_factory=list)
     validations: list[Validation] = field(default_factory=list)
     sightings: list[tuple[Sighting, Trail]] = field(default_factory=list)
@@ -139,7 +141,6 @@ class Ledger:
     prompts: list[Mark] = field(default_factory=list)
     libraries: set[str] = field(default_factory=set)
     handles_gaps: bool = False  # some fill compares an order's level with the open
-    prices_seen: bool = False  # it names a price column, so its tables are market data
     trading_days: bool = False  # it annualises by 252, so bars skip weekends
     lists_the_delisted: bool = False
     corrects_p_values: bool = False
@@ -163,9 +164,8 @@ class Ledger:
 
     def _odd_indicators(self) -> list[Decision]:
         """In a library of indicators that read the past, one that reads both ways is no label."""
-        odd = [made for made in self.indicators.values() if any(d.facts.reach for d in made)]
-        is_library = len(self.indicators) - len(odd) >= max(FEWEST_INDICATORS, len(odd))
-        return [decision for made in odd for decision in made] if is_library else []
+        odd = [decision for decision in self.indicators if decision.facts.reach]
+        return odd if len(self.indicators) - len(odd) >= FEWEST_INDICATORS else []
 
     def _holdouts(self) -> list[Decision]:
         """A value that is cut into an earlier and a later part is being trained and tested on."""

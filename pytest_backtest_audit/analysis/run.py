@@ -56,6 +56,7 @@ class Run(ABC):
         self.screen: Facts = NOTHING  # tests of whole histories, which decide what is kept
         self.touches: tuple[Touch, ...] = ()
         self.fills = 0  # how many prices were kept or booked; a signal is spent by a fill
+        self.closings = 0  # how many orders only closed a position
         self.uncalled = False
         self.constructing = False
         self.simulated = False  # it made up market data

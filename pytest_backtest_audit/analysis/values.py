@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Bar, Facts, Kind, Rows, Step
+from pytest_backtest_audit.analysis.facts import NOTHING, Bar, Facts, Kind, Root, Rows, Step
 from pytest_backtest_audit.analysis.linear import Linear
 from pytest_backtest_audit.analysis.merging import blend, blend_all, either, informed
 
@@ -220,6 +220,7 @@ class Stream(Value):
     stop: Linear | None = None
     presence: Facts = NOTHING
     rows: Rows | None = None
+    unsure: frozenset[Root] = frozenset()  # tables whose rows may turn out to be bars
 
 
 @dataclass(eq=False, slots=True)

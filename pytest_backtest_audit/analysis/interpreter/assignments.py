@@ -186,6 +186,9 @@ def _unpack(run: Interpreter, target: cst.Tuple | cst.List, value: Value, at: cs
             table.attribute(run, value, f"#{i}") if loaded or not rows else new_input(rows=rows)
             for i in range(len(places))
         ]
+    elif isinstance(value, Data) and any(reach.doubt for reach in value.facts.reach):
+        # Unknown code that returns several tables may have split the one that it was given.
+        parts = [value.map(_some_rows) for _ in places]
     else:
         parts = [element(value) if isinstance(value, Items) else value] * len(places)
     parts += [Data(NOTHING)] * (len(places) - len(parts))
@@ -205,3 +208,7 @@ def _write_through(run: Interpreter, column: cst.BaseExpression, written: Value)
     if isinstance(owner, Data) and written.name is not None and written.name in owner.slots:
         run.heap.write(owner.slots, written.name, written.facts)
         outputs.stored(run, owner, Const(written.name))
+
+
+def _some_rows(facts: Facts) -> Facts:
+    return facts._replace(rows=facts.rows and facts.rows._replace(known=False))

@@ -166,6 +166,8 @@ def _over_stream(
         return iteration.gate_at(stream, loop.now)
 
     _one_pass(run, loop, begin, body)
+    if stream.rows and any(root.of_bars for root in stream.unsure):
+        timing.walk(run, Facts(rows=stream.rows, roots=stream.unsure), loop.now)
     if twice and _needs_second_pass(run, loop):
         loop.now += Linear.of(STRIDE)
         _one_pass(run, loop, begin, body)

@@ -166,14 +166,15 @@ def branch(run: Interpreter, condition: Facts, then: Arm, otherwise: Arm) -> str
         skipping = with_marks(guard, excluded)
         run.frames[-1].dated = condition
 
-    fills = run.fills
+    fills, closings = run.fills, run.closings
     checkpoint = run.heap.checkpoint()
     run.guard = skipping if typed and typed.detail == "outside" else guard
     run.screen, run.touches = screen, outer[2] + condition.touches
     left_by = then()
     left_guard = run.guard
     left = run.heap.undo(checkpoint)
-    skips = typed is not None and typed.detail == "during" and left_by in ("continue", "return")
+    stands_aside = left_by in ("continue", "return") or run.closings > closings
+    skips = typed is not None and typed.detail == "during" and stands_aside
     run.guard, run.screen = skipping if skips else guard, screen
     run.touches = outer[2] + comparison.gap_tests(condition)
     missed = run.missed

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Rows, Split, Taint
+from functools import partial
+
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Rows, Split, Taint, Trait
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method
 from pytest_backtest_audit.analysis.linear import THIS_ROW, Linear, Role
 from pytest_backtest_audit.analysis.merging import (
@@ -102,6 +104,8 @@ def _trained(call: Call, model: Data, x: Value | None, y: Value | None) -> Facts
         return learning.fit_transformer(run, features)
     regression = _class_name(model) == "LinearRegression" and timing.lead(label) is None
     learnt = learning.fit_model(run, features, label, trades_on_it=not regression)
+    if isinstance(x, Data) and x.facts.trait is not Trait.SOME_COLUMNS:
+        learning.note_outcomes(run, list(x.columns.values()), label)
     if "Search" in _class_name(model):
         learnt = with_marks(
             learnt, learning.chosen_on(run, features, "origin: tuned on these rows")
@@ -202,17 +206,9 @@ def _train_test_split(call: Call) -> Value:
         data = tables.as_data(value)
         use(data.facts)
         for side in (0, 1):
-            parts.append(data.map(lambda f, side=side: _part(call.run, f, split, 1 - share, side)))  # type: ignore[misc]
+            cut = partial(tables.part, call.run, split=split, share=1 - share, side=side)
+            parts.append(data.map(cut))
     return Items(parts)
-
-
-def _part(run: Run, facts: Facts, split: Split, share: float, side: int) -> Facts:
-    if facts.rows is None:
-        return facts
-    first, stop, known, earlier, _ = facts.rows
-    cut = first + (stop - first) * share
-    split = earlier if earlier and earlier.shuffled else split
-    return timing.take(run, facts, Rows(*((first, cut), (cut, stop))[side], known, split))
 
 
 def _folds(run: Run, splitter: Value | None, of: Facts) -> tuple[Rows, Rows] | None:

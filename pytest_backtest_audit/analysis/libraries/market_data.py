@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from pytest_backtest_audit.analysis.facts import Facts, Kind, Mark, Taint
-from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method
+from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, is_kind, method
 from pytest_backtest_audit.analysis.libraries.unknown_code import fetched, note_dates
 from pytest_backtest_audit.analysis.operations import outputs
 from pytest_backtest_audit.analysis.operations.inputs import note_time_axis
@@ -14,7 +14,8 @@ from pytest_backtest_audit.analysis.values import NONE, Const, Data, Value, fact
 # Pages that list an index's members as they are today.
 _MEMBERS_TODAY = re.compile(
     r"wikipedia\.org/wiki/.*(compan|constituent|component|100|500|50\b|dax|cac|dow_jones|index)"
-    r"|slickcharts\.com|s-and-p-500-companies|ind_nifty\w*list|nasdaqlisted|nasdaqtraded",
+    r"|slickcharts\.com|s-and-p-500-companies|ind_nifty\w*list|nasdaqlisted|nasdaqtraded"
+    r"|^https?://.*(/holdings?\b|/constituents\b|[/_-]constituent)",
     re.IGNORECASE,
 )
 _TODAY = "origin: lists the members as they are today"
@@ -32,10 +33,11 @@ def _roster(call: Call) -> Data:
 @function("pandas", "read_html")
 @function("numpy", "load loadtxt genfromtxt")
 @function("requests httpx urllib", "get urlopen Request")
+@method("get", of="requests httpx")
 def _read(call: Call) -> Value:
     if any(_MEMBERS_TODAY.search(text_of(value)) for value in call.values):
         return _roster(call)
-    if facts_of(call.arg(0)).marked(Taint.ROSTER) and not isinstance(call.arg(0), Const):
+    if facts_of(call.arg(0)).marked(Taint.ROSTER) and is_kind(call.arg(0), Kind.NAME):
         return Data(Facts(Kind.NAME, marks=facts_of(call.arg(0)).marks))
     saved = call.run.files.get(text_of(call.arg(0)))
     if isinstance(saved, Data):
@@ -50,6 +52,7 @@ def _read(call: Call) -> Value:
 @method("to_csv to_parquet to_pickle write_csv write_parquet")
 def _write(call: Call) -> Value:
     outputs.hand_on(call.run, call.data)
+    outputs.market_data(call.run, call.name, call.data)
     if path := text_of(call.arg(1)):
         call.run.files[path] = call.data.map(lambda facts: facts)
     return NONE
@@ -80,6 +83,11 @@ def _download(call: Call) -> Value:
 @function("akshare", "index_stock_cons index_stock_cons_csindex stock_zh_a_spot_em")
 @function("akshare", "stock_info_a_code_name")
 def _current_members(call: Call) -> Value:
+    return _roster(call)
+
+
+@method("load_markets fetch_markets fetch_tickers get_exchange_info get_all_tickers", of=ANY)
+def _markets_today(call: Call) -> Value:
     return _roster(call)
 
 

@@ -195,7 +195,11 @@ def _absolute(call: Call) -> Value:
 
 @operation("sign tanh", "numpy math")
 def _sign(call: Call) -> Value:
-    return call.each(lambda facts: comparison.as_signal(call.run, derived(facts)))
+    def sign(facts: Facts) -> Facts:
+        trait = Trait.DIRECTION if facts.kind is Kind.RETURN else None
+        return comparison.as_signal(call.run, derived(facts))._replace(trait=trait)
+
+    return call.each(sign)
 
 
 @operation("log log1p log10 log2 exp expm1", "numpy math")
@@ -254,6 +258,8 @@ def chosen_by(run: Run, condition: Value, chosen: Value, other: Value) -> Value:
         new = new._replace(kind=Kind.POSITION)
     merged = either(before, storing.under_mask(run, before, new, mask, chosen))
     rows = blend(blend(new, before), mask).rows
+    if mask.trait is Trait.DIRECTION and isinstance(chosen, Const):
+        merged = merged._replace(trait=mask.trait)
     return Data(merged._replace(rows=rows, raw=None, number=None, bar=mask.bar or merged.bar))
 
 

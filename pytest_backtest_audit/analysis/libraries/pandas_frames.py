@@ -77,6 +77,7 @@ def _construct(call: Call) -> Value:
     if isinstance(source, Const) and constant(source) in (1, -1):
         data = Data(data.facts._replace(kind=Kind.POSITION))
     data.name = call.option(None, "name") or data.name
+    is_blank_table = source is None and call.name == "DataFrame"
     names = tables.column_names(call.arg(None, "columns"))
     if names and len(names) == len(data.slots) - 1 and not set(names) & data.slots.keys():
         data = Data(data.facts, dict(zip(names, data.columns.values(), strict=True)))
@@ -84,6 +85,11 @@ def _construct(call: Call) -> Value:
         data = Data(Facts(rows=data.facts.rows, roots=data.facts.roots), {names[0]: data.facts})
     index = facts_of(call.arg(1 if call.name in ("Series", "DataFrame") else None, "index"))
     picked = tables.picking(blend(index, facts_of(call.arg(None, "columns"))))
+    if is_blank_table:
+        rows = index.rows if index.kind is Kind.DATE else None
+        data = Data(picked._replace(rows=rows, roots=index.roots, bar=index.bar))
+        data.maker = "table"
+        return data
     if index.kind is not Kind.DATE or index.rows is None:
         return data.map(lambda facts: informed(facts, picked))
 
@@ -276,6 +282,8 @@ def _drop(call: Call) -> Value:
     if rows.selects is not None and not rows.selects.moving:
         step = call.run.step("origin: a span of typed dates is cut out")
         return data.map(lambda facts: with_marks(facts, Mark(Taint.EXCLUDED_DATES, (step,))))
+    if rows.rows is not None and (split := rows.rows.split) is not None and split.shuffled:
+        return data.map(lambda facts: tables.part(call.run, facts, split, 0.5, 1))
     if rows.kind is Kind.DATE and rows.rows is not None and not rows.sparse:
         return data.map(lambda facts: timing.take(call.run, facts, unknown_rows()))
     return influenced(data.map(lambda facts: facts), tables.picking(rows))
@@ -382,6 +390,9 @@ def _some_rows(call: Call) -> Value:
     if call.name == "sample" and call.option(None, "frac") == 1:
         split = tables.shuffled(call.run)
         return call.data.map(lambda f: f._replace(rows=f.rows and f.rows._replace(split=split)))
+    if call.name == "sample" and call.data.facts.rows is not None and not crosswise(call):
+        dealt = tables.shuffled(call.run)
+        return call.data.map(lambda facts: tables.part(call.run, facts, dealt, 0.5, 0))
     if call.name.endswith("_time"):
         return call.data.map(lambda facts: facts._replace(raw=None))
     return call.data.map(lambda facts: timing.take(call.run, facts, unknown_rows()))

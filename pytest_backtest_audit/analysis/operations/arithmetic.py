@@ -16,6 +16,7 @@ from pytest_backtest_audit.analysis.facts import (
     Phase,
     Quote,
     Taint,
+    Trait,
 )
 from pytest_backtest_audit.analysis.linear import LENGTH, ONE, ROW, THIS_ROW, TICK, Linear, Role
 from pytest_backtest_audit.analysis.merging import (
@@ -409,6 +410,8 @@ def _sum(run: Run, op: str, a: Facts, b: Facts) -> Facts | None:
             b = b._replace(events=(*b.events, cost_event))
     if op == "-" and a.kind in results and b.events and b.kind is not Kind.PNL:
         costs.deduct(b, a)
+    if op == "-":
+        a, b = _as_entry(a, b), _as_entry(b, a)
     if op == "-" and a.quotes and b.quotes and a.kind is b.kind and (spans := intervals(a, b)):
         kind = Kind.PNL if a.kind is Kind.CASH else Kind.RETURN
         return blend(a, b, kind)._replace(earns=spans)
@@ -425,6 +428,16 @@ def _sum(run: Run, op: str, a: Facts, b: Facts) -> Facts | None:
         if price.quotes and (by_side or not (offset.reach or offset.marks)):
             return _scaled(price, offset._replace(number=None))
     return None
+
+
+def _as_entry(facts: Facts, exit_price: Facts) -> Facts:
+    """What is set against the level at which an order filled is the price that it went in at."""
+    if facts.quotes or facts.kind is not Kind.PLAIN or not exit_price.quotes:
+        return facts
+    level = exit_price.quotes[0]
+    if level.touch is None or facts.trait is not Trait.ANSWER:
+        return facts
+    return facts._replace(quotes=(Quote(level.time - 1, Phase.UNSURE, Field.OTHER, None, False),))
 
 
 def _is_unplaced(facts: Facts) -> bool:

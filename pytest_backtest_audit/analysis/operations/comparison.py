@@ -17,6 +17,7 @@ from pytest_backtest_audit.analysis.facts import (
     Trait,
 )
 from pytest_backtest_audit.analysis.ledger import Sighting
+from pytest_backtest_audit.analysis.linear import THIS_ROW
 from pytest_backtest_audit.analysis.merging import (
     blend,
     latest,
@@ -25,7 +26,7 @@ from pytest_backtest_audit.analysis.merging import (
     without_marks,
 )
 from pytest_backtest_audit.analysis.operations import dates, selection, timing, vocabulary
-from pytest_backtest_audit.analysis.operations.arithmetic import aligned, by_column
+from pytest_backtest_audit.analysis.operations.arithmetic import aligned, by_column, intervals
 from pytest_backtest_audit.analysis.operations.deferring import defer
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
@@ -146,9 +147,26 @@ def _test(
         return kept._replace(reach=tuple([r for r in result.reach if r.tested]))
     if op == "==":
         result = result._replace(touches=a.touches or b.touches)
+    if _straddles(a, b) or _straddles(b, a):
+        result = timing.two_sided(result)
+    if op[0] in "<>" and _is_direction(a, b):
+        result = result._replace(trait=Trait.DIRECTION)
     if nodes is not None and op[0] in "<>":
         result = _touching(run, op, a, b, nodes, result)
     return as_signal(run, result)
+
+
+def _straddles(later: Facts, earlier: Facts) -> bool:
+    """A pattern of the bars on both sides of a row. A label starts from the row itself."""
+    before = [(r.time - THIS_ROW).sign == -1 for r in earlier.reach]
+    return bool(before) and all(before) and bool(later.quotes) and timing.lead(later) is not None
+
+
+def _is_direction(a: Facts, b: Facts) -> bool:
+    if a.kind is Kind.RETURN and a.earns:
+        return not b.reach
+    both_prices = len(a.quotes) == len(b.quotes) == 1 and a.quotes[0].exact and b.quotes[0].exact
+    return both_prices and bool(intervals(a, b))
 
 
 def as_signal(run: Run, facts: Facts) -> Facts:

@@ -24,6 +24,7 @@ from pytest_backtest_audit.analysis.merging import (
     with_marks,
     without_marks,
 )
+from pytest_backtest_audit.analysis.operations import selection
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Const, Value, facts_of
 
@@ -117,11 +118,12 @@ def compare(run: Run, op: str, stamps: Facts, other: Value) -> Facts:
     typed = literal(other, years=stamps.period == "year")
     their = facts_of(other)
     result = Facts(Kind.POSITION, rows=stamps.rows, roots=stamps.roots)
+    if stamps.period == "cycle":
+        selection.as_parameter(their)
+        return result
     if their.rows is not None and not their.is_setting:
         some = None if op in ("==", "!=") else Trait.OTHER_ROWS
         return result._replace(rows=common_rows(stamps.rows, their.rows), trait=some)
-    if stamps.period == "cycle":
-        return result
     if typed is not None:
         if op in (">", ">=", "<", "<="):
             note_bound(run, other, start=op[0] == ">")

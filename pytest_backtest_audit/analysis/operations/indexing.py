@@ -83,13 +83,25 @@ def subscript(run: Run, container: Value, key: Value) -> Value:
         return Window(tables.as_data(subscript(run, container.data, key)), container.bar)
     if isinstance(container, Stream):
         if isinstance(key, Slice):
-            return container
+            return _later_part(container, number_of(key.start))
         return container.element(number_of(key) or Linear.fresh("k"))
     if isinstance(container, Const) and isinstance(container.value, str):
         return _of_text(container, key)
     if isinstance(container, External):
         return container
     return Data(facts_of(container))
+
+
+def _later_part(stream: Stream, skipped: Linear | None) -> Stream:
+    if skipped is None or skipped.sign != 1:
+        return stream
+    return Stream(
+        lambda position: stream.element(position + skipped),
+        stream.first,
+        stream.stop,
+        stream.presence,
+        stream.rows and stream.rows._replace(first=stream.rows.first + skipped),
+    )
 
 
 def key_of(key: Value) -> Hashable:

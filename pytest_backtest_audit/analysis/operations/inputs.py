@@ -19,9 +19,10 @@ from pytest_backtest_audit.analysis.facts import (
     Series,
     Taint,
     Trait,
+    unknown_rows,
 )
 from pytest_backtest_audit.analysis.ledger import Act, Decision
-from pytest_backtest_audit.analysis.linear import THIS_ROW, Linear, Role, Symbol
+from pytest_backtest_audit.analysis.linear import ROW, THIS_ROW, Linear, Role, Symbol
 from pytest_backtest_audit.analysis.merging import with_marks
 from pytest_backtest_audit.analysis.operations import vocabulary
 from pytest_backtest_audit.analysis.run import Run
@@ -65,6 +66,8 @@ def note_time_axis(facts: Facts) -> None:
 def dates_of(facts: Facts) -> Facts:
     """The time stamps of a value's rows."""
     if facts.rows is None:
+        if any(reach.time.weight(ROW) for reach in facts.reach):
+            return Facts(Kind.DATE, rows=unknown_rows())
         return Facts(Kind.NAME, facts.reach, facts.marks)
     kept = (Taint.EXCLUDED_DATES, Taint.UNPUBLISHED)
     return Facts(
@@ -92,9 +95,10 @@ def column(run: Run, data: Data, name: Hashable) -> Facts:
     if text and field is Field.OTHER and (special := _not_a_price(run, base, text)) is not None:
         return special
     if field is not Field.OTHER and len(text) > 1:
-        run.ledger.prices_seen = True
         for root in base.roots:
             root.timed = True
+        if base.rows is None and base.quotes and (series := base.quotes[0].series):
+            series.root.of_bars = True
     facts = _narrowed(base, name, field)
     if text and untouched and field is Field.OTHER:
         return _named_return(facts, text) or _of_result(run, facts, text)

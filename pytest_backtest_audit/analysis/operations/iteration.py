@@ -85,7 +85,9 @@ def rows_of(run: Run, value: Value, timeline: Facts) -> Stream:
         return changed(value, lambda facts: timing.pick(run, facts, place))
 
     gate = timeline if timeline.kind in (Kind.DATE, Kind.INDEX) else timeline.gate or NOTHING
-    return Stream(row, ZERO, rows.stop - rows.first, gate, rows)
+    return Stream(
+        row, ZERO, rows.stop - rows.first, gate, rows, timeline.roots if unsure else frozenset()
+    )
 
 
 def as_stream(run: Run, value: Value) -> Stream:
@@ -120,6 +122,7 @@ def zipped(run: Run, parts: list[Value]) -> Value:
         timed.stop,
         streams[0].presence,
         timed.rows,
+        timed.unsure,
     )
 
 
@@ -135,6 +138,7 @@ def mapped(run: Run, value: Value, change: Callable[[Linear, Value], Value]) -> 
         stream.stop,
         stream.presence,
         stream.rows,
+        stream.unsure,
     )
 
 

@@ -6,12 +6,16 @@ from pytest_backtest_audit.analysis.facts import (
     ALL_ROWS,
     NOTHING,
     Facts,
+    Field,
     Kind,
     Mark,
+    Phase,
+    Reach,
     Rows,
     Taint,
+    Trait,
 )
-from pytest_backtest_audit.analysis.ledger import Act, Decision
+from pytest_backtest_audit.analysis.ledger import Act, Decision, Sighting
 from pytest_backtest_audit.analysis.linear import THIS_ROW, ZERO
 from pytest_backtest_audit.analysis.merging import (
     blend,
@@ -107,3 +111,28 @@ def regression(run: Run, x: Facts, y: Facts) -> Facts:
     use(x)
     use(y)
     return fit_transformer(run, blend(y, x if x.reach else NOTHING))
+
+
+def note_outcomes(run: Run, features: list[Facts], label: Facts) -> None:
+    """Note features that hold the very bar whose close or direction is to be predicted."""
+    if label.rows is None or len(label.reach) != 1 or label.reach[0].time != THIS_ROW:
+        return
+    outcome = label.reach[0]
+    level = bool(label.quotes) and label.quotes[0].exact and label.quotes[0].field is Field.CLOSE
+    if outcome.doubt or not (level or label.trait is Trait.DIRECTION):
+        return
+    for feature in features:
+        paired = feature.rows is not None and feature.rows.same_as(label.rows)
+        if paired and feature.roots == label.roots and _holds(feature, outcome, level=level):
+            step = run.step("decision: the model learns it from features of the same bar")
+            named = tuple(step._replace(label="origin: the label") for step in outcome.trail[:1])
+            run.sight(Sighting.OUTCOME_IN_FEATURES, (*named, *run.callers[:1], step))
+            return
+
+
+def _holds(feature: Facts, outcome: Reach, *, level: bool) -> bool:
+    if level:
+        extremes = [q for q in feature.quotes if q.exact and q.field in (Field.HIGH, Field.LOW)]
+        return any(quote.time == THIS_ROW for quote in extremes)
+    same_bar = [r for r in feature.reach if r.time == THIS_ROW and not r.doubt]
+    return any(r.phase is Phase.CLOSE and r.series & outcome.series for r in same_bar)

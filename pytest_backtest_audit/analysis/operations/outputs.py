@@ -42,6 +42,7 @@ _INDICATORS = frozenset(
 _LABELS = frozenset(
     ["label", "labels", "target", "targets", "y", "true", "actual", "forward", "future", "outcome"]
 )
+_AHEAD = _LABELS | {"fwd", "next"}
 
 
 def parts_of(value: Value, depth: int = 0) -> list[Facts]:
@@ -96,32 +97,37 @@ def returned(run: Run, function: str, value: Value) -> None:
     show(run, value)
     if not isinstance(value, Data):
         return
-    if value.facts.reach and value.facts.marked(Taint.BACKFILL, Taint.COMPLETE):
-        # No label is made this way: it is the market data itself that has been altered.
-        altered = only_marks(value.facts, Taint.BACKFILL, Taint.COMPLETE)
-        whole = value.facts._replace(marks=altered.marks)
-        quotes = value.facts.quotes
-        if quotes[0].field is Field.OTHER if quotes else len(value.slots) > 1:
-            _output(run, (function, None), whole, guessed=False, what="market data")
+    market_data(run, function, value)
     if not vocabulary.words(function) & _LABELS:
-        _indicator(run, function, value)
+        _indicator(run, value)
     if _suggests(function, _SIGNALS) and len(value.slots) == 1:
         _output(run, function, value.facts, guessed=value.facts.kind is not Kind.POSITION)
     elif _suggests(function, _INDICATORS):
         for name, facts in value.slots.items():
-            if not isinstance(name, str) or not vocabulary.words(name) & (
-                _LABELS | {"fwd", "next"}
-            ):
+            if not isinstance(name, str) or not vocabulary.words(name) & _AHEAD:
                 _output(run, (function, name), facts, guessed=True)
 
 
-def _indicator(run: Run, function: str, table: Data) -> None:
+def market_data(run: Run, destination: str, table: Data) -> None:
+    """No label is made by filling or dropping: it is the data itself that has been altered."""
+    facts = table.facts
+    altered = only_marks(facts, Taint.BACKFILL, Taint.COMPLETE).marks
+    if altered and (facts.quotes[0].field is Field.OTHER if facts.quotes else table.columns):
+        whole = facts._replace(marks=altered)
+        _output(run, (destination, None), whole, guessed=False, what="market data")
+
+
+def _indicator(run: Run, table: Data) -> None:
     """A series that is computed from prices, to be set beside the module's others."""
     for name, facts in table.slots.items():
         is_label = isinstance(name, str) and vocabulary.words(name) & _LABELS
-        if facts.rows and not is_label and any(r.phase is not Phase.UNSURE for r in facts.reach):
+        if (
+            facts.rows
+            and not (is_label or facts.raw)
+            and any(r.phase is not Phase.UNSURE for r in facts.reach)
+        ):
             two_sided = tuple([r for r in facts.reach if r.cause is Cause.WINDOW])
             step = run.step("decision: handed on as an indicator")
-            run.ledger.indicators.setdefault(function, []).append(
+            run.ledger.indicators.append(
                 Decision(Act.OUTPUT, step, Facts(reach=two_sided), THIS_ROW, uncalled=True)
             )

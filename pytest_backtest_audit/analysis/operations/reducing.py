@@ -172,7 +172,8 @@ def broadcast(run: Run, facts: Facts, how: str) -> Facts:
     result = statistic(run, facts, how)
     if facts.grouping is Grouping.PERIOD:
         return spread(run, result)
-    return result._replace(rows=facts.rows, roots=facts.roots, grouping=facts.grouping)
+    kind = Kind.PLAIN if result.kind is Kind.PRESENCE and how in _COUNTS else result.kind
+    return result._replace(kind=kind, rows=facts.rows, roots=facts.roots, grouping=facts.grouping)
 
 
 def ranked(run: Run, facts: Facts, how: str = "rank", kind: Kind = Kind.PLAIN) -> Facts:

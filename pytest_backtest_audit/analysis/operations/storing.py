@@ -136,6 +136,8 @@ def _in_data(run: Run, data: Data, key: Value, value: Value, indexer: str) -> No
     if isinstance(key, Pair):
         rows, named, *_ = key.contents.items
         names = _column_keys(data, named)
+    elif not indexer and _starts_a_column(data, key, value):
+        rows, names = None, [key_of(key)]
     elif not indexer and names_columns(data, key):
         rows, names = None, _column_keys(data, key)
         if not _is_plain(value) and not isinstance(value, Items):
@@ -162,6 +164,14 @@ def _in_data(run: Run, data: Data, key: Value, value: Value, indexer: str) -> No
         for name in names or [REST]:
             if name in data.slots:
                 run.heap.write(data.slots, name, informed(data.slots[name], picked))
+
+
+def _starts_a_column(table: Data, key: Value, value: Value) -> bool:
+    """A whole series under a number or a name, in a table that has no data of its own."""
+    series = facts_of(value)
+    if table.facts.reach or table.maker != "table" or series.rows is None or series.is_setting:
+        return False
+    return isinstance(key, Const | Data) and facts_of(key).rows is None
 
 
 def _column_keys(data: Data, key: Value) -> list[Hashable] | None:

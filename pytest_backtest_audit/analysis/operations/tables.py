@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Split, Taint
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Rows, Split, Taint, Trait
 from pytest_backtest_audit.analysis.heap import element, join_all
 from pytest_backtest_audit.analysis.merging import blend, either, informed, only_marks
+from pytest_backtest_audit.analysis.operations import timing
 from pytest_backtest_audit.analysis.operations.inputs import column
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
@@ -107,14 +108,10 @@ def without_columns(data: Data, names: list[Hashable] | None) -> Data:
     """Drop columns. Unknown names may be any that look ahead, so those go."""
     if names is None:
         kept = {n: f for n, f in data.columns.items() if not any(r.cause for r in f.reach)}
-    else:
-        kept = {n: f for n, f in data.columns.items() if n not in names}
-        if any(name not in data.slots for name in names):
-            kept = {
-                n: f
-                for n, f in kept.items()
-                if isinstance(n, str) or not any(r.cause for r in f.reach)
-            }
+        return Data(data.facts._replace(trait=Trait.SOME_COLUMNS), kept)
+    kept = {n: f for n, f in data.columns.items() if n not in names}
+    if any(name not in data.slots for name in names):
+        kept = {n: f for n, f in kept.items() if isinstance(n, str) or timing.lead(f) is None}
     return Data(data.facts, kept)
 
 
@@ -122,11 +119,11 @@ def side_by_side(parts: list[Data]) -> Data:
     """Join tables on their rows."""
     base = NOTHING
     columns: dict[Hashable, Facts] = {}
-    for place, part in enumerate(parts):
-        columns.update(part.columns)
-        facts = part.facts
-        if len(part.slots) == 1 and facts.reach and facts.raw is None and len(parts) > 1:
-            columns[part.name or (UNNAMED, place, len(columns))] = facts
+    for place, table in enumerate(parts):
+        columns.update(table.columns)
+        facts = table.facts
+        if len(table.slots) == 1 and facts.reach and facts.raw is None and len(parts) > 1:
+            columns[table.name or (UNNAMED, place, len(columns))] = facts
             facts = Facts(rows=facts.rows, roots=facts.roots, bar=facts.bar)
         if base is NOTHING or not base.reach:
             base = facts._replace(roots=facts.roots | base.roots, rows=base.rows or facts.rows)
@@ -142,8 +139,8 @@ _TRAVELLING = (Taint.ROSTER, Taint.COMPLETE, Taint.FINAL_RANK, Taint.CHOICE, Tai
 def stacked(parts: list[Data]) -> Data:
     """Join tables end to end."""
     slots: dict[Hashable, Facts] = {}
-    for part in parts:
-        for name, facts in part.slots.items():
+    for table in parts:
+        for name, facts in table.slots.items():
             slots[name] = either(slots[name], facts) if name in slots else facts
     base = slots.pop(REST, NOTHING)
     return Data(base, slots)
@@ -151,3 +148,13 @@ def stacked(parts: list[Data]) -> Data:
 
 def shuffled(run: Run) -> Split:
     return Split(run.step("origin: rows are dealt out at random"), shuffled=True)
+
+
+def part(run: Run, facts: Facts, split: Split, share: float, side: int) -> Facts:
+    """The earlier (0) or later (1) side of a split."""
+    if facts.rows is None:
+        return facts
+    first, stop, known, earlier, _ = facts.rows
+    cut = first + (stop - first) * share
+    split = earlier if earlier and earlier.shuffled else split
+    return timing.take(run, facts, Rows(*((first, cut), (cut, stop))[side], known, split))

@@ -18,7 +18,7 @@ from pytest_backtest_audit.analysis.facts import (
     Trail,
     Trait,
 )
-from pytest_backtest_audit.analysis.ledger import Decision
+from pytest_backtest_audit.analysis.ledger import Act, Decision
 from pytest_backtest_audit.analysis.linear import (
     END,
     EPOCH,
@@ -116,9 +116,13 @@ def windowed(run: Run, facts: Facts, size: Linear, *, centred: bool = False) -> 
         return read_ahead(run, facts, size - 1, Cause.REVERSAL)
     ahead = lead(facts)
     if ahead and ahead.cause is Cause.SHIFT and (size - 1 - (ahead.time - THIS_ROW)).nominal > 1:
-        both_sides = ahead._replace(cause=Cause.WINDOW)
-        return facts._replace(reach=tuple([both_sides if r is ahead else r for r in facts.reach]))
+        return two_sided(facts)
     return facts
+
+
+def two_sided(facts: Facts) -> Facts:
+    reach = [r._replace(cause=Cause.WINDOW) if r.cause is Cause.SHIFT else r for r in facts.reach]
+    return facts._replace(reach=tuple(reach))
 
 
 def read_ahead(run: Run, facts: Facts, bars: Linear, cause: Cause) -> Facts:
@@ -203,6 +207,8 @@ def pick(run: Run, facts: Facts, position: Linear) -> Facts:
     use(facts)
     ahead = walk(run, facts, position)
     picked = at_position(facts, position)
+    if run.guard.marks and facts.quotes and facts.quotes[0].field is not Field.OTHER:
+        _follow_up(run, position)
     if run.uncalled and facts.quotes and facts.quotes[0].field in (Field.OPEN, Field.CLOSE):
         run.price_reads.append(position)
     if ahead is not None and ahead.sign == 1 and not ahead.weight(STRIDE):
@@ -216,6 +222,19 @@ def pick(run: Run, facts: Facts, position: Linear) -> Facts:
         label = "origin: read from the last rows of the sample"
         return with_marks(picked, run.mark(Taint.LAST_ROW, label, facts))
     return picked
+
+
+def _follow_up(run: Run, position: Linear) -> None:
+    """Code that reads later prices once a signal has fired is working out a trade's result."""
+    loop = next((outer for outer in run.loops if outer.clock in run.ledger.walks), None)
+    if loop is None or not any(reach.tested for reach in run.guard.reach):
+        return
+    now, inner = loop.now + (loop.base or ZERO), run.loop_of(position.anchor)
+    if inner is not None and inner is not loop and inner.first is not None:
+        position = position - inner.now + inner.first
+    if (position - now).sign == 1:
+        step = run.step("decision: the trade's outcome is worked out")
+        run.decide(Decision(Act.FOLLOW, step, Facts(marks=run.guard.marks), now))
 
 
 def _blamed(
@@ -242,12 +261,12 @@ def take(run: Run, facts: Facts, rows: Rows) -> Facts:
         return taken
     ahead = walk(run, facts, rows.stop - 1)
     if ahead is not None and ahead.sign == 1 and not ahead.weight(STRIDE):
-        two_sided = (ahead - (rows.stop - 1 - rows.first)).sign == -1 and bool(
+        both_sides = (ahead - (rows.stop - 1 - rows.first)).sign == -1 and bool(
             ahead.terms or ahead.constant > 1
         )
         cause = (
             Cause.WINDOW
-            if two_sided and (ahead * 2 - (rows.stop - 1 - rows.first)).sign == 0
+            if both_sides and (ahead * 2 - (rows.stop - 1 - rows.first)).sign == 0
             else Cause.INDEX
         )
         return _blamed(run, taken, facts, f"origin: these rows run through t+{ahead}", cause)

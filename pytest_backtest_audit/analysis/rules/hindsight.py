@@ -61,9 +61,7 @@ def tested_elsewhere(ledger: Ledger, mark: Mark) -> bool:
 
 def overlaps(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
     split_in_order = decision.act is Act.TRAIN and decision.time is None
-    if not any(
-        root.timed or (split_in_order and root.loaded and ledger.prices_seen) for root in mark.roots
-    ):
+    if not any(root.timed or (split_in_order and root.loaded) for root in mark.roots):
         return False
     if decision.rows is None and decision.time is not None and mark.rows.moving:
         past_now = mark.rows.stop - 1 - decision.time

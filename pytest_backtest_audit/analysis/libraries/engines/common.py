@@ -9,7 +9,14 @@ from pytest_backtest_audit.analysis.merging import blend, blend_all, only_marks
 from pytest_backtest_audit.analysis.operations import costs, selection, trades
 from pytest_backtest_audit.analysis.operations.inputs import new_input, note_time_axis
 from pytest_backtest_audit.analysis.run import Run
-from pytest_backtest_audit.analysis.values import Data, Function, Instance, Value, facts_of
+from pytest_backtest_audit.analysis.values import (
+    Data,
+    Function,
+    Instance,
+    Value,
+    constant,
+    facts_of,
+)
 
 ENGINES = frozenset(
     [
@@ -43,6 +50,8 @@ _ORDERS = (
 @method("close", of="backtrader backtesting")
 def place_order(call: Call) -> Value:
     run = call.run
+    flat = call.name in ("close", "liquidate", "Liquidate", "close_position")
+    run.closings += flat or ("target" in call.name and 0 in map(constant, call.values))
     given = [facts_of(value) for value in call.values[0 if call.path else 1 :]]
     known = [facts for facts in given if not facts.is_setting and facts.raw is None]
     prices = [q for f in known if f.rows is None and f.kind is Kind.PLAIN for q in f.quotes]

@@ -14,7 +14,6 @@ from pytest_backtest_audit.analysis.values import (
     Class,
     Const,
     Data,
-    Instance,
     Items,
     Value,
     constant,
@@ -31,7 +30,7 @@ _CANDLE = "origin: each coarse candle carries its opening time but is known only
 def _drive(run: Run, cls: Class) -> None:
     if not any(cls.find(f"populate_{stage}") for stage in _STAGES):
         return
-    strategy = Instance(cls)
+    strategy = run.instance_of(cls)
     candles: Value = new_input("candles", loaded=True)
     note_time_axis(tables.as_data(candles).facts)
     run.engine = "freqtrade"
