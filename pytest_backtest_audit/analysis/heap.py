@@ -58,6 +58,10 @@ class Heap:
             for slots, key, _ in self._journal[checkpoint:]
         }
 
+    def replaced(self, checkpoint: int) -> dict[tuple[int, Hashable], object]:
+        """What each place that was written since the checkpoint held before."""
+        return {(id(slots), key): old for slots, key, old in reversed(self._journal[checkpoint:])}
+
     def undo(self, checkpoint: int) -> Writes:
         writes = self.written(checkpoint)
         while len(self._journal) > checkpoint:

@@ -20,7 +20,7 @@ from pytest_backtest_audit.analysis.facts import (
     Step,
     Trail,
 )
-from pytest_backtest_audit.analysis.linear import Linear, Symbol
+from pytest_backtest_audit.analysis.linear import LENGTH, Linear, Symbol
 
 FEWEST_INDICATORS = 4
 
@@ -175,5 +175,11 @@ class Ledger:
         return [
             Decision(Act.TRAIN, step, facts._replace(reach=()), None, rows=facts.rows)
             for facts, step in self.cuts[:200]
-            if facts.rows and any((facts.rows.stop - first).sign == 0 for first in later[:200])
+            if facts.rows and any(_split_at(facts.rows, first) for first in later[:200])
         ]
+
+
+def _split_at(earlier: Rows, start: Linear) -> bool:
+    apart = start - earlier.stop
+    near = earlier.leading_part and earlier.first.nominal < 1e4 and not apart.weight(LENGTH)
+    return apart.sign == 0 or near

@@ -105,6 +105,7 @@ def _all_in(run: Interpreter, exchange: Exchange, target: cst.BaseExpression) ->
         return
     spent = any(syntax.same_expression(target, part) for part in syntax.operands(exchange.given))
     if spent or (exchange.quotes[0].sign < 0 and facts_of(run.evaluate(target)).kind is Kind.CASH):
+        run.node = exchange.node
         trades.pay(run, NOTHING, tuple([q._replace(exact=False) for q in exchange.quotes]))
         run.exchange = None
 
@@ -148,6 +149,9 @@ def _traced(run: Interpreter, value: Data, target: cst.BaseExpression) -> Data:
     elif facts.rows is None and facts.quotes and facts.quotes[0].field is Field.CLOSE:
         trail = (run.step("origin: this bar's close is read"),)
         traced = traced._replace(reach=tuple([r._replace(trail=trail) for r in facts.reach]))
+    if facts.rows is None and len(traced.quotes) == 1 and not traced.quotes[0].trail:
+        priced = traced.quotes[0]._replace(trail=(run.step("path: the price of the trade"),))
+        traced = traced._replace(quotes=(priced,))
     if traced is facts:
         return value
     result = value.map(lambda _: traced)

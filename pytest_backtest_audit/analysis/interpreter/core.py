@@ -52,6 +52,7 @@ class Exchange(NamedTuple):
     """Cash turned into shares, or shares into cash: a trade, if what was given then goes."""
 
     quotes: tuple[Quote, ...]
+    node: cst.BinaryOperation
     given: cst.BaseExpression
     guard: Facts
     scope: Scope

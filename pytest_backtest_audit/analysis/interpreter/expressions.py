@@ -185,7 +185,7 @@ def _note_exchange(run: Interpreter, node: cst.BinaryOperation, left: Value, rig
         facts = price.facts if isinstance(price, Data) else NOTHING
         if facts.quotes and facts.rows is None and facts.kind is Kind.PLAIN:
             quotes = (arithmetic.negated(facts) if buying else facts).quotes
-            run.exchange = Exchange(quotes, given, run.guard, run.scope)
+            run.exchange = Exchange(quotes, node, given, run.guard, run.scope)
             return
 
 

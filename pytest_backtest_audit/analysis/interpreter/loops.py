@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable
 
 import libcst as cst
 
-from pytest_backtest_audit.analysis.facts import ALL_ROWS, NOTHING, Facts, Kind, Mark, Taint, Trait
-from pytest_backtest_audit.analysis.heap import Writes
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Mark, Taint, Trait
 from pytest_backtest_audit.analysis.interpreter import names, syntax
 from pytest_backtest_audit.analysis.interpreter.assignments import assign
 from pytest_backtest_audit.analysis.interpreter.core import Exits, Interpreter, evaluates, executes
+from pytest_backtest_audit.analysis.interpreter.restating import finish
 from pytest_backtest_audit.analysis.interpreter.statements import branch, note_threshold, rejoin
-from pytest_backtest_audit.analysis.linear import STRIDE, ZERO, Linear, Role, Symbol
+from pytest_backtest_audit.analysis.linear import STRIDE, Linear, Role, Symbol
 from pytest_backtest_audit.analysis.merging import blend, only_marks, with_marks
 from pytest_backtest_audit.analysis.operations import (
     comparison,
@@ -20,16 +20,12 @@ from pytest_backtest_audit.analysis.operations import (
     selection,
     storing,
     timing,
-    trades,
 )
 from pytest_backtest_audit.analysis.run import Loop
 from pytest_backtest_audit.analysis.values import (
-    KEYS,
-    REST,
     Const,
     Contents,
     Data,
-    Instance,
     Items,
     Mapping,
     Scope,
@@ -120,7 +116,7 @@ def iterate(
         loop.first, loop.stop, loop.rows = stream.first, stream.stop, stream.rows
         _widen(run, assigned())
         _over_stream(run, loop, stream, bind, body, twice)
-    _finish(run, loop, run.heap.written(checkpoint))
+    finish(run, loop, checkpoint)
 
 
 def _over_items(
@@ -182,67 +178,6 @@ def _needs_second_pass(run: Interpreter, loop: Loop) -> bool:
     return (loop.clock in run.ledger.walks and not scanning) or bool(loop.scores)
 
 
-def _finish(run: Interpreter, loop: Loop, writes: Writes) -> None:
-    """Restate what the loop wrote, now that its clock has stopped."""
-    walked = run.ledger.walks.get(loop.clock)
-    if walked is not None:
-        timeline = Facts(rows=next(iter(walked.values()), ALL_ROWS), roots=frozenset(walked))
-        outermost = not any(outer.clock in run.ledger.walks for outer in run.loops[:-1])
-        run.node = loop.step.node
-        for (_, key), (slots, held) in writes.items():
-            restated = _restated(run, loop, timeline, outermost, key, held)
-            if restated is not held:
-                run.heap.write(slots, key, restated)
-    run.loops.pop()
-
-
-def _restated(
-    run: Interpreter, loop: Loop, timeline: Facts, outermost: bool, key: object, held: object
-) -> object:
-    rows = timeline.rows or ALL_ROWS
-
-    def as_row(facts: Facts) -> Facts:
-        if facts.rows is not None or facts.kind is Kind.NAME:
-            return facts
-        times = [r.time for r in facts.reach] + ([facts.number] if facts.number else [])
-        later = any(time.weight(STRIDE) > 0 and time.weight(loop.clock) for time in times)
-        now = Linear.of(loop.clock) + (Linear.of(STRIDE) if later else ZERO)
-        return timing.as_row(run, facts, now + (loop.base or ZERO), rows)
-
-    def afterwards(facts: Facts) -> Facts:
-        if facts.rows is not None:
-            return facts
-        if outermost and facts.kind in (Kind.CASH, Kind.PNL):
-            result = facts._replace(rows=rows, roots=timeline.roots, reach=())
-            trades.report(run, result)
-            return selection.score(run, result)
-        if outermost:
-            return facts
-        return timing.retimed(facts, lambda time: timing.leave(loop, time))
-
-    if isinstance(held, Contents):
-        if not outermost:
-            return held._replace(items=tuple(changed(item, afterwards) for item in held.items))
-        if not held.more or held.presence.rows is not None:
-            return held
-        presence = only_marks(held.presence, *selection.INHERITED)
-        items = tuple(changed(item, as_row) for item in held.items)
-        pieces = any(
-            isinstance(i, Items) or (isinstance(i, Data) and i.facts.rows) for i in held.items
-        )
-        return Contents(items, True, presence if pieces else presence._replace(rows=rows))
-    if isinstance(held, Data | Items | Mapping | Instance) and key is REST and outermost:
-        return changed(held, as_row)
-    if isinstance(held, Data) and len(held.slots) == 1 and key is not KEYS:
-        facts = held.facts
-        return (
-            held
-            if facts.rows is not None or not (facts.reach or facts.number)
-            else changed(held, afterwards)
-        )
-    return held
-
-
 @executes(cst.For)
 def _for(run: Interpreter, node: cst.For) -> str:
     iterable = run.evaluate(node.iter)
@@ -293,7 +228,7 @@ def _while(run: Interpreter, node: cst.While) -> str:
     if _needs_second_pass(run, loop):
         loop.now += Linear.of(STRIDE)
         _one_pass(run, loop, begin, lambda: run.execute([node.body]))
-    _finish(run, loop, run.heap.written(checkpoint))
+    finish(run, loop, checkpoint)
     return ""
 
 

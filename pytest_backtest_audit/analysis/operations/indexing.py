@@ -410,4 +410,4 @@ def _by_outcome(result: Facts, mask: Facts) -> bool:
     starts = [e.time for e in result.events if isinstance(e, Decision) and e.stands and e.time]
     tested = [r for r in mask.reach if r.tested and not r.doubt]
     late = [r for r in tested if starts and all((r.time - time).sign == 1 for time in starts)]
-    return bool(late) and not mask.events and mask.kind is Kind.POSITION
+    return bool(late) and not mask.events and mask.trait is Trait.DIRECTION

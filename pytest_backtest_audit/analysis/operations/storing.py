@@ -14,6 +14,7 @@ from pytest_backtest_audit.analysis.merging import (
     informed,
     only_marks,
     with_marks,
+    without_marks,
 )
 from pytest_backtest_audit.analysis.operations import (
     arithmetic,
@@ -252,6 +253,9 @@ def _updated(run: Run, old: Facts, key: Value | None, value: Value, by_label: bo
 
 
 def under_mask(run: Run, old: Facts, new: Facts, mask: Facts, value: Value) -> Facts:
+    if not old.marked(Taint.EXCLUDED_DATES) and new.events:
+        # The rows were picked to be changed, and go back among the others.
+        new = without_marks(new, Taint.EXCLUDED_DATES)
     typed = dates.condition_on(mask)
     if typed is not None and (typed.detail in ("during", "outside") or not is_blank(value)):
         if isinstance(value, Const) or (new.roots <= old.roots and new.kind is old.kind):

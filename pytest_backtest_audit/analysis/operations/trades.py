@@ -13,10 +13,11 @@ from pytest_backtest_audit.analysis.facts import (
     Kind,
     Phase,
     Quote,
+    Reach,
     Taint,
 )
 from pytest_backtest_audit.analysis.ledger import Act, Cost, Decision
-from pytest_backtest_audit.analysis.linear import THIS_ROW, ZERO, Linear
+from pytest_backtest_audit.analysis.linear import STRIDE, THIS_ROW, ZERO, Linear
 from pytest_backtest_audit.analysis.merging import (
     MOST_EVENTS,
     blend,
@@ -157,6 +158,7 @@ def _same_pass(guard: Facts, time: Linear) -> bool:
 
 def fill(run: Run, quote: Quote, signal: Facts, buying: bool | None, amount: Facts) -> Decision:
     run.fills += 1
+    signal = signal._replace(reach=tuple([_carried_over(r, quote) for r in signal.reach]))
     decision = Decision(
         Act.FILL,
         run.step("decision: the trade is booked at that price"),
@@ -170,6 +172,13 @@ def fill(run: Run, quote: Quote, signal: Facts, buying: bool | None, amount: Fac
         context=amount,
     )
     return run.decide(decision)
+
+
+def _carried_over(reach: Reach, quote: Quote) -> Reach:
+    """What one pass reads from the next bar is the present bar of the pass that follows."""
+    next_bar = reach.cause is Cause.INDEX and quote.time - reach.time == Linear.of(STRIDE) - 1
+    same_price = quote.series in reach.series and quote.field in (Field.CLOSE, Field.OTHER)
+    return reach._replace(time=quote.time, cause=None) if next_bar and same_price else reach
 
 
 def pay(run: Run, amount: Facts, quotes: tuple[Quote, ...]) -> None:

@@ -25,7 +25,7 @@ def validate(run: Run, fitted: Mark, features: Facts) -> None:
         if not times or run.timeline is None:
             return
         time = max([*times, run.timeline.now + (run.timeline.base or ZERO)], key=_nominal)
-    used = run.step("decision: and is used from here on")
+    used = run.step("decision: the model is tested from here on")
     trail = (
         fitted.trail[0]._replace(label="path: the model is trained on these rows"),
         *fitted.trail[1:2],

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pytest_backtest_audit.analysis.facts import Mark, Root, Rows, Taint
 from pytest_backtest_audit.analysis.ledger import Act, Decision, Ledger
+from pytest_backtest_audit.analysis.linear import EPOCH, LENGTH, Role
 from pytest_backtest_audit.analysis.rules.lateness import ONLY_A_NAME
 from pytest_backtest_audit.analysis.rules.rule import Verdict
 
@@ -71,6 +72,8 @@ def overlaps(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
     used = spans(ledger, decision, mark.roots)
     if decision.act in _TRADES and any(mark.rows.runs_into(rows) for rows in used):
         return True
+    if mark.taint in (Taint.FITTED, Taint.CHOICE) and _only_with_training(ledger, decision, mark):
+        return True
     covered = [rows for rows in used if mark.rows.covers(rows)]
     if not covered:
         return False
@@ -81,6 +84,28 @@ def overlaps(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
         trained = decision.context.marked(Taint.FITTED)
         return not any(fit.rows.covers(mark.rows) or fit.roots != mark.roots for fit in trained)
     return not tested_later(ledger, mark)
+
+
+def _only_with_training(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
+    """Rows were held out, but every result that is reported has the training rows in it."""
+    trained = mark.rows
+    held_out = trained.known and not trained.moving and not trained.reach_the_end
+    sizeable = trained.stop.weight(EPOCH) or 0.3 <= trained.stop.weight(LENGTH) < 1
+    if not (held_out and sizeable and decision.compounded and decision.act is Act.EARN):
+        return False
+    origin = mark.trail[0].node
+    reported = [
+        rows
+        for trade in ledger.trades
+        if any(other.trail[0].node is origin for other in trade.facts.marks)
+        for rows in spans(ledger, trade, mark.roots) or [None]
+    ]
+    return all(rows and rows.reach_the_end and _starts_with(rows, trained) for rows in reported)
+
+
+def _starts_with(rows: Rows, trained: Rows) -> bool:
+    later = rows.first - trained.first
+    return not (later.weight(LENGTH) or later.weight(EPOCH) or later.has(Role.SIZE))
 
 
 def leaks(ledger: Ledger, *taints: Taint, acts: tuple[Act, ...] = ()) -> Iterator[Leak]:

@@ -23,7 +23,7 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
         )
         # One bar short is forgiven: conventions differ on whether a bar's own close counts.
         if not labelled_apart and (bars - gap - 2).sign == 1:
-            label = reach.trail[0]._replace(label=f"origin: the label looks {bars} ahead")
+            label = reach.trail[0]._replace(label=f"origin: the label looks {bars} bars ahead")
             cut = (validation.train.cut,) if validation.train.cut else ()
             trail = (label, *cut, *validation.trail, validation.step)
             message = f"training labels span {bars} bars, but the gap before the test is {gap}"

@@ -1,0 +1,96 @@
+"""Restating what a loop wrote, now that its clock has stopped."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from pytest_backtest_audit.analysis.facts import ALL_ROWS, Facts, Kind, Root, Rows
+from pytest_backtest_audit.analysis.interpreter.core import Interpreter
+from pytest_backtest_audit.analysis.linear import STRIDE, ZERO, Linear, Role
+from pytest_backtest_audit.analysis.merging import only_marks
+from pytest_backtest_audit.analysis.operations import selection, timing, trades
+from pytest_backtest_audit.analysis.run import Loop
+from pytest_backtest_audit.analysis.values import (
+    KEYS,
+    REST,
+    Contents,
+    Data,
+    Instance,
+    Items,
+    Mapping,
+    changed,
+)
+
+
+def finish(run: Interpreter, loop: Loop, checkpoint: int) -> None:
+    walked = run.ledger.walks.get(loop.clock)
+    if walked is not None:
+        run.node = loop.step.node
+        ending = _Ending(run, loop, next(iter(walked.values()), ALL_ROWS), frozenset(walked))
+        before = run.heap.replaced(checkpoint)
+        for place, (slots, held) in run.heap.written(checkpoint).items():
+            restated = ending.restated(place[1], held, before[place])
+            if restated is not held:
+                run.heap.write(slots, place[1], restated)
+    run.loops.pop()
+
+
+class _Ending:
+    """The end of a loop through time."""
+
+    def __init__(self, run: Interpreter, loop: Loop, rows: Rows, roots: frozenset[Root]) -> None:
+        self.run, self.loop, self.rows, self.roots = run, loop, rows, roots
+        self.outermost = not any(outer.clock in run.ledger.walks for outer in run.loops[:-1])
+
+    def restated(self, key: object, held: object, before: object) -> object:
+        if isinstance(held, Contents):
+            return self._list(held, before if isinstance(before, Contents) else Contents())
+        if isinstance(held, Data | Items | Mapping | Instance) and key is REST and self.outermost:
+            return changed(held, self._as_row)
+        if isinstance(held, Data) and len(held.slots) == 1 and key is not KEYS:
+            facts = held.facts
+            if facts.rows is None and (facts.reach or facts.number):
+                return changed(held, self._afterwards)
+        return held
+
+    def _list(self, held: Contents, before: Contents) -> Contents:
+        if not self.outermost:
+            return held._replace(items=tuple(changed(i, self._afterwards) for i in held.items))
+        if not held.more or held.presence.rows is not None:
+            return held
+        presence = only_marks(held.presence, *selection.INHERITED)
+        as_row = partial(self._as_row, later_by=self._head_start(before))
+        items = tuple(changed(item, as_row) for item in held.items)
+        pieces = any(
+            isinstance(i, Items) or (isinstance(i, Data) and i.facts.rows) for i in held.items
+        )
+        return Contents(items, True, presence if pieces else presence._replace(rows=self.rows))
+
+    def _head_start(self, before: Contents) -> Linear:
+        """Items that a list began with push what the loop adds to later rows."""
+        skipped = self.loop.first or ZERO
+        if not before.items or skipped.terms:
+            return ZERO
+        if before.more:
+            return ZERO if skipped.constant else Linear.fresh("padding", Role.UNKNOWN)
+        return Linear(max(len(before.items) - skipped.constant, 0))
+
+    def _as_row(self, facts: Facts, later_by: Linear = ZERO) -> Facts:
+        if facts.rows is not None or facts.kind is Kind.NAME:
+            return facts
+        clock = self.loop.clock
+        times = [r.time for r in facts.reach] + ([facts.number] if facts.number else [])
+        second_pass = any(time.weight(STRIDE) > 0 and time.weight(clock) for time in times)
+        now = Linear.of(clock) + (Linear.of(STRIDE) if second_pass else ZERO)
+        return timing.as_row(self.run, facts, now + (self.loop.base or ZERO) + later_by, self.rows)
+
+    def _afterwards(self, facts: Facts) -> Facts:
+        if facts.rows is not None:
+            return facts
+        if not self.outermost:
+            return timing.retimed(facts, partial(timing.leave, self.loop))
+        if facts.kind in (Kind.CASH, Kind.PNL):
+            result = facts._replace(rows=self.rows, roots=self.roots, reach=())
+            trades.report(self.run, result)
+            return selection.score(self.run, result)
+        return facts
