@@ -22,7 +22,7 @@ _NAMES = {
     "scipy.signal": "butter filtfilt lfilter",
     "scipy.stats": "false_discovery_control ttest_1samp",
     "sklearn.linear_model": "LinearRegression LogisticRegression Ridge",
-    "sklearn.model_selection": "GridSearchCV KFold TimeSeriesSplit cross_val_score train_test_split",
+    "sklearn.model_selection": "KFold TimeSeriesSplit cross_val_score train_test_split",
     "sklearn.neural_network": "MLPRegressor",
     "sklearn.preprocessing": "StandardScaler",
 }
