@@ -100,6 +100,14 @@ def test_the_token_budget_stops_the_run_and_the_next_one_goes_on(desk, server):
     assert len(server.calls) == 6
 
 
+def test_a_follow_up_goes_first_so_that_a_stopped_run_has_finished_something(desk, server):
+    names = desk.many(3)
+    server.script(Says("", "length"), Says(), Says("", "length"))
+    audits = desk.audit_all(names, token_budget=2700, concurrency=1)
+    assert [names[0] in call.user for call in server.calls] == [True, True, False]
+    assert [bool(audit.errors) for audit in audits] == [False, True, True]
+
+
 def test_requests_in_flight_count_against_the_budget(desk, server):
     audits = desk.audit_all(desk.many(16), token_budget=2700, concurrency=16)
     assert len(server.calls) == sum(not audit.errors for audit in audits) == 2

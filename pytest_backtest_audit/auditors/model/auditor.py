@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import warnings
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
@@ -88,7 +89,7 @@ class ModelAuditor:
                 yield Audit(source, errors=list(self._describe(module)))
             else:
                 waiting.append(module)
-        # Each round asks everything that is open at once; a second round holds the follow-ups.
+        # A follow-up that arises after the backend has drained the queue needs another round.
         while waiting and not self._stopped:
             yield from map(self._conclude, self._ask(waiting))
             waiting = [module for module in waiting if not module.finished]
@@ -151,19 +152,29 @@ class ModelAuditor:
             for part in module.parts
             if part.review.request
         }
+        queue = deque(asked)
         try:
-            with closing(self._backend.complete(self._affordable(asked))) as answers:
+            with closing(self._backend.complete(self._affordable(queue, asked))) as answers:
                 for request, answer in answers:
-                    module, part = asked[request]
+                    module, part = asked.pop(request)
                     self._record(part, answer)
-                    if module.finished:
+                    if follow_up := part.review.request:
+                        # It goes next, while the server still holds its prompt, and so that a
+                        # run that stops early has finished what it paid for.
+                        asked[follow_up] = module, part
+                        queue.appendleft(follow_up)
+                    elif module.finished:
                         yield module
         except NotAuditedError as error:
             self._stopped = str(error)
 
-    def _affordable(self, asked: Mapping[Request, tuple[_Module, _Part]]) -> Iterator[Request]:
+    def _affordable(
+        self, queue: deque[Request], asked: Mapping[Request, tuple[_Module, _Part]]
+    ) -> Iterator[Request]:
         budget = self._context.budget
-        for request, (_, part) in asked.items():
+        while queue:
+            request = queue.popleft()
+            _, part = asked[request]
             part.charged = self._size(request)
             if not budget.reserve(part.charged):
                 self._stopped = f"stopped by the token budget of {budget.limit:,}"
