@@ -81,6 +81,7 @@ class Trait(Enum):
     LOOKS_AHEAD = auto()  # the name of a column that does
     DIRECTION = auto()  # whether a price went up or down
     SOME_COLUMNS = auto()  # a table that may have lost any of its columns
+    WORST_ROWS = auto()
     LIQUIDITY = auto()  # how much of an instrument trades on an ordinary day
     DATED = auto()  # text with a date in it
 
@@ -234,6 +235,7 @@ class Taint(Enum):
     EXCLUDED_DATES = auto()
     DATED_SETTING = auto()
     MODEL_MEMORY = auto()
+    CAPPED_LOSS = auto()
 
 
 class Mark(NamedTuple):
@@ -267,6 +269,7 @@ class Quote(NamedTuple):
     signal: Facts | None = None  # the condition under which it was kept as a trade's price
     trail: Trail = ()
     touch: Touch | None = None
+    signed_by: str = ""  # the quantity whose sign picked the better side of the book
     sign: int = 1  # -1 once it is subtracted, as a purchase is from cash
 
 

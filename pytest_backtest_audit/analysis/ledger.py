@@ -110,6 +110,7 @@ class Sighting(Enum):
     EXTREME_FILL = auto()
     UNCAPPED_SIZE = auto()
     THIN_MARKET = auto()
+    EARNS_THE_SPREAD = auto()
     OUTCOME_IN_FEATURES = auto()
     SIGNIFICANCE_FILTER = auto()
 

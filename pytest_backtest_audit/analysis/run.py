@@ -66,6 +66,7 @@ class Run(ABC):
         self.returned_at: cst.CSTNode | None = None
         self.engine_settings: dict[str, Value] = {}
         self.stored_at: dict[str, tuple[Scope, cst.CSTNode]] = {}  # by column
+        self.bases: dict[Symbol, Linear] = {}  # of the loops through time that have ended
         self.feeds: list[Value] = []  # tables handed to an engine
         self.products: dict[tuple[Linear, Linear, str], Linear] = {}
 

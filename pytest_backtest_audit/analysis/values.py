@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pytest_backtest_audit.analysis.facts import NOTHING, Bar, Facts, Kind, Root, Rows, Step
@@ -248,7 +249,15 @@ def number_of(value: Value | None) -> Linear | None:
         return value.facts.number
     if isinstance(value, Const) and isinstance(value.value, int | float):
         return Linear(value.value) if abs(value.value) < 1e15 else None
+    if isinstance(value, External):
+        return _setting(value.path)
     return None
+
+
+@lru_cache(maxsize=4096)
+def _setting(path: str) -> Linear:
+    """A name from a module that we cannot see is the same number wherever it is used."""
+    return Linear.fresh(path.rpartition(".")[2])
 
 
 def constant(value: Value | None, default: Any = None) -> Any:
@@ -306,6 +315,8 @@ def facts_of(value: Value | None, depth: int = 0) -> Facts:
         )
     if isinstance(value, Window):
         return facts_of(value.data)
+    if isinstance(value, External):
+        return Facts(number=number_of(value))
     if isinstance(value, Stream):
         return value.presence
     if depth > DEEPEST_CONTAINER:

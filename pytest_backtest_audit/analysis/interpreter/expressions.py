@@ -9,7 +9,7 @@ import libcst as cst
 
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Field, Kind, Phase, Quote, Step
 from pytest_backtest_audit.analysis.heap import choose, join
-from pytest_backtest_audit.analysis.interpreter import names, syntax
+from pytest_backtest_audit.analysis.interpreter import names, order_book, syntax
 from pytest_backtest_audit.analysis.interpreter.core import Exchange, Interpreter, evaluates
 from pytest_backtest_audit.analysis.merging import blend
 from pytest_backtest_audit.analysis.operations import (
@@ -276,6 +276,8 @@ def _conditional(run: Interpreter, node: cst.IfExp) -> Value:
     other = run.evaluate(node.orelse)
     run.guard, run.touches = guard, touches
     run.node = node
+    if (price := order_book.side_by_sign(run, node, chosen, other)) is not None:
+        return price
     if (held := trades.gated(run, inherited, chosen, other)) is not None:
         return held
     return choose(

@@ -26,6 +26,7 @@ def finish(run: Interpreter, loop: Loop, checkpoint: int) -> None:
     walked = run.ledger.walks.get(loop.clock)
     if walked is not None:
         run.node = loop.step.node
+        run.bases[loop.clock] = loop.base or ZERO
         ending = _Ending(run, loop, next(iter(walked.values()), ALL_ROWS), frozenset(walked))
         before = run.heap.replaced(checkpoint)
         for place, (slots, held) in run.heap.written(checkpoint).items():

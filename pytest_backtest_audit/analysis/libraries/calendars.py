@@ -58,6 +58,9 @@ def _date(call: Call) -> Value:
         if call.name == "Period":
             return value
         return Const(typed[0], value.step or call.run.step(""), value.facts)
+    year = number_of(value)
+    if parts[1:] == [1, 1] and year is not None and year.has(Role.CLOCK):
+        return Data(Facts(Kind.DATE, number=year))
     if value is not None and not isinstance(value, Data | Const):
         return value
     if isinstance(value, Const) or len(parts) > 2:
@@ -95,6 +98,12 @@ def _business_days(call: Call) -> Value:
 @function("pandas", "MonthEnd MonthBegin QuarterEnd YearEnd Week BMonthEnd Hour Minute")
 def _other_offset(call: Call) -> Value:
     return Data(Facts(number=Linear.fresh("a while", Role.UNKNOWN)))
+
+
+@method("offset_by")
+def _offset_by(call: Call) -> Value:
+    stamps = as_dates(call.data.facts)
+    return Data(stamps._replace(number=THIS_ROW + Linear.fresh("a while", Role.UNKNOWN)))
 
 
 @function("pandas", "date_range bdate_range period_range")

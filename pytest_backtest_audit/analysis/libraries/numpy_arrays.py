@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 from pytest_backtest_audit.analysis.facts import (
     ALL_ROWS,
@@ -54,6 +55,7 @@ from pytest_backtest_audit.analysis.values import (
     constant,
     facts_of,
     is_blank,
+    is_none,
     members_of,
     number_of,
     unknown,
@@ -119,7 +121,8 @@ def _simulated(call: Call) -> Value:
 @method("tz_localize tz_convert infer_objects convert_dtypes rename_axis droplevel swaplevel")
 @method("drop_duplicates to_pydatetime to_timestamp view transpose select_dtypes contiguous")
 def _same(call: Call) -> Value:
-    result = call.data.map(lambda facts: facts)
+    listed = bool(call.args) and isinstance(call.args[0], Items)
+    result = call.data.map(partial(tables.windows_as_rows, call.run) if listed else lambda f: f)
     result.maker = call.data.maker
     return result
 
@@ -221,7 +224,11 @@ def _clip(call: Call) -> Value:
     bounds = call.inputs(1)
     limits = [constant(v) for v in call.values[1:]]
 
+    floor = call.arg(1, "lower", "a_min", "min", "lower_bound")
+    one_sided = is_none(call.arg(2, "upper", "a_max", "max", "upper_bound"))
+
     def clip(facts: Facts) -> Facts:
+        facts = trades.floored(call.run, facts, floor) if one_sided else facts
         if facts.kind is Kind.RETURN and not bounds.reach and 0 not in limits:
             return informed(facts, bounds)
         sized = len(limits) == 2 and all(isinstance(n, int | float) and abs(n) <= 5 for n in limits)
@@ -234,6 +241,10 @@ def _clip(call: Call) -> Value:
 @function("numpy", "minimum maximum fmin fmax")
 @function("polars", "min_horizontal max_horizontal")
 def _extreme(call: Call) -> Value:
+    if "max" in call.name and len(call.args) == 2:
+        capped = trades.floored(call.run, call.data.facts, call.args[1])
+        if capped is not call.data.facts:
+            return Data(capped)
     return arithmetic.extreme(call.run, "min" if "min" in call.name else "max", call.args)
 
 
@@ -244,6 +255,10 @@ def chosen_by(run: Run, condition: Value, chosen: Value, other: Value) -> Value:
     if mask.kind is Kind.POSITION and (held := trades.gated(run, mask, chosen, other)):
         return held
     old = tables.as_data(other)
+    if (
+        capped := trades.floored(run, old.facts, chosen)
+    ) is not old.facts and mask.trait is Trait.DIRECTION:
+        return Data(capped)
     if isinstance(chosen, Data) and len(chosen.slots) > 1:
         return chosen.map(lambda facts: informed(facts, dates.without_condition(mask)))
     new, before = (
@@ -500,7 +515,7 @@ def _column_stack(call: Call) -> Value:
     listed = call.arg(0)
     if isinstance(listed, Items) and not listed.contents.more:
         return tables.from_columns(enumerate(listed.contents.items))
-    return call.data
+    return call.data.map(partial(tables.windows_as_rows, call.run))
 
 
 @function("numpy", "digitize")

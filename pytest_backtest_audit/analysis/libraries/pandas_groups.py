@@ -144,6 +144,8 @@ def grouping_by(run: Run, data: Data, keys: list[Value]) -> Grouping:
         name = text_of(key)
         if name and name not in data.slots and vocabulary.is_date(name):
             found.append(Facts(Kind.DATE))
+        elif name and vocabulary.is_category(name):
+            found.append(Facts(Kind.POSITION))
         else:
             found.append(column(run, data, name) if name else facts_of(key))
     stamps = [facts for facts in found if facts.kind is Kind.DATE]

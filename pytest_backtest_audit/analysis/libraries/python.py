@@ -346,17 +346,16 @@ def _keyed(call: Call, value: Value) -> Facts:
     key = call.kwargs.get("key")
     item = iteration.as_stream(call.run, value).element(Linear.fresh("k"))
     measure = facts_of(call.run.call(key, [item]) if key is not None else item)
-    measure = measure._replace(rows=None) if measure.marked(Taint.SCORE) else measure
-    listed = isinstance(value, Items) and len(value.contents.items) > 2
-    if listed and measure.marked(Taint.SCORE) and not measure.marked(Taint.VARIANT):
-        tables_scored = {mark.roots for mark in measure.marked(Taint.SCORE)}
-        if (
-            len(tables_scored) < len(members_of(value))
-            and len({m.rows[:2] for m in measure.marked(Taint.SCORE)}) < 3
-        ):
-            return with_marks(
-                measure, call.run.mark(Taint.VARIANT, "path: variants are compared", NOTHING)
-            )
+    scores = measure.marked(Taint.SCORE)
+    if not scores:
+        return measure
+    measure = measure._replace(rows=None)
+    # Scores of different periods are no rivals; several on the same rows are.
+    periods = [mark.rows[:2] for mark in scores]
+    same_rows = len(set(periods)) < 3 or len(set(periods)) * 2 <= len(periods)
+    if len(members_of(value)) > 2 and same_rows and not measure.marked(Taint.VARIANT):
+        compared = call.run.mark(Taint.VARIANT, "path: variants are compared", NOTHING)
+        return with_marks(measure, compared)
     return measure
 
 

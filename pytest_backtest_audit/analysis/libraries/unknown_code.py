@@ -59,6 +59,8 @@ def result_of(
     parts = [selection.as_parameter(v.facts if v in tables else facts_of(v)) for v in values]  # type: ignore[attr-defined]
     market = [f for f in parts if f.reach and not f.is_setting and not _is_handle(f)]
     at_a_moment = any(f.rows is None and f.number and f.number.has(Role.CLOCK) for f in parts)
+    if not market and parts and parts[0].kind is Kind.SCORE:
+        return Data(parts[0])
     if not market or (at_a_moment and all(f.rows is not None for f in market)):
         result = fetched(run, values, returned=True)
         result.maker = maker

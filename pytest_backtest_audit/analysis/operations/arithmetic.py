@@ -36,6 +36,7 @@ from pytest_backtest_audit.analysis.values import (
     Const,
     Data,
     Deferred,
+    External,
     Items,
     Mapping,
     Value,
@@ -478,6 +479,8 @@ def negated(facts: Facts) -> Facts:
 def negate(value: Value) -> Value:
     if isinstance(value, Const) and isinstance(value.value, int | float | datetime.timedelta):
         return Const(-value.value, value.step, value.facts, value.fallback)
+    if isinstance(value, External):
+        return Data(negated(facts_of(value)))
     return value.map(negated) if isinstance(value, Data) else value
 
 

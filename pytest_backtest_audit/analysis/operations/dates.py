@@ -118,6 +118,8 @@ def compare(run: Run, op: str, stamps: Facts, other: Value) -> Facts:
     typed = literal(other, years=stamps.period == "year")
     their = facts_of(other)
     result = Facts(Kind.POSITION, rows=stamps.rows, roots=stamps.roots)
+    if stamps.rows is None and op[0] in "<>":
+        result = with_marks(result, *stamps.marked(Taint.LAST_ROW), *their.marked(Taint.LAST_ROW))
     if stamps.period == "cycle":
         selection.as_parameter(their)
         return result
@@ -217,6 +219,8 @@ def both(run: Run, op: str, a: Facts, b: Facts) -> Facts:
     """Two conditions joined by `&` or `|`."""
     kind = Kind.PRESENCE if a.kind is Kind.PRESENCE is b.kind else Kind.POSITION
     result = blend(a, b, kind)
+    if Trait.SIGNIFICANT in (a.trait, b.trait):
+        result = result._replace(trait=Trait.SIGNIFICANT)
     if a.touches or b.touches:
         result = result._replace(touches=distinct(a.touches, b.touches, MOST_ALTERNATIVES))
     if op == "&" and (a.selects or b.selects):

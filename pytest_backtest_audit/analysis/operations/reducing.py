@@ -53,7 +53,7 @@ def over_time(run: Run, facts: Facts, how: str, taint: Taint = Taint.STATISTIC) 
         return facts
     if facts.kind in (Kind.DATE, Kind.INDEX):
         edge = rows.first if how in ("min", "first") else rows.stop - 1
-        return timing.at_position(facts, edge)
+        return timing.pick(run, facts, edge) if how == "max" else timing.at_position(facts, edge)
     if facts.kind in _RESULTS:
         trades.report(run, facts, compounding=how in ("prod", "product", "nanprod"))
         if how not in _COUNTS | _TRUTHS and not (rows.moving and how in ADDITIVE):

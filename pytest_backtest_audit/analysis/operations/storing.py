@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 from pytest_backtest_audit.analysis.facts import ALL_ROWS, NOTHING, Facts, Kind, Taint, Trait
 from pytest_backtest_audit.analysis.heap import MOST_ITEMS, join
-from pytest_backtest_audit.analysis.linear import ROW, THIS_ROW, ZERO, Linear, Role
+from pytest_backtest_audit.analysis.linear import END, ROW, THIS_ROW, ZERO, Linear, Role
 from pytest_backtest_audit.analysis.merging import (
     blend,
     common_rows,
@@ -280,6 +280,8 @@ def under_mask(run: Run, old: Facts, new: Facts, mask: Facts, value: Value) -> F
 
 def _at_clock(run: Run, old: Facts, new: Facts, index: Linear, by_label: bool) -> Facts:
     rows = old.rows or ALL_ROWS
+    if new.rows is not None and not new.rows.known and index.has(Role.CLOCK):
+        new = timing.at_position(new, END)
     if new.rows is not None:
         return informed(new, only_marks(run.guard, *Taint))._replace(rows=new.rows)
     loop = run.loop_of(index.anchor)

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable
 
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Rows, Split, Taint, Trait
 from pytest_backtest_audit.analysis.heap import element, join_all
+from pytest_backtest_audit.analysis.linear import STRIDE, Linear
 from pytest_backtest_audit.analysis.merging import blend, either, informed, only_marks
 from pytest_backtest_audit.analysis.operations import timing
 from pytest_backtest_audit.analysis.operations.inputs import column
@@ -158,3 +159,16 @@ def part(run: Run, facts: Facts, split: Split, share: float, side: int) -> Facts
     cut = first + (stop - first) * share
     split = earlier if earlier and earlier.shuffled else split
     return timing.take(run, facts, Rows(*((first, cut), (cut, stop))[side], known, split))
+
+
+def windows_as_rows(run: Run, window: Facts) -> Facts:
+    """Windows that a loop cut, one for each bar, stacked into an array."""
+    rows = window.rows
+    clock = rows and rows.stop.anchor
+    if rows is None or clock is None or clock not in run.bases or not rows.first.weight(clock):
+        return window
+    walked = next(iter(run.ledger.walks[clock].values()), None)
+    if walked is None:
+        return window
+    now = Linear.of(clock) + Linear.of(STRIDE) * rows.stop.weight(STRIDE) + run.bases[clock]
+    return timing.as_row(run, timing.at_position(window, rows.stop - 1), now, walked)

@@ -36,6 +36,7 @@ from pytest_backtest_audit.analysis.operations.inputs import note_time_axis, use
 from pytest_backtest_audit.analysis.run import Loop, Run
 
 LONGEST_TRAIL = 4
+_DOWNLOADERS = frozenset({"yfinance", "requests", "httpx", "ccxt", "akshare", "tushare", "urllib"})
 
 
 def extended(run: Run, trail: Trail, label: str) -> Trail:
@@ -218,10 +219,20 @@ def pick(run: Run, facts: Facts, position: Linear) -> Facts:
         picked = picked._replace(number=position)
     if position == rows.first and position.has(Role.UNKNOWN):
         return picked._replace(trait=Trait.FIRST_VALUE)
-    if ahead is None and facts.reach and (rows.stop - position).nominal < 1e4 < position.nominal:
+    if (
+        ahead is None
+        and (facts.reach or _ends_a_history(run, facts))
+        and (rows.stop - position).nominal < 1e4 < position.nominal
+    ):
         label = "origin: read from the last rows of the sample"
         return with_marks(picked, run.mark(Taint.LAST_ROW, label, facts))
     return picked
+
+
+def _ends_a_history(run: Run, stamps: Facts) -> bool:
+    """In a loop over stored instruments. With a downloader about, it is only a cache's age."""
+    stored = not run.ledger.libraries & _DOWNLOADERS
+    return stamps.kind is Kind.DATE and stored and bool(run.loops) and run.timeline is None
 
 
 def _follow_up(run: Run, position: Linear) -> None:

@@ -9,8 +9,10 @@ from pytest_backtest_audit.analysis.facts import (
     Cause,
     Facts,
     Field,
+    Grouping,
     Interval,
     Kind,
+    Mark,
     Phase,
     Quote,
     Reach,
@@ -29,8 +31,9 @@ from pytest_backtest_audit.analysis.merging import (
 )
 from pytest_backtest_audit.analysis.operations import selection, timing
 from pytest_backtest_audit.analysis.run import Run
-from pytest_backtest_audit.analysis.values import Data, Value, is_blank
+from pytest_backtest_audit.analysis.values import Data, Value, constant, is_blank
 
+LARGEST_STOP = 0.3
 PRICES = (Field.OPEN, Field.CLOSE, Field.OTHER)
 
 
@@ -80,11 +83,16 @@ def valued(price: Facts) -> Facts:
 def hold(run: Run, returns: Facts) -> Facts:
     """The average return of a basket: a position in whatever picked the basket."""
     basket = only_marks(returns, *selection.INHERITED)
-    if not any(mark.taint not in (Taint.VARIANT, Taint.TICKERS) for mark in basket.marks):
+    each_date = returns.grouping is Grouping.CROSS_SECTION
+    if each_date and returns.gate is not None:
+        basket = blend(basket, returns.gate)
+    elif not is_signal(basket):
         return returns
     if returns.kind is Kind.PNL:
         return returns
-    held = earn(run, basket, returns, plain=False)
+    start = returns.earns[0].start.time
+    in_time = all((reach.time - start).sign in (0, -1) for reach in basket.reach)
+    held = earn(run, basket, returns, plain=each_date and in_time)
     return held._replace(earns=returns.earns)
 
 
@@ -296,3 +304,12 @@ def simulate(run: Run, prices: Facts, picked: Facts, label: str) -> Facts:
     picked = picked._replace(rows=prices.rows, roots=prices.roots)
     decision = run.decide(Decision(Act.ORDER, run.step(label), picked, None, rows=prices.rows))
     return picked._replace(kind=Kind.PNL, events=(decision,))
+
+
+def floored(run: Run, returns: Facts, floor: Value | None) -> Facts:
+    """Returns that may not fall below a small loss, as if a stop always filled at its level."""
+    level = constant(floor)
+    is_stop = isinstance(level, float) and -LARGEST_STOP < level < 0
+    if not is_stop or returns.rows is None or returns.kind not in (Kind.RETURN, Kind.PNL):
+        return returns
+    return with_marks(returns, Mark(Taint.CAPPED_LOSS, (run.step("origin: losses are capped"),)))

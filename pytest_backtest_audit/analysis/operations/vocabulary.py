@@ -44,6 +44,7 @@ _NOT_EARNED = _set(
     " annual ann annualized annualised strategy strat trade abs"
 )
 _SCORES = _set("sharpe sortino calmar cagr sqn")
+_CATEGORIES = _set("sector industry country region category regime cluster weekday dow")
 _REPORTS = _set("metrics stats performance drawdown")
 _PERIOD_ENDS = (
     _set("period end"),
@@ -107,7 +108,8 @@ def is_return(name: str) -> bool:
 def forward_horizon(name: str) -> int | None:
     """The bars ahead that a column such as `fwd_ret_20d` spans."""
     found = words(name)
-    if not (found & _FORWARD and found & _RETURNS):
+    bare = all(word.isdecimal() or word in ("d", "w", "m") for word in found - _FORWARD)
+    if not (found & _FORWARD and (found & _RETURNS or (bare and "fwd" in found))):
         return None
     return max([1, *(int(word) for word in found if word.isdecimal() and len(word) < 4)])
 
@@ -150,3 +152,12 @@ def is_departure(name: str) -> bool:
 
 def measures_performance(function: str) -> bool:
     return is_score(function) or bool(words(function) & _REPORTS)
+
+
+def is_category(name: str) -> bool:
+    return bool(words(name) & _CATEGORIES) and not words(name) & _DATES
+
+
+def book_side(name: str) -> str:
+    core = words(name) - {"best", "price", "px"}
+    return next(iter(core)) if core in ({"bid"}, {"ask"}) else ""

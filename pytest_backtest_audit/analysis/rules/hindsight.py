@@ -135,9 +135,7 @@ def carried(ledger: Ledger, taint: Taint) -> Iterator[Leak]:
         if decision.rows is None and decision.time is None and taint is not Taint.EXCLUDED_DATES:
             if taint is not Taint.DATED_SETTING:
                 continue
-        results = [
-            r for r in decision.reports if r.rows is not None and _is_whole(r.rows, decision)
-        ]
+        results = [r for r in decision.reports if r.rows and _is_whole(r.rows, decision)]
         own = [mark for mark in decision.facts.marked(taint) if _is_final(mark)]
         later = [mark for r in results for mark in r.marked(taint) if _is_final(mark)]
         if own or (later and all(r.marked(taint) for r in results)):

@@ -1,8 +1,10 @@
 """The sample's last rows decide earlier trades."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 
-from pytest_backtest_audit.analysis.facts import Taint
+from pytest_backtest_audit.analysis.facts import Kind, Taint
 from pytest_backtest_audit.analysis.ledger import Ledger
 from pytest_backtest_audit.analysis.rules.hindsight import leaks
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
@@ -11,7 +13,8 @@ from pytest_backtest_audit.findings import Flaw
 
 def _check(ledger: Ledger) -> Iterator[Verdict]:
     for leak in leaks(ledger, Taint.LAST_ROW):
-        yield leak.verdict("the decision uses the last rows of the sample")
+        if leak.mark.about is not Kind.DATE:
+            yield leak.verdict("the decision uses the last rows of the sample")
 
 
 RULE = Rule(
