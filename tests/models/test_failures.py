@@ -188,10 +188,26 @@ def test_gemini_blocked_prompt(gemini_desk, server):
     assert "prompt blocked, PROHIBITED_CONTENT" in gemini_desk.audit().errors[0]
 
 
+def averages(count):
+    return "".join(f"mean_{n} = close.rolling({n}).mean()\n" for n in range(count))
+
+
 def test_a_prompt_that_the_server_silently_cut_is_an_error(desk, server):
     server.script(Says(prompt_tokens=2050))
-    long = "".join(f"mean_{n} = close.rolling({n}).mean()\n" for n in range(400))
-    assert "cut the prompt to 2,050 tokens" in desk.audit(long).errors[0]
+    assert "cut the prompt to 2,050 tokens" in desk.audit(averages(400)).errors[0]
+
+
+@pytest.mark.parametrize("window", [2048, 3000])
+def test_a_prompt_cut_only_a_little_is_an_error(desk, server, window):
+    server.script(Says(prompt_tokens=window))
+    assert f"cut the prompt to {window:,} tokens" in desk.audit(averages(130)).errors[0]
+    assert [call.cap for call in server.calls] == [4096, 1]
+
+
+def test_a_prompt_that_only_happens_to_be_of_a_round_size_is_audited(desk, server):
+    server.script(Says(prompt_tokens=2048), Says("Ok", "length", prompt_tokens=2054))
+    assert desk.audit(averages(130)).errors == []
+    assert [call.cap for call in server.calls] == [4096, 1]
 
 
 def test_invalid_python_is_not_sent(desk, server):

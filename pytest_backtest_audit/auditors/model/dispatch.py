@@ -24,7 +24,7 @@ from pytest_backtest_audit.auditors.model.backend import Answer, Reply, Request
 from pytest_backtest_audit.auditors.model.endpoint import Endpoint
 from pytest_backtest_audit.auditors.model.failures import FatalError, TransientError
 from pytest_backtest_audit.auditors.model.secrets import mask_keys
-from pytest_backtest_audit.auditors.model.tokens import fewest_tokens
+from pytest_backtest_audit.auditors.model.tokens import estimate_tokens, fewest_tokens
 from pytest_backtest_audit.findings import NotAuditedError
 
 FIRST_BACKOFF_SECONDS = 0.5
@@ -36,6 +36,7 @@ _GRACE_SECONDS = 1
 _MOST_FAILURES_IN_A_ROW = 8
 # Servers cut prompts to a window of at least this, so a lower count is a placeholder.
 _SMALLEST_WINDOW = 1024
+_PADDING = "\nReply with one word."
 
 Send = Callable[[Request], Awaitable[Reply]]
 
@@ -96,6 +97,7 @@ class Dispatcher:
     async def _answer(self, send: Send, request: Request) -> Reply | NotAuditedError:
         try:
             reply = await self._retrying(send, request)
+            cut = await self._was_cut(send, request, reply.prompt_tokens)
         except TransientError as error:
             self._failures_in_a_row += 1
             if self._failures_in_a_row < _MOST_FAILURES_IN_A_ROW:
@@ -104,12 +106,25 @@ class Dispatcher:
         except NotAuditedError as error:
             return error
         self._failures_in_a_row = 0
-        if _SMALLEST_WINDOW <= reply.prompt_tokens < fewest_tokens(request.system + request.user):
+        if cut:
             return NotAuditedError(
                 f"the server cut the prompt to {reply.prompt_tokens:,} tokens; "
                 "enlarge its context window, or set `context-tokens` to what it can hold"
             )
         return replace(reply, text=mask_keys(reply.text, [self._endpoint.key]))
+
+    async def _was_cut(self, send: Send, request: Request, counted: int) -> bool:
+        """Ollama drops what its window cannot hold, and only its count of tokens shows that."""
+        prompt = request.system + request.user
+        if not _SMALLEST_WINDOW <= counted < estimate_tokens(prompt):
+            return False
+        if counted < fewest_tokens(prompt):
+            return True
+        if self._endpoint.official or (counted % 1024 and counted % 1000):
+            return False
+        # A round count is chance, or a full window, in which a longer prompt counts no more.
+        longer = replace(request, user=request.user + _PADDING, max_tokens=1)
+        return (await self._retrying(send, longer)).prompt_tokens == counted
 
     async def _retrying(self, send: Send, request: Request) -> Reply:
         seconds, loop = self._endpoint.timeout, asyncio.get_running_loop()
