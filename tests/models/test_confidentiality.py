@@ -115,6 +115,18 @@ def test_a_key_in_the_settings_is_refused_and_not_repeated(desk, options):
         'headers = {"Authorization": "Bearer %s"}',
         'BROKER_TOKEN = "%s"',
         'FRED_KEY = "%s"',
+        'API_KEY = f"%s"',
+        'headers = {"APCA-API-SECRET-KEY": "%s"}',
+        'headers = {"Authorization": "%s"}',
+        'API_KEY, API_SECRET = "horse", "%s"',
+        'parser.add_argument("--api-key", type=str, default="%s")',
+        "jq.auth('13800000000', '%s')",
+        'mail.login(\n    user,\n    "%s",\n)',
+        'get(url, auth=("me", "%s"))',
+        'HTTPBasicAuth("me", "%s")',
+        "ts.set_token('%s')",
+        "# password: %s",
+        "fetch()  # my old API key = %s",
         "%%env DATA_TOKEN=%s",
         'hook = "https://hooks.slack.com/services/T0/B0/%s"',
         "# the old one was sk-%s",
@@ -134,11 +146,18 @@ def test_secrets_are_masked_and_lines_keep_their_numbers(template):
         "9f8b7c6d5e4a39281706f5e4d3c2b1a0",
         "PKX7Q2M9ZL4TB8RW1N5C",
         "qWeRtYuiOpAsDfGh7KlZxCvBnMqAzWsX",
+        "abcdefabcdefabcdefabcdefabcdef12345678",
         "123e4567-e89b-42d3-a456-426614174000",
     ],
 )
 def test_a_random_literal_is_masked_whatever_it_is_called(literal):
     assert mask_secrets(f"api = connect('{literal}')") == f"api = connect('{MASK}')"
+    assert mask_secrets(f"run()  # was {literal}.") == f"run()  # was {MASK}."
+    assert literal not in mask_secrets(f"get('https://node.example/v3/{literal}')")
+
+
+def test_a_key_argument_in_capitals_is_masked():
+    assert mask_secrets("TimeSeries(key='QWERTYUIOP12ASDF')") == f"TimeSeries(key='{MASK}')"
 
 
 @pytest.mark.parametrize(
@@ -155,6 +174,10 @@ def test_a_random_literal_is_masked_whatever_it_is_called(literal):
         'names = ["RandomForestClassifier", "CommonStockSharesOutstanding"]',
         'bypass = "none"; risk = "task-based-rebalancing-rule"',
         'connect(user="quant", password=password)',
+        'login(user, password); frame = load("prices.csv")',
+        'key, secret = read_pair("keys.txt")',
+        "# the secret: buy what rose last year",
+        "ema12x26x9Sig2Lag1 = ema12x26x9Sig2.shift(1)",
     ],
 )
 def test_ordinary_code_is_left_alone(code):

@@ -20,9 +20,9 @@ _SHORTEST_KEY = 8
 _SECRET_NAME = r"""
     (?:api[_-]?(?:key|token|hash)|secret|passw(?:or)?d|passphrase|(?<![a-z])(?:pwd|pass)(?![\w])
       |(?:access|private|app|auth|license|consumer)[_-]?key|(?:access|auth|bot|refresh)[_-]?token
-      |key[_-]?id|mnemonic|seed[_-]?phrase|credentials?)\w{0,30}"""
+      |key[_-]?id|mnemonic|seed[_-]?phrase|credentials?|authorization)[\w-]{0,30}"""
 # In "?apikey=" + key + "&s=A" the quotation mark ends a string, and what follows it is code.
-_QUOTED = r"""[bru]?(?P<quote>["']{3}|["'])(?![\s),;+])
+_QUOTED = r"""[bfru]?(?P<quote>["']{3}|["'])(?![\s),;+])
     (?P<secret>(?:\\.|(?!(?P=quote))[^\\\n]){3,2000}+)(?P=quote)"""
 
 _PATTERNS = [
@@ -33,9 +33,14 @@ _PATTERNS = [
              {_QUOTED}""",
         # A token may be a coin and a key a column, but those have shorter names.
         r"""(?:(?i:token)|KEY)["']?\]?[ ]*[:=][ ]*["'](?P<secret>[\w.:+/=-]{16,})["']""",
+        r"""\bkey[ ]*=[ ]*["'](?P<secret>(?=[A-Z]*\d)[A-Z0-9]{16,})["']""",
         # The fallback in getenv("API_KEY", "...").
         rf"""(?i)(?:getenv|get|setdefault)\(\s*["']\w{{0,40}}{_SECRET_NAME}["']\s*,\s*
              (?:default\s*=\s*)?{_QUOTED}""",
+        rf"""(?i)["']--[\w-]{{0,40}}{_SECRET_NAME}["'][^()]{{0,200}}?default\s*=\s*{_QUOTED}""",
+        # A note to self: # password: hunter2
+        rf"""(?im)\#[ ]*(?:\w{{1,20}}[ ]){{0,2}}(?:{_SECRET_NAME}|api[ ]key)[ ]*[:=][ ]*
+             (?P<secret>[^\s"']{{4,200}})[ ]*$""",
         # Notebook magics, shell lines and connection strings, where values have no quotes.
         rf"""(?im)^[ !]*(?:%env|%set_env|export)[ ]+\w{{0,40}}(?:{_SECRET_NAME}|token|key)
              [ =]+(?P<secret>\S+)""",
@@ -53,9 +58,20 @@ _PATTERNS = [
     )
 ]
 
-_LONG_LITERAL = re.compile(r"""(?<=["'])[\w+/=-]{16,}(?=["'])""", re.ASCII)
+# Where every string is a credential: login("me", "..."), auth=("me", "..."), KEY, SECRET = ...
+_CREDENTIALS = re.compile(
+    rf"""(?im)(?:(?:log_?in|(?<![a-z])auth|basicauth|authenticate|set_(?:token|api_key))[ ]?=?[ ]?\(
+         |^[\w., ]{{1,80}},[ ]*[\w.]{{0,40}}{_SECRET_NAME}[ ]*=[ ]*\(?)
+         (?:\s*(?:"[^"\n]{{0,200}}"|'[^'\n]{{0,200}}'|[\w.]{{1,80}}+)\s*(?:,|(?=[)\#])|$)){{1,4}}""",
+    re.VERBOSE,
+)
+_STRING = re.compile(r"""(["'])(?P<secret>(?:(?!\1).)+)\1""")
+
+# A random-looking word is masked only in text, since in code it would be a variable's name.
+_TEXT = re.compile(r"""(?<=["'])[\w+/=-]{16,}(?=["'])|\#.*|://[^\s"']+""", re.ASCII)
+_LONG_WORD = re.compile(r"[\w+/=-]{16,}", re.ASCII)
 _CHANGE_OF_KIND = re.compile(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z])")
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_HEX_OR_UUID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def configured_keys(settings: Settings) -> list[str]:
@@ -69,7 +85,8 @@ def mask_secrets(text: str, keys: Iterable[str] = ()) -> str:
     text = mask_keys(text, keys)
     for pattern in _PATTERNS:
         text = pattern.sub(_mask_group, text)
-    return _LONG_LITERAL.sub(lambda match: MASK if _looks_random(match[0]) else match[0], text)
+    text = _CREDENTIALS.sub(lambda match: _STRING.sub(_mask_group, match[0]), text)
+    return _TEXT.sub(lambda match: _LONG_WORD.sub(_mask_if_random, match[0]), text)
 
 
 def mask_keys(text: str, keys: Iterable[str]) -> str:
@@ -85,9 +102,13 @@ def _mask_group(match: re.Match[str]) -> str:
     return before + re.sub(r"[^\r\n]+", MASK, match["secret"]) + after
 
 
+def _mask_if_random(match: re.Match[str]) -> str:
+    return MASK if _looks_random(match[0]) else match[0]
+
+
 def _looks_random(literal: str) -> bool:
     """Tell a key from a name such as "ret_5d_lag1_z20" or the option "AAPL240119C00150000"."""
-    return bool(_UUID.fullmatch(literal)) or any(
+    return bool(_HEX_OR_UUID.search(literal)) or any(
         len(run) >= 12 and len(_CHANGE_OF_KIND.findall(run)) >= max(5, len(run) / 4.5)
         for run in re.split(r"[_/=-]", literal)
     )
