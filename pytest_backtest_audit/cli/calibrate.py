@@ -43,14 +43,16 @@ def run(args: argparse.Namespace) -> int:
     session = Session(Options.from_namespace(args), Path.cwd())
     scored = _rescore(session, request, args) if args.rescore else _measure(session, request, args)
 
-    if args.format == "json":
-        sys.stdout.write(inert_json(results.to_json(scored)))
-    else:
-        print(text.render(scored), flush=True)
-    if args.save:
-        _save(session.settings.root, scored)
-    if args.html:
-        _write_page(args.html, scored)
+    try:
+        if args.format == "json":
+            sys.stdout.write(inert_json(results.to_json(scored)))
+        else:
+            print(text.render(scored), flush=True)
+    finally:  # a pager that closes the pipe must not cost the files
+        if args.save:
+            _save(session.settings.root, scored)
+        if args.html:
+            _write_page(args.html, scored)
     return _exit_status(session, request, scored)
 
 

@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -180,6 +182,15 @@ def test_wrong_usage_is_refused_before_any_call(team, arguments, message):
     ran = team.calibrate(*arguments)
     assert (ran.status, team.server.calls) == (2, [])
     assert message in ran.err
+
+
+def test_the_files_are_written_even_if_nobody_reads_the_report(team):
+    command = [sys.executable, "-m", "pytest_backtest_audit", "calibrate", "--auditor", "keyword"]
+    command += ["--items", "pairs", "--save", "--html", "page.html"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert (team.root / "page.html").exists()
+    assert (team.root / "audit-calibration.json").exists()
 
 
 def test_a_sweep_sets_the_local_auditors_strength(team):
