@@ -11,7 +11,7 @@ from pytest_backtest_audit.causality.errors import InconclusiveError
 from pytest_backtest_audit.causality.experiment import Experiment, FunctionError
 from pytest_backtest_audit.causality.sample import Sample
 from pytest_backtest_audit.causality.search import Search
-from pytest_backtest_audit.causality.synthetic import prices_for
+from pytest_backtest_audit.causality.synthetic import DESCRIPTION, prices_for
 
 _FEWEST_RUNS = 8
 
@@ -66,8 +66,9 @@ def assert_causal(
             raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
     if not 0 <= tolerance < 1:
         raise ValueError(f"tolerance must be at least 0 and less than 1, not {tolerance!r}")
-    data = prices_for(function, seed) if data is None else data
-    sample = Sample(data, _names(time), delay or {}, seed)
+    sample = Sample(
+        prices_for(function, seed) if data is None else data, _names(time), delay or {}, seed
+    )
     try:
         experiment = Experiment(function, sample, _names(ignore), lag, tolerance)
         leak = Search(experiment, runs, min_bars, seed).find()
@@ -78,6 +79,10 @@ def assert_causal(
             f"{_name(function)} is not deterministic: it raised {error.__cause__!r} on data on "
             "which it had already run."
         ) from error.__cause__
+    except Exception as error:
+        if data is None:
+            error.add_note(DESCRIPTION)
+        raise
     if leak:
         from pytest_backtest_audit.causality.report import failure
 

@@ -32,6 +32,11 @@ class Clock:
     def bars(self, stamps: Array) -> Array:
         return np.maximum(np.searchsorted(self.stamps, stamps, "right") - 1, 0)
 
+    def ends_of_days(self, midnights: Array) -> Array:
+        """The last bar of each day, or its midnight if it has none."""
+        ends: Array = np.maximum(midnights, self.stamps[self.bars(midnights + DAY - 1)])
+        return np.where(ends < midnights + DAY, ends, midnights)
+
     @cached_property
     def is_intraday(self) -> bool:
         return self.axis is Axis.NANOSECONDS and spacing(self.stamps) < DAY / 2
@@ -60,7 +65,11 @@ def spacing(stamps: Array) -> float:
 
 def is_daily(table: Table) -> bool:
     """Whether the rows are stamped with whole days, a day apart."""
-    if table.axis is not Axis.NANOSECONDS or not 0.9 * DAY < spacing(table.stamps) < 1.1 * DAY:
+    return 0.9 * DAY < spacing(table.stamps) < 1.1 * DAY and has_whole_days(table)
+
+
+def has_whole_days(table: Table) -> bool:
+    if table.axis is not Axis.NANOSECONDS:
         return False
     return not (wall_time(np.unique(table.stamps), table.zone) % DAY).any()
 

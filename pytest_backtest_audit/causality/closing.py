@@ -33,7 +33,7 @@ def closing_times(coarse: Table, tables: Sequence[Table]) -> Array | None:
     if is_daily(coarse) and SOLE not in coarse.columns:
         instants = np.unique(np.concatenate([fine.stamps for fine in finer]))
         last = instants[np.maximum(np.searchsorted(instants, coarse.stamps + DAY) - 1, 0)]
-        return np.clip(last, coarse.stamps, coarse.stamps + DAY - 1)
+        return np.asarray(np.clip(last, coarse.stamps, coarse.stamps + DAY - 1))
     return None
 
 

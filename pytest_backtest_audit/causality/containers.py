@@ -69,15 +69,18 @@ class _Pandas:
         if isinstance(dtype, np.dtype) and dtype.kind != "O":
             return Field(name, column.to_numpy())
         if isinstance(dtype, pd.PeriodDtype):
-            return Field(name, pd.PeriodIndex(column).end_time.normalize().to_numpy())
+            periods = pd.PeriodIndex(column)  # a month is stamped with its last day
+            starts, last_days = periods.start_time, periods.end_time.normalize()
+            return Field(name, np.maximum(starts.to_numpy(), last_days.to_numpy()))
         if dtype.kind == "M":
             times = pd.DatetimeIndex(column)
-            return Field(name, times.values, times.tz)
+            return Field(name, (times.tz_convert(None) if times.tz else times).to_numpy(), times.tz)
         if dtype.kind in "biuf":
             narrow = dtype.kind == "f" and dtype.itemsize == 4
             return Field(name, column.to_numpy("float32" if narrow else "float64", na_value=np.nan))
-        values = column.to_numpy(object)
-        return Field(name, _narrowed(np.where(pd.isna(values), None, values)))  # type: ignore[call-overload]
+        values = column.to_numpy(object, copy=True)
+        values[pd.isna(values)] = None
+        return Field(name, _narrowed(values))
 
     def copy(self, value: Any) -> Any:
         return value.copy()
@@ -91,17 +94,30 @@ class _Pandas:
         return taken
 
     def rewrite(self, value: Any, columns: Mapping[int, Rewrite]) -> Any:
+        pd, index = sys.modules["pandas"], value.index.copy()
         if value.ndim == 1:
-            return self._rewritten(value, columns[0]) if columns else value.copy()
-        frame = value.copy(deep=False)
+            values = self._rewritten(value, columns.get(0))
+            return type(value)(values, index, dtype=value.dtype).__finalize__(value)
+        arrays = {}
         for position, (_, column) in enumerate(value.items()):
-            if position in columns:
-                frame.isetitem(position, self._rewritten(column, columns[position]))
-        return frame.copy()
+            values = self._rewritten(column, columns.get(position))
+            # Left bare, objects would have their type guessed afresh.
+            arrays[position] = (
+                pd.Series(values, index, object) if column.dtype == object else values
+            )
+        frame = type(value)(arrays, index)
+        frame.columns = value.columns.copy()
+        return frame.__finalize__(value)
 
-    def _rewritten(self, column: Any, new: Rewrite) -> Any:
-        values = column.array.take(new.rows) if new.numbers is None else new.numbers
-        return type(column)(values, column.index.copy(), dtype=column.dtype, name=column.name)
+    def _rewritten(self, column: Any, new: Rewrite | None) -> Any:
+        values = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+        if new is None:
+            return values.copy()
+        if new.numbers is None:
+            return values.take(new.rows)
+        if isinstance(values, np.ndarray):
+            return new.numbers.astype(column.dtype)
+        return type(column)(new.numbers, dtype=column.dtype).array
 
     def stack(self, upper: Any, lower: Any) -> Any:
         return sys.modules["pandas"].concat([upper, lower])
@@ -210,7 +226,7 @@ def _narrowed(values: Array) -> Array:
     return values
 
 
-def _is_from(library: str, value: object, *classes: str) -> bool:
+def is_from(library: str, value: object, *classes: str) -> bool:
     module = sys.modules.get(library)
     return module is not None and isinstance(value, tuple(getattr(module, c) for c in classes))
 
@@ -220,13 +236,13 @@ def container_of(value: object) -> Container | None:
         return _NUMPY if value.ndim else None
     if isinstance(value, list):
         return _NUMPY if all(isinstance(item, SCALARS) for item in value) else None
-    if _is_from("pandas", value, "DataFrame", "Series"):
+    if is_from("pandas", value, "DataFrame", "Series"):
         return _PANDAS
-    return _POLARS if _is_from("polars", value, "DataFrame", "Series") else None
+    return _POLARS if is_from("polars", value, "DataFrame", "Series") else None
 
 
 def is_lazy(value: object) -> bool:
-    return _is_from("polars", value, "LazyFrame")
+    return is_from("polars", value, "LazyFrame")
 
 
 def collected(value: Any) -> Any:
@@ -243,7 +259,7 @@ def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     if container_of(value):
         yield path, value
     else:
-        for key, part in _parts(value).items():
+        for key, part in parts_of(value).items():
             yield from leaves(part, (*path, key))
 
 
@@ -253,7 +269,7 @@ def rebuilt(value: Any, table_at: Callable[[Path], Any], path: Path = ()) -> Any
         return table_at(path).lazy()
     if container_of(value):
         return table_at(path)
-    parts = {key: rebuilt(part, table_at, (*path, key)) for key, part in _parts(value).items()}
+    parts = {key: rebuilt(part, table_at, (*path, key)) for key, part in parts_of(value).items()}
     if not parts:
         return copy.deepcopy(value)
     if isinstance(value, Mapping):
@@ -263,7 +279,7 @@ def rebuilt(value: Any, table_at: Callable[[Path], Any], path: Path = ()) -> Any
     return type(value)(parts.values())
 
 
-def _parts(value: Any) -> Mapping[Any, Any]:
+def parts_of(value: Any) -> Mapping[Any, Any]:
     if isinstance(value, Mapping):
         return value
     if isinstance(value, tuple | list):

@@ -14,16 +14,17 @@ from pytest_backtest_audit.causality.experiment import Experiment, Output
 from pytest_backtest_audit.causality.tables import codes, missing
 
 _FEW_STATES = 12
+_NEARBY = 101
 _GOLDEN_RATIO = 0.6180339887
 
 
 class Activity(NamedTuple):
-    """What one column of the output does, row by row. Earlier values of an instrument come first."""
+    """What one column of the output does, row by row."""
 
     bars: Array
     present: Array
     rarity: Array  # of the step from the previous row's state to this one's; 0 where it stays
-    jump: Array  # the size of that step, against the column's usual
+    jump: Array  # the size of that step, against those nearby
     varies: bool
 
     @property
@@ -52,7 +53,7 @@ def _activity(values: Array, starts: Array, bars: Array) -> Activity:
         with np.errstate(all="ignore"):
             jump = np.abs(np.diff(values.astype(float), prepend=0))
         jump[starts | ~np.isfinite(jump)] = 0
-        jump /= jump.mean() or 1
+        jump = prominence(jump)
     previous = np.roll(states, 1)
     _, step, counts = np.unique(
         previous * (states.max() + 1) + states, return_inverse=True, return_counts=True
@@ -64,8 +65,15 @@ def _activity(values: Array, starts: Array, bars: Array) -> Activity:
     return Activity(bars, present, rarity, jump, bool(varies))
 
 
+def prominence(sizes: Array) -> Array:
+    """Each size as a share of all those nearby."""
+    nearby = np.convolve(sizes, np.ones(_NEARBY))[_NEARBY // 2 :][: len(sizes)]
+    shares: Array = sizes / np.where(sizes > 0, nearby, 1)
+    return shares
+
+
 def cuts(
-    experiment: Experiment, columns: Iterable[Activity], rng: np.random.Generator
+    experiment: Experiment, columns: Iterable[Activity], oddness: Array, rng: np.random.Generator
 ) -> Iterator[int]:
     """Every bar but the last, the most telling first."""
     count, lag = len(experiment.clock), experiment.lag
@@ -83,7 +91,9 @@ def cuts(
     sources = [
         across,
         changes,
+        iter(_ranked(oddness, rng) - lag),
         chain(*(rng.permutation(bars) for bars in sorted(gaps, key=len))),
+        across,
         iter(_ranked(jump, rng) - lag),
         changes,
         chain.from_iterable(zip(*(bars for bars in moves if len(bars)), strict=False)),

@@ -12,7 +12,8 @@ from pytest_backtest_audit.causality.containers import Array
 from pytest_backtest_audit.causality.tables import Table, missing
 
 _NUMERIC = "biufc"
-_ROUNDINGS = 1000  # how many of a narrow float's last bits may add up
+_ROUNDINGS = 1000  # how many of a float's last bits may add up
+_COARSEST = 0.01
 
 
 class _Absent:
@@ -44,7 +45,7 @@ def differences(one: Table, other: Table, until: float, tolerance: float) -> Ite
         differs = np.zeros(len(left), bool)
         both = (ours >= 0) & (theirs >= 0)
         if before is not None and after is not None:
-            differs[both] = unequal(before[ours[both]], after[theirs[both]], tolerance)
+            differs[both] = unequal(before[ours[both]], after[theirs[both]], tolerance, before)
         if not both.all():
             for values, rows in ((before, ours), (after, theirs)):
                 alone = (rows >= 0) & ~both
@@ -116,22 +117,26 @@ def blank(values: Array) -> Array:
     return missing(values) | (values == 0) if values.dtype.kind in _NUMERIC else missing(values)
 
 
-def unequal(before: Array, after: Array, tolerance: float) -> Array:
-    """Numbers are judged against their own size or their column's usual size, whichever is more."""
-    kinds = before.dtype.kind + after.dtype.kind
-    if not set(kinds) <= set(_NUMERIC) and len(set(kinds)) > 1:
+def unequal(before: Array, after: Array, tolerance: float, column: Array) -> Array:
+    """`column` is the whole of the one that `before` comes from, and sets the scale of noise."""
+    kinds = set(before.dtype.kind + after.dtype.kind)
+    if not kinds <= set(_NUMERIC) and len(kinds) > 1:
         before, after = before.astype(object), after.astype(object)
     differs: Array = before != after
     if not differs.any():
         return differs
     differs &= ~(missing(before) & missing(after))
-    if differs.any() and tolerance and set(kinds) <= set(_NUMERIC) and set(kinds) & set("fc"):
-        floats = [side.dtype for side in (before, after) if side.dtype.kind in "fc"]
-        floor = _ROUNDINGS * max(float(np.finfo(dtype).eps) for dtype in floats)
+    if differs.any() and tolerance and kinds <= set(_NUMERIC) and kinds & set("fc"):
+        last_bit = max(
+            np.finfo(side.dtype).eps for side in (before, after) if side.dtype.kind in "fc"
+        )
+        rounding = min(_ROUNDINGS * float(last_bit), _COARSEST)
         before, after = before + 0.0, after + 0.0
-        sizes = np.abs(before[np.isfinite(before) & (before != 0)])
-        scale = np.maximum(np.abs(before), np.median(sizes) if len(sizes) else 0)
+        sizes = np.abs(column[np.isfinite(column) & (column != 0)] + 0.0)
+        usual, largest = (np.median(sizes), sizes.max()) if len(sizes) else (0, 0)
+        noise = max(tolerance, rounding) * np.maximum(np.abs(before), usual)
         with np.errstate(all="ignore"):
-            close = np.abs(before - after) <= max(tolerance, min(floor, 1e-2)) * scale
+            # What should be zero carries the rounding of the largest values beside it.
+            close = np.abs(before - after) <= np.maximum(noise, rounding / 100 * largest)
         differs &= ~(close & np.isfinite(before))
     return differs

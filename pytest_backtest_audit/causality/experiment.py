@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pytest_backtest_audit.causality.clock import DAY, is_daily
-from pytest_backtest_audit.causality.containers import SOLE, Array, Path, leaves
+from pytest_backtest_audit.causality.clock import has_whole_days
+from pytest_backtest_audit.causality.containers import (
+    SOLE,
+    Array,
+    Path,
+    container_of,
+    leaves,
+    parts_of,
+)
 from pytest_backtest_audit.causality.differences import Difference, differences
 from pytest_backtest_audit.causality.errors import InconclusiveError
+from pytest_backtest_audit.causality.records import tabulated
 from pytest_backtest_audit.causality.sample import Probe, Sample
 from pytest_backtest_audit.causality.tables import (
     Axis,
@@ -31,10 +39,7 @@ class Change(NamedTuple):
 
     @property
     def name(self) -> str:
-        parts = [part for part in (*self.path, self.cell.column) if part != SOLE]
-        if parts and isinstance(parts[0], str):
-            return f"`{parts[0]}{''.join(f'[{part!r}]' for part in parts[1:])}`"
-        return f"`output{''.join(f'[{part!r}]' for part in parts)}`" if parts else "the output"
+        return _spelled((*self.path, self.cell.column))
 
 
 class FunctionError(Exception):
@@ -64,20 +69,22 @@ class Experiment:
         self._ignore = ignore
         self._echoes: set[tuple[Path, Hashable]] = set()
         self._due: dict[Path, Callable[[Array], Array]] = {}
-        whole = self._place(function(sample.data(None)), sample.rows(None))
-        self._check_ignored_names(whole)
+        result = function(sample.data(None))
+        whole = self._place(_tables_in(result), sample.rows(None))
         self.names = sample.names.learn(whole.values())
-        self._echoes = self._copies_of_input(self._checked(whole))
+        self._check_names(whole, result)
+        self._echoes = self._copies_of_input(whole)
         if not lag:
             self._due = {p: due for p, t in whole.items() if (due := self._end_of_bar(t))}
         self.baseline = self._checked(whole)
+        if not self.baseline:
+            raise InconclusiveError("returned only ignored columns and copies of its input")
 
     def call(self, probe: Probe | None) -> Any:
         data = self.sample.data(probe)
         self.runs += 1
         try:
-            result = self.function(data)
-            return dict(leaves(result))  # a lazy frame runs only now
+            return dict(leaves(tabulated(self.function(data))))  # a lazy frame runs only now
         except Exception as error:
             raise FunctionError(probe) from error
 
@@ -85,7 +92,7 @@ class Experiment:
         return self._read(self.call(probe), self.sample.rows(probe))
 
     def _read(self, tables: dict[Path, Any], rows: Sequence[Table]) -> Output:
-        return self._checked({path: self._timed(value, rows) for path, value in tables.items()})
+        return self._checked(self._place(tables, rows))
 
     def until(self, probe: Probe, lag: int) -> Any:
         """The last moment at which the output must not have changed."""
@@ -113,7 +120,8 @@ class Experiment:
             first, second = (table.keys_at(np.arange(0)) if t is None else t for t in pair)
             changes += [Change(path, d) for d in differences(first, second, until, self.tolerance)]
         # Of columns that change together, the last is the nearest to a decision.
-        return sorted(reversed(changes), key=lambda change: change.cell.stamp)
+        changes.reverse()
+        return sorted(changes, key=lambda change: change.cell.stamp)
 
     def passes_if_sorted(self, probe: Probe) -> bool:
         """Whether an undated output is causal, given that the function sorted the rows."""
@@ -132,16 +140,14 @@ class Experiment:
                 return True
         return False
 
-    def _place(self, result: Any, rows: Sequence[Table]) -> Output:
-        output = {path: self._timed(value, rows) for path, value in leaves(result)}
-        if not output:
-            raise InconclusiveError(
-                f"returned {'None' if result is None else f'a {type(result).__name__}'}, which "
-                "has no rows to compare. Return a frame, a series, an array, or a dict of those"
-            )
-        return output
+    def _place(self, tables: dict[Path, Any], rows: Sequence[Table]) -> Output:
+        return {
+            path: self._timed(path, value, rows)
+            for path, value in tables.items()
+            if not any(key in self._ignore for key in path)
+        }
 
-    def _timed(self, value: Any, rows: Sequence[Table]) -> Table:
+    def _timed(self, path: Path, value: Any, rows: Sequence[Table]) -> Table:
         try:
             table = read_table(value, self.names)
         except TimeColumnError as error:
@@ -154,7 +160,8 @@ class Experiment:
         if borrowed is None:
             raise InconclusiveError(
                 f"returned {len(table):,} rows without dates for {len(rows[0]):,} rows of data, so "
-                "the bar of each is unknown. Keep the dates, or pad the output to the same length"
+                "the bar of each is unknown. Keep the dates or pad the output to the same length"
+                + (f", or name {_spelled(path)} in ignore=" if path else "")
             )
         return borrowed
 
@@ -172,13 +179,16 @@ class Experiment:
                 checked[path] = replace(table, columns=columns, stamps=stamps)
         return checked
 
-    def _check_ignored_names(self, output: Output) -> None:
+    def _check_names(self, output: Output, result: Any) -> None:
+        for name in set(self.names.asked) - set(self.names.times):
+            raise ValueError(f"time: there is no column or index level named {name!r}")
         parts = {
             part
             for path, table in output.items()
             for name in table.columns
             for part in _name_parts(path, name)
         }
+        parts |= set(_keys_in(tabulated(result)))
         for name in self._ignore:
             if name not in parts:
                 known = sorted(str(part) for part in parts - {SOLE})
@@ -202,17 +212,40 @@ class Experiment:
         return copies if len(copies) < everything else set()
 
     def _end_of_bar(self, table: Table) -> Callable[[Array], Array] | None:
-        """An output on bars that are stamped at their start is due only when they close."""
+        """An output stamped with a bar's start, or with a whole day, is due only at its end."""
         for feed in self.sample.feeds.values():
             if feed.stamped_at_start and np.isin(table.stamps, feed.table.stamps).all():
                 starts, first = np.unique(feed.table.stamps, return_index=True)
                 closes = feed.known[first]
                 return lambda stamps: closes[np.searchsorted(starts[:-1], stamps)]
-        if self.clock.is_intraday and is_daily(table):
-            return lambda stamps: np.maximum(
-                stamps, self.clock.stamps[self.clock.bars(stamps + DAY - 1)]
-            )
+        between_bars = not np.isin(table.stamps, self.clock.stamps).all()
+        if (self.clock.is_intraday or between_bars) and has_whole_days(table):
+            return self.clock.ends_of_days
         return None
+
+
+def _tables_in(result: Any) -> dict[Path, Any]:
+    tables = dict(leaves(tabulated(result)))
+    if not tables:
+        raise InconclusiveError(
+            f"returned {'None' if result is None else f'a {type(result).__name__}'}, which "
+            "has no rows to compare. Return a frame, a series, an array, or a dict of those"
+        )
+    return tables
+
+
+def _keys_in(result: Any) -> Iterator[Hashable]:
+    if not container_of(result):
+        for key, part in parts_of(result).items():
+            yield key
+            yield from _keys_in(part)
+
+
+def _spelled(path: Path) -> str:
+    parts = [part for part in path if part != SOLE]
+    if parts and isinstance(parts[0], str):
+        return f"`{parts[0]}{''.join(f'[{part!r}]' for part in parts[1:])}`"
+    return f"`output{''.join(f'[{part!r}]' for part in parts)}`" if parts else "the output"
 
 
 def _name_parts(path: Path, column: Hashable) -> tuple[Hashable, ...]:

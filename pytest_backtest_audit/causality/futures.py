@@ -18,7 +18,9 @@ from pytest_backtest_audit.causality.containers import Array, Path, Rewrite
 from pytest_backtest_audit.causality.tables import Table, holds_times, missing
 
 _BAR_FIELD = re.compile(r"open|high|low|close|bid|ask|mid|vwap|price|\b[ohlc]\b")
-_CALENDAR = re.compile(r"(is_)?(year|quarter|month|week|weekday|day|hour|minute|session)(_\w+)?")
+_CALENDAR = re.compile(
+    r"(is_?)?(year|quarter|month|week|weekday|day|hour|minute|session)_?(of\w+|end|start|id|number)?"
+)
 _FEW_COLUMNS = 16
 _LEAST_VOLATILITY = 1e-3
 _FURTHEST_DRIFT = 2.5  # in log price
@@ -34,6 +36,9 @@ class Turn(Enum):
     # Not plausible, and never evidence of a leak: these measure one that is already proved.
     WILD_AGAINST = (-1, "wild")
     WILD_WITH = (1, "wild")
+
+
+WILD_TURNS = (Turn.WILD_AGAINST, Turn.WILD_WITH)
 
 
 class _Column(NamedTuple):
@@ -113,7 +118,7 @@ class Futures:
         for group in self._groups:
             donors = group.complete[drawn]
             scale = None if group.logs is None else self._scale(group, later, donors, turn, rng)
-            if scale is None and turn.value[1] == "wild" and group.extremes:
+            if scale is None and turn in WILD_TURNS and group.extremes:
                 donors = np.full(len(later), group.extremes[turn is Turn.WILD_WITH])
                 if group.is_amount:
                     scale = np.full(len(later), 2.0 if turn is Turn.WILD_WITH else 0.5)
@@ -122,6 +127,17 @@ class Futures:
                 rows = np.arange(len(self._order))
                 rows[later] = np.where(column.absent[gaps_from], gaps_from, donors)
                 rewrites[column.path][column.position] = self._rewrite(column, rows, later, scale)
+        return rewrites
+
+    def slid(self, rows: int) -> dict[Path, dict[int, Rewrite]]:
+        """Each row with the values that come `rows` later for its instrument, or else the last."""
+        last_rows = (self._first_rows + self._lengths - 1)[self._instrument]
+        donors = np.empty_like(self._order)
+        donors[self._order] = self._order[np.minimum(np.arange(len(donors)) + rows, last_rows)]
+        rewrites: dict[Path, dict[int, Rewrite]] = defaultdict(dict)
+        for group in self._groups:
+            for column in group.columns:
+                rewrites[column.path][column.position] = Rewrite(rows=donors)
         return rewrites
 
     def _rewrite(self, column: _Column, rows: Array, later: Array, scale: Array | None) -> Rewrite:

@@ -65,7 +65,7 @@ def _verdict(experiment: Experiment, leak: Leak) -> _Verdict:
             "compute this over a trailing or expanding window, or fit it on earlier rows only",
         )
     if ahead <= 0:
-        what = "its own bar" if ahead == 0 else f"the bar {-ahead} before it"
+        what = "its own bar" if ahead == 0 else f"data {_bars(-ahead)} old"
         return _Verdict(
             Flaw.LOOKAHEAD_BIAS,
             "misses-lag",
@@ -75,10 +75,14 @@ def _verdict(experiment: Experiment, leak: Leak) -> _Verdict:
     return _Verdict(
         Flaw.LOOKAHEAD_BIAS,
         "sees-ahead",
-        f"sees {ahead:,} bar{'s' * (ahead > 1)} ahead",
+        f"sees {_bars(ahead)} ahead",
         "compute each row from that row and earlier ones; if this output is a label, pass its "
         "name in ignore=",
     )
+
+
+def _bars(count: int) -> str:
+    return "1 bar" if count == 1 else f"{count:,} bars"
 
 
 def _removal_verdict(experiment: Experiment) -> _Verdict:

@@ -30,6 +30,7 @@ class Probe(NamedTuple):
 
     cut: int
     turn: Turn | None = None
+    slide: int = 0  # move the values this many rows earlier, against their dates
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,10 @@ class Sample:
                 f"of those, not {type(data).__name__}"
             )
         tables = {path: read_table(value, Names(time)) for path, value in self._values.items()}
-        self.names = Names(time).learn(tables.values())
-        if time and not set(time) & set(self.names.times):
-            raise ValueError(f"the data has no column or index level named {time[0]!r}")
+        main, *others = sorted(tables.values(), key=len, reverse=True)
+        # Once tables are joined, the rows are those of the main one.
+        lesser = {table.time_name for table in others} - {main.time_name}
+        self.names = Names(tuple(n for n in time if n not in lesser)).learn([main, *others])
         tables = _on_one_axis(tables)
         self.feeds = _feeds(tables, delay)
         longest = max(tables.values(), key=len)
@@ -91,6 +93,9 @@ class Sample:
             rng = np.random.default_rng([self._seed, probe.cut, list(Turn).index(probe.turn)])
             for futures in self.futures:
                 rewrites.update(futures.draw(probe.cut, probe.turn, rng))
+        elif probe and probe.slide:
+            for futures in self.futures:
+                rewrites.update(futures.slid(probe.slide))
 
         def table_at(path: Path) -> Any:
             value = self._values[path]

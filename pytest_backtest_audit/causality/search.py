@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from pytest_backtest_audit.causality.clock import DAY
 from pytest_backtest_audit.causality.cuts import activities, cuts
-from pytest_backtest_audit.causality.differences import ABSENT, blank
 from pytest_backtest_audit.causality.errors import InconclusiveError
 from pytest_backtest_audit.causality.experiment import Change, Experiment, FunctionError, Output
 from pytest_backtest_audit.causality.futures import Turn
+from pytest_backtest_audit.causality.odd_rows import oddness
 from pytest_backtest_audit.causality.sample import Probe
 from pytest_backtest_audit.causality.tables import Axis
 
@@ -19,6 +20,8 @@ from pytest_backtest_audit.causality.tables import Axis
 _QUARTER = 93 * DAY
 _QUARTER_IN_ROWS = 66
 _FEW_BARS = 5
+_LEAST_TRAINING_SHARE = 1 / 15
+_FEWEST_RUNS_TO_SLIDE = 32
 
 
 class Leak(NamedTuple):
@@ -33,11 +36,11 @@ class Search:
         self._runs = runs
         self._second_looks = runs // 4
         self._activities = activities(experiment.baseline, self._clock)
-        self._cuts = cuts(experiment, self._activities.values(), np.random.default_rng(seed))
+        self._seed = seed
         onsets = [a.onset for a in self._activities.values() if a.onset is not None]
         self._fewest_bars = max(min_bars, len(self._clock) // 10, min(onsets, default=0) + 1)
         self._responds = False
-        self._by_removal_only: Leak | None = None
+        self._by_removal_only: list[Leak] = []
         self._errors: list[FunctionError] = []
         self._completed: list[Probe] = []
 
@@ -45,15 +48,22 @@ class Search:
         """None if the function passes."""
         self._require_repeatable(None, self._experiment.baseline)
         leak = None
-        for cut in self._cuts:
+        for cut in self._cuts():
             if self._experiment.runs >= self._runs or (leak := self._examine(cut)):
                 break
-        leak = leak or self._by_removal_only
+        leak = leak or self._unexplained_removal()
         if leak:
             self._require_innocence_ruled_out(leak)
         else:
             self._require_something_shown()
         return leak
+
+    def _cuts(self) -> Iterator[int]:
+        experiment, count = self._experiment, len(self._clock)
+        # Each cut takes two runs: with enough for them all, there is no need to choose.
+        slides = _FEWEST_RUNS_TO_SLIDE <= self._runs < 2 * count
+        odd = oddness(experiment) if slides else np.zeros(count)
+        return cuts(experiment, self._activities.values(), odd, np.random.default_rng(self._seed))
 
     def _examine(self, cut: int) -> Leak | None:
         if leak := self._try(Probe(cut, Turn.AGAINST)):
@@ -67,13 +77,25 @@ class Search:
             self._second_looks -= 1
             if self._second_looks >= 0 and (leak := self._try(Probe(cut, turn))):
                 return leak
-        unexplained = [
-            change
-            for change in removal.changes
-            if not self._is_calendar_effect(change, cut) and not self._is_moved_split(change)
-        ]
-        if unexplained and self._by_removal_only is None:
-            self._by_removal_only = Leak(removal.probe, unexplained)
+        self._by_removal_only.append(removal)
+        return None
+
+    def _unexplained_removal(self) -> Leak | None:
+        """A change that only the loss of later rows brings about may have an innocent cause."""
+        split = {
+            change.name
+            for probe, changes in self._by_removal_only
+            for change in changes
+            if self._is_moved_split(change, probe.cut)
+        }
+        for probe, changes in self._by_removal_only:
+            unexplained = [
+                change
+                for change in changes
+                if change.name not in split and not self._is_calendar_effect(change, probe.cut)
+            ]
+            if unexplained:
+                return Leak(probe, unexplained)
         return None
 
     def _try(self, probe: Probe) -> Leak | None:
@@ -100,15 +122,14 @@ class Search:
             return cut - bar < _QUARTER_IN_ROWS
         return cut - bar < _FEW_BARS or self._clock.stamps[cut] - change.cell.stamp < _QUARTER
 
-    def _is_moved_split(self, change: Change) -> bool:
+    def _is_moved_split(self, change: Change, cut: int) -> bool:
         """Trading starts after a training share of the rows, so on fewer rows it starts sooner."""
         activity = self._activities.get((change.path, change.cell.column))
         if activity is None or activity.onset is None:
             return False
-        before = change.cell.before
-        was_idle = before is ABSENT or bool(blank(np.array([before]))[0])
-        starts_late = activity.onset > len(self._clock) / 5
-        return was_idle and starts_late and self._clock.bar(change.cell.stamp) < activity.onset
+        share = activity.onset / len(self._clock)
+        starts_at = self._clock.bar(change.cell.stamp)
+        return share > _LEAST_TRAINING_SHARE and share * cut / 2 < starts_at < activity.onset
 
     def _require_repeatable(self, probe: Probe | None, output: Output) -> None:
         changes = self._experiment.compare(output, self._experiment.run(probe))
@@ -138,8 +159,8 @@ class Search:
             raise InconclusiveError("returned an empty output, which proves nothing")
         if not any(column.present.any() for column in columns):
             raise InconclusiveError(
-                "returned an output that is all NaN, which proves nothing. Is the data shorter "
-                "than its warm-up?"
+                "returned an output that is all NaN, which proves nothing. The data may be "
+                "shorter than its warm-up"
             )
         lists_events = self._responds and any(
             1 < len(np.unique(column.bars)) < 0.9 * np.ptp(column.bars) for column in columns
@@ -151,8 +172,8 @@ class Search:
         self._require_few_errors()
         if not self._responds:
             raise InconclusiveError(
-                "gave the same output whatever the later values were, which proves nothing. Does "
-                "it read a global, a file or a cache in place of its argument?"
+                "gave the same output whatever the later values were, which proves nothing. It "
+                "may read only the dates, or a global, a file or a cache in place of its argument"
             )
 
     def _require_few_errors(self) -> None:

@@ -11,6 +11,10 @@ from typing import Any
 import numpy as np
 
 BARS = 1000
+DESCRIPTION = (
+    f"assert_causal was given no data, so it made {BARS:,} daily bars with the columns open, high, "
+    "low, close and volume. For other columns, pass your own data."
+)
 
 
 def prices_for(function: Callable[[Any], Any], seed: int) -> Any:
@@ -26,7 +30,7 @@ def prices_for(function: Callable[[Any], Any], seed: int) -> Any:
         "close": close,
         "volume": rng.lognormal(14, 0.4, BARS).astype(np.int64),
     }
-    dates = np.busday_offset("2018-01-02", np.arange(BARS))
+    dates = np.busday_offset("2018-01-01", np.arange(BARS), roll="forward")
     if find_spec("pandas") and not _wants_polars(function):
         pd = import_module("pandas")
         return pd.DataFrame(columns, pd.DatetimeIndex(dates.astype("datetime64[ns]"), name="date"))

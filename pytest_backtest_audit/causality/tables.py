@@ -19,6 +19,7 @@ from pytest_backtest_audit.causality.containers import (
     container_of,
     pandas_index,
 )
+from pytest_backtest_audit.causality.dates import nanoseconds_from_numbers, zone_of
 
 _TIME_NAMES = {"date", "datetime", "time", "timestamp", "ts", "dt"}
 _INSTRUMENT_NAMES = {"symbol", "ticker", "asset", "instrument", "permno", "sid", "id"}
@@ -29,7 +30,7 @@ class Axis(Enum):
     """What stamps count."""
 
     NANOSECONDS = auto()
-    NUMBERS = auto()  # a time column such as 20240131, of which only the order is known
+    NUMBERS = auto()  # a time column such as a bar count, of which only the order is known
     ROWS = auto()
 
 
@@ -160,7 +161,7 @@ def _time_field(levels: list[Field], columns: list[Field], names: Names) -> Fiel
     times = [level for level in levels if holds_times(level.values)]
     times = times or [column for column in columns if holds_times(column.values)]
     if len(times) > 1:
-        likely = [field for field in times if field.name in names.times]
+        likely = [field for name in names.times for field in times if field.name == name][:1]
         likely = likely or [field for field in times if _is_called(field, _TIME_NAMES)]
         if len(likely) != 1:
             listed = ", ".join(repr(field.name) for field in times)
@@ -182,15 +183,17 @@ def _stamps(time: Field) -> tuple[Array, Axis, datetime.tzinfo | None]:
     if missing(values).any():
         raise TimeColumnError(f"{what} has empty values")
     if values.dtype.kind in "iufm" and len(values):
+        if (nanoseconds := nanoseconds_from_numbers(values)) is not None:
+            return nanoseconds, Axis.NANOSECONDS, None
         return values.astype(float if values.dtype.kind == "f" else np.int64), Axis.NUMBERS, None
     unparsed = f"{what} holds text that is not an ISO date: parse it into dates first"
     if len(values) and not holds_times(values):
         raise TimeColumnError(unparsed)
-    zone = time.zone or (getattr(values[0], "tzinfo", None) if len(values) else None)
     try:
+        zone = time.zone or (zone_of(values) if len(values) else None)
         with warnings.catch_warnings(action="ignore"):  # that offsets are turned into UTC
             return values.astype("datetime64[ns]").view(np.int64), Axis.NANOSECONDS, zone
-    except ValueError as error:
+    except (ValueError, TypeError) as error:
         raise TimeColumnError(unparsed) from error
 
 

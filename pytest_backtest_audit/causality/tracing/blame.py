@@ -72,9 +72,12 @@ class _Tracer:
         self._sites = sites
         clock, cut = experiment.clock, leak.probe.cut
         # A change that only the lag forbids has no origin among the bars up to the cut.
-        last = max(cut, clock.bar(self._change.cell.stamp))
-        until = experiment.until(leak.probe, lag=last - cut)
-        self._focus = clock.stamps[max(cut - 3, 0)], until
+        changed = clock.bar(self._change.cell.stamp)
+        until = experiment.until(leak.probe, lag=max(changed - cut, 0))
+        self._focus = [
+            (clock.stamps[max(changed - 2, 0)], clock.stamps[changed]),
+            (clock.stamps[max(cut - 2, 0)], until),
+        ]
         self._comparison = Comparison(experiment, leak.probe, until)
 
     def trail(self) -> Trail | None:
@@ -97,18 +100,18 @@ class _Tracer:
             return self._experiment.run(probe)
 
     def _record(
-        self, probe: Probe | None, transplanted: Sequence[Suspect] = ()
+        self, probe: Probe | None, transplanted: Sequence[Suspect] = (), brief: bool = False
     ) -> tuple[Recorder, Output]:
         by_event: dict[Event, list[Suspect]] = defaultdict(list)
         for suspect in transplanted:
             by_event[suspect.event].append(suspect)
         patches = {e: partial(self._comparison.transplant, s) for e, s in by_event.items()}
-        recorder = Recorder(self._experiment, self._sites, probe, self._focus, patches)
+        recorder = Recorder(self._experiment, self._sites, probe, self._focus, patches, brief)
         return recorder, self._run(probe, recorder)
 
     def _reaches_output(self, suspects: Sequence[Suspect]) -> bool:
         try:
-            _, output = self._record(None, suspects)
+            _, output = self._record(None, suspects, brief=True)
         except (FunctionError, InconclusiveError):
             return False
         changes = self._experiment.changes(self._probe, output)

@@ -37,7 +37,7 @@ def user_code_run_by(action: Callable[[], object], own_file: str | None) -> list
         *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
         *site.getsitepackages(),
         site.getusersitepackages(),
-        Path(__file__).parents[2],
+        str(Path(__file__).parents[2]),
     ]
     folders = [Path(folder).resolve() for folder in libraries]
     files = {code.co_filename for code in called.values()}

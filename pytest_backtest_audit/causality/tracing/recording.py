@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pytest_backtest_audit.causality.containers import SCALARS, collected, container_of
+from pytest_backtest_audit.causality.clock import has_whole_days
+from pytest_backtest_audit.causality.containers import SCALARS, SOLE, collected, container_of
 from pytest_backtest_audit.causality.experiment import Experiment
 from pytest_backtest_audit.causality.sample import Probe
 from pytest_backtest_audit.causality.tables import Axis, Table, borrow_stamps, read_table
@@ -39,20 +40,22 @@ Patch = Callable[[Any, Snapshot], Any]
 
 
 class Recorder:
-    """`patches` substitute values as they are computed."""
+    """`patches` substitute values as they are computed. Loops get most snapshots in `focus`."""
 
     def __init__(
         self,
         experiment: Experiment,
         sites: Sequence[Site],
         probe: Probe | None,
-        focus: tuple[Any, Any],
+        focus: Sequence[tuple[Any, Any]],
         patches: Mapping[Event, Patch],
+        stop_when_patched: bool,
     ) -> None:
         self._experiment = experiment
         self._sites = sites
         self._focus = focus
-        self._patches = patches
+        self._patches = dict(patches)
+        self._stop_when_patched = stop_when_patched
         self._rows = experiment.sample.rows(probe)
         self._recent: deque[Table] = deque(maxlen=6)
         self._spent: Counter[int] = Counter()
@@ -68,14 +71,18 @@ class Recorder:
         pass
 
     def on_value(self, event: Event, value: Any, items: dict[int, Any]) -> Any:
+        if self._stop_when_patched and not self._patches:
+            return value
         if event.rounds is not self._rounds:
             self._enter_round(event, items)
         self.evaluations[event.site] += 1
         computed = self._sites[event.site].kind is Kind.COMPUTE
-        if not (computed and type(value) is tuple and len(value) <= _LONGEST_TUPLE):
+        if not (computed and isinstance(value, tuple) and len(value) <= _LONGEST_TUPLE):
             return self._record(event, value)
         parts = tuple(self._record(event._replace(part=i), part) for i, part in enumerate(value))
-        return value if all(map(operator.is_, parts, value)) else parts
+        if all(map(operator.is_, parts, value)):
+            return value
+        return getattr(value, "_make", tuple)(parts)
 
     def _record(self, event: Event, value: Any) -> Any:
         wanted = event in self._patches or self._is_affordable(event.site)
@@ -83,7 +90,7 @@ class Recorder:
         if snapshot is None:
             return value
         self._snapshots[event], self._moments[event] = snapshot, self._current
-        return self._patches[event](value, snapshot) if event in self._patches else value
+        return self._patches.pop(event)(value, snapshot) if event in self._patches else value
 
     def snapshots(self) -> dict[Event, Snapshot]:
         """In the order taken. Only once a loop has run is it clear that it walks the bars."""
@@ -102,7 +109,7 @@ class Recorder:
         self._current = {loop: stamp for loop, stamp in moments.items() if stamp is not None}
         for loop, stamp in self._current.items():
             self._furthest[loop] = max(stamp, self._furthest.get(loop, stamp))
-        self._in_focus = any(self._focus[0] <= t <= self._focus[1] for t in self._current.values())
+        self._in_focus = any(a <= t <= b for t in self._current.values() for a, b in self._focus)
 
     def _moment(self, item: Any) -> Any:
         """The time that a loop's item stands for, if it is a row number or a date."""
@@ -148,13 +155,25 @@ class Recorder:
         clock = self._experiment.clock
         if table.axis is clock.axis is not Axis.ROWS:
             table = self._when_known(clock.adopt(table))
+            if not clock.is_intraday and has_whole_days(table):  # as `normalize` leaves them
+                table = replace(table, stamps=clock.ends_of_days(table.stamps))
             if not any(len(t) == len(table) and t.has_rows_of(table) for t in [*self._recent][:1]):
                 self._recent.appendleft(table)
             elif table.index is not None:
                 self._recent[0] = table
             return table
         lenders = [*self._recent, *map(self._when_known, self._rows)]
-        return borrow_stamps(table, lenders) if len(table) > 1 else None
+        borrowed = borrow_stamps(table, lenders) if len(table) > 1 else None
+        return borrowed or self._as_row_numbers(table)
+
+    def _as_row_numbers(self, table: Table) -> Table | None:
+        """Rising integers, as `find_peaks` and `flatnonzero` give, stand for the rows they name."""
+        numbers, stamps = table.columns.get(SOLE), self._rows[0].stamps
+        if numbers is None or numbers.dtype.kind != "i" or table.index is not None:
+            return None
+        if not len(numbers) or (np.diff([-1, *numbers, len(stamps)]) <= 0).any():
+            return None
+        return replace(table, stamps=stamps[numbers])
 
     def _when_known(self, table: Table) -> Table:
         """What is computed on coarse or delayed bars is no earlier than they are."""

@@ -146,10 +146,19 @@ def _defined(call: ast.Call) -> list[tuple[str, ast.expr | ast.keyword]]:
     found: list[tuple[str, ast.expr | ast.keyword]] = [(k.arg, k) for k in call.keywords if k.arg]
     for argument in call.args:
         for part in getattr(argument, "elts", [argument]):
-            match part:
-                case ast.Call(ast.Attribute(attr="alias"), [ast.Constant(str(name))]):
-                    found.append((name, part))
+            if (name := _column_named_by(part)) is not None:
+                found.append((name, part))
     return found
+
+
+def _column_named_by(node: ast.expr) -> str | None:
+    """A polars expression takes its alias, or else the name of its leftmost column."""
+    match node:
+        case ast.Call(ast.Attribute(attr="alias" | "col"), [ast.Constant(str(name))]):
+            return name
+        case ast.Call(ast.Attribute(left)) | ast.BinOp(left) | ast.Compare(left):
+            return _column_named_by(left)
+    return None
 
 
 def _receivers(statement: ast.Assign | ast.AugAssign | ast.Expr) -> list[ast.expr]:

@@ -1,4 +1,4 @@
-"""The values whose past differs between two runs, and how to carry that past from one to the other."""
+"""The values whose past differs between two runs, and how to carry that past across."""
 
 from __future__ import annotations
 
@@ -79,8 +79,11 @@ class Comparison:
         return list(differences(one, other, self._until, self._experiment.tolerance))
 
     def _differing_rows(self, event: Event, before: Snapshot, after: Snapshot) -> Iterator[Suspect]:
-        if not before.timed and len(self._table(before, 0).columns) > len(self._rows[0]) // 2:
-            return  # time runs along another axis
+        if not before.timed:
+            rows = self._rows[0]
+            time_runs_across = len(self._table(before, 0).columns) > len(rows) // 2
+            if time_runs_across or (np.diff(rows.stamps) < 0).any():
+                return
         cells = [cell for cell in self._cells(before, after) if not self._is_mere_input(cell)]
         same_shape = np.shape(before.value) == np.shape(after.value)
         if same_shape and len(cells) <= _FEW_COLUMNS:
@@ -104,7 +107,8 @@ class Comparison:
             return next(differences(before.table, after.table, np.inf, tolerance), None) is not None
         if type(before.value) is not type(after.value) or not isinstance(before.value, float):
             return bool(before.value != after.value)
-        return bool(unequal(np.array([before.value]), np.array([after.value]), tolerance)[0])
+        one, other = np.array([before.value]), np.array([after.value])
+        return bool(unequal(one, other, tolerance, one)[0])
 
     def transplant(self, suspects: Sequence[Suspect], live: Any, current: Snapshot) -> Any:
         """`live`, with the past that it had in the probed run. The suspects share an event."""
