@@ -22,11 +22,11 @@ SMOOTHED = 'bars["close"].interpolate()'
 PLAIN = traded(f'{SMOOTHED} > bars["open"]')
 
 
-def test_an_unknown_call_on_the_chain_lowers_confidence_and_is_cited():
+def test_an_unknown_call_on_the_chain_lowers_confidence_and_is_named():
     finding = lookahead(UNKNOWN + traded(f'process({SMOOTHED}) > bars["open"]'))
     assert finding.severity is Severity.ERROR
     assert finding.confidence < lookahead(PLAIN).confidence
-    assert any("process" in span.label for span in finding.evidence)
+    assert any("process" in note for note in finding.notes)
 
 
 def test_a_function_that_nobody_calls_is_an_error_at_lower_confidence():
@@ -40,7 +40,7 @@ def test_a_function_that_nobody_calls_is_an_error_at_lower_confidence():
 
 
 def test_an_unknown_call_that_could_be_the_lag_makes_a_warning():
-    trade = 'pnl = process(bars["close"] > bars["open"]) * bars["close"].pct_change()'
+    trade = 'pnl = (process(bars["close"]) > bars["open"]) * bars["close"].pct_change()'
     assert lookahead(UNKNOWN + BARS + trade).severity is Severity.WARNING
 
 
@@ -51,6 +51,10 @@ def test_deciding_at_the_close_and_earning_the_next_return_passes(pnl):
     code = f'{BARS}close = bars["close"]\nsignal = close > close.rolling(9).mean()\npnl = {pnl}\n'
     assert not errors(code)
     assert errors(code.replace(pnl, "signal * close.pct_change()")) == {"same-bar-return"}
+
+
+def test_a_shift_beside_a_lagged_series_is_not_taken_for_a_centred_window():
+    assert errors(traded('bars["close"].shift(-1) > bars["close"].shift(1)')) == {"future-shift"}
 
 
 def test_evidence_crosses_into_the_projects_own_modules():
