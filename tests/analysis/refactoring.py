@@ -81,8 +81,8 @@ def _movable(tree):
     ]
 
 
-def expression_count(code):
-    return len(_movable(ast.parse(code)))
+def expressions(code):
+    return _movable(ast.parse(code))
 
 
 def with_expression_extracted(code, which):

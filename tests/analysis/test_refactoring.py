@@ -1,5 +1,6 @@
 """A rewriting that leaves the computation alone leaves the verdict alone."""
 
+import ast
 from functools import cache
 from pathlib import Path
 
@@ -53,7 +54,7 @@ def extracted(code, random):
     runs = refactoring.statement_runs(code)
     if runs and random.random() < 0.5:
         return refactoring.with_statements_extracted(code, *random.choice(runs))
-    which = random.randrange(refactoring.expression_count(code))
+    which = random.randrange(len(refactoring.expressions(code)))
     return refactoring.with_expression_extracted(code, which)
 
 
@@ -79,6 +80,15 @@ def test_extracting_a_helper(rule, random):
     for code in examples_of(rule):
         rest, helper = extracted(code, random)
         assert verdict(helper + rest) == verdict(code), helper + rest
+
+
+@pytest.mark.parametrize("rule", RULES.values(), ids=list(RULES))
+def test_extracting_each_comparison_of_a_flawed_example(rule):
+    code = with_imports(rule.flawed)
+    for which, expression in enumerate(refactoring.expressions(code)):
+        if isinstance(expression, ast.Compare):
+            rest, helper = refactoring.with_expression_extracted(code, which)
+            assert verdict(helper + rest) == verdict(code), helper + rest
 
 
 @each_rule

@@ -23,10 +23,9 @@ def lines_near_the_repair(rule):
     """The lines that the repair changes, and those one assignment away from them."""
     before, after = (with_imports(code).splitlines() for code in (rule.flawed, rule.repaired))
     edits = difflib.SequenceMatcher(None, before, after).get_opcodes()
-    edited = [
-        (before[i:j], after[k:m]) for kind, i, j, k, m in edits if kind != "equal" and i + k > 0
+    changed = [
+        line for kind, i, j, k, m in edits if kind != "equal" for line in before[i:j] + after[k:m]
     ]
-    changed = [line for old, new in edited for line in old + new]
 
     def feeds(source, reader):
         target = re.match(r"\s*([\w, ]+) = ", source)
