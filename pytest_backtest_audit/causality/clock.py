@@ -83,7 +83,9 @@ def wall_time(stamps: Array, zone: datetime.tzinfo | None) -> Array:
 
 def from_wall_time(stamps: Array, zone: datetime.tzinfo) -> Array:
     walls = (_EPOCH + datetime.timedelta(seconds=s // SECOND) for s in stamps.tolist())
-    return stamps - np.array([_offset(wall.replace(tzinfo=zone)) for wall in walls], np.int64)
+    # A pytz zone, as pandas 2 uses, gives a 19th-century offset unless it is asked to localize.
+    localize = getattr(zone, "localize", lambda wall: wall.replace(tzinfo=zone))
+    return stamps - np.array([_offset(localize(wall)) for wall in walls], np.int64)
 
 
 def _offset(moment: datetime.datetime) -> int:
