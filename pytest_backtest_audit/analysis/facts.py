@@ -236,6 +236,7 @@ class Taint(Enum):
     DATED_SETTING = auto()
     MODEL_MEMORY = auto()
     CAPPED_LOSS = auto()
+    SNAPSHOT = auto()
 
 
 class Mark(NamedTuple):

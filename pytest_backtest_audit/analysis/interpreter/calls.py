@@ -143,7 +143,7 @@ def _enter(
     exhausted &= len(run.frames) > 1 or len(run.loops) > 1
     recursive = any(frame.function and frame.function.node is node for frame in run.frames)
     if exhausted or recursive or len(run.frames) > DEEPEST_CALL or _is_abstract(node):
-        run.spent.setdefault(node, (0, 0)) if recursive else None
+        run.retries += run.frames[-1].function is function
         return unknown_code.result_of(run, function.name, args, kwargs)
     before = run.steps
     outer = run.scope, run.guard, run.screen

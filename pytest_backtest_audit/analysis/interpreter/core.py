@@ -68,6 +68,7 @@ class Interpreter(Run):
         self.project = project
         self.steps = 0
         self.missed: tuple[Touch, ...] = ()  # levels that earlier arms found untouched
+        self.retries = 0  # how many times a function has called itself
         self.testing = False  # a comparison is being evaluated
         self.frames = [Frame(None)]
         self.modules: dict[Source, Scope] = {}

@@ -11,11 +11,13 @@ from pytest_backtest_audit.analysis.interpreter import names, syntax
 from pytest_backtest_audit.analysis.interpreter.assignments import assign
 from pytest_backtest_audit.analysis.interpreter.core import Exits, Interpreter, evaluates, executes
 from pytest_backtest_audit.analysis.interpreter.restating import finish
-from pytest_backtest_audit.analysis.interpreter.statements import branch, note_threshold, rejoin
+from pytest_backtest_audit.analysis.interpreter.searches import note_threshold
+from pytest_backtest_audit.analysis.interpreter.statements import branch, rejoin
 from pytest_backtest_audit.analysis.linear import STRIDE, Linear, Role, Symbol
 from pytest_backtest_audit.analysis.merging import blend, only_marks, with_marks
 from pytest_backtest_audit.analysis.operations import (
     comparison,
+    dates,
     iteration,
     selection,
     storing,
@@ -89,7 +91,7 @@ def _tried(run: Interpreter, loop: Loop, value: Value) -> Value:
         numeric = isinstance(item, Const) or (
             isinstance(item, Data) and not (item.facts.reach or item.facts.rows)
         )
-        if numeric and number_of(item) is not None:
+        if (numeric and number_of(item) is not None) or (depth and dates.literal(item)):
             return changed(item, lambda facts: with_marks(facts, mark))
         return item
 

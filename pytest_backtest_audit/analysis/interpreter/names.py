@@ -37,6 +37,7 @@ _KEYWORDS = {"True": Const(True), "False": Const(False), "None": Const(None)}
 # Notebooks and snippets often rely on imports that are made elsewhere.
 _CUSTOMARY = {"np": "numpy", "pd": "pandas", "plt": "matplotlib.pyplot", "yf": "yfinance"}
 _BUILTINS = frozenset(vars(builtins)) | {"display"}
+_ENGINE_CLOCKS = ("Time", "time", "UtcTime", "utc_time")
 DEEPEST_IMPORT = 8
 
 
@@ -203,7 +204,9 @@ def attribute(run: Interpreter, value: Value, name: str) -> Value:
 
 def _of_instance(run: Interpreter, instance: Instance, name: str) -> Value:
     held = instance.slots.get(name) or _bound(run, instance.cls.find(name), instance.cls, instance)
-    if held is None:
+    if held is None and name in _ENGINE_CLOCKS and instance.cls.library_bases:
+        held = instance.slots[name] = Data(Facts(Kind.DATE, number=Linear.fresh("t", Role.CLOCK)))
+    elif held is None:
         # Inside an engine, what the engine provides ends at the present.
         rows = unknown_rows() if instance.cls.library_bases and not run.engine else ALL_ROWS
         held = instance.slots[name] = new_input(name, rows=rows)

@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 import libcst as cst
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint, Touch, Trait
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint, Touch
 from pytest_backtest_audit.analysis.heap import Writes
 from pytest_backtest_audit.analysis.interpreter import names, syntax
 from pytest_backtest_audit.analysis.interpreter.assignments import assign
 from pytest_backtest_audit.analysis.interpreter.core import Exits, Interpreter, executes
 from pytest_backtest_audit.analysis.interpreter.expressions import key_of
-from pytest_backtest_audit.analysis.linear import Role
+from pytest_backtest_audit.analysis.interpreter.searches import note_retry, note_threshold
 from pytest_backtest_audit.analysis.merging import blend, only_marks, with_marks
 from pytest_backtest_audit.analysis.operations import comparison, dates, indexing, outputs, trades
 from pytest_backtest_audit.analysis.values import (
@@ -166,7 +166,7 @@ def branch(run: Interpreter, condition: Facts, then: Arm, otherwise: Arm) -> str
         skipping = with_marks(guard, excluded)
         run.frames[-1].dated = condition
 
-    fills, closings = run.fills, run.closings
+    fills, closings, retries = run.fills, run.closings, run.retries
     checkpoint = run.heap.checkpoint()
     run.guard = skipping if typed and typed.detail == "outside" else guard
     run.screen, run.touches = screen, outer[2] + condition.touches
@@ -188,6 +188,8 @@ def branch(run: Interpreter, condition: Facts, then: Arm, otherwise: Arm) -> str
 
     if condition.marks and (left_by in ("break", "answer") or right_by in ("break", "answer")):
         note_threshold(run, condition)
+    if run.retries > retries and "answer" in (left_by, right_by):
+        note_retry(run, condition)
     if run.fills > fills:
         # The signal was acted on; what is left is the account's state, which is no signal.
         deciding = only_marks(deciding, Taint.CHOICE, Taint.DATED_SETTING)
@@ -230,36 +232,6 @@ def rejoin(run: Interpreter, exits: Exits) -> None:
     for writes, condition in exits.waiting:
         run.heap.merge(writes, {}, condition, optional=False)
     exits.waiting.clear()
-
-
-def note_threshold(run: Interpreter, condition: Facts) -> None:
-    """A loop that is left as soon as a score is good enough."""
-    if len(run.loops) <= run.frames[-1].loops or condition.kind is not Kind.POSITION:
-        return
-    loop = run.loops[-1]
-    if condition.rows is not None or (run.timeline is not None and not _peeks(run, condition)):
-        return
-    for score in condition.marked(Taint.SCORE, Taint.STATISTIC):
-        seeded = loop.variant is not None and loop.variant.taint is Taint.SEED
-        if score.about is Kind.PLAIN or (score.about is Kind.FORECAST and not seeded):
-            continue
-        best_so_far = any(m.trail[0].node is run.node for m in condition.marked(Taint.CHOICE))
-        if not best_so_far and any(score.trail[0].node is m.trail[0].node for m in loop.scores):
-            stop = run.step("decision: the search stops once the score passes")
-            tried = (loop.step._replace(label="origin: one attempt after another"),)
-            run.ledger.thresholds.append(((*tried, *run.callers, score.trail[0], stop), score))
-            return
-
-
-def _peeks(run: Interpreter, condition: Facts) -> bool:
-    """A loop through time that trades nothing, and tests ever longer samples for significance."""
-    loop = run.loops[-1]
-    measures = condition.marked(Taint.SCORE, Taint.STATISTIC)
-    growing = [m for m in measures if m.rows.moving and not m.rows.first.has(Role.CLOCK)]
-    is_test = len({mark.trail[0].node for mark in growing}) > 1
-    is_test |= condition.trait is Trait.SIGNIFICANT
-    idle = len(run.ledger.decisions) == loop.decisions_before
-    return run.timeline is loop and idle and bool(growing) and is_test
 
 
 @executes(cst.FunctionDef)

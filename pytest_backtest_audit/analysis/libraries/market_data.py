@@ -3,13 +3,33 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Hashable
 
-from pytest_backtest_audit.analysis.facts import Facts, Kind, Mark, Taint
-from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, is_kind, method
+from pytest_backtest_audit.analysis.facts import Bar, Facts, Kind, Mark, Taint
+from pytest_backtest_audit.analysis.libraries.table import (
+    ANY,
+    Call,
+    function,
+    is_kind,
+    method,
+    prop,
+)
 from pytest_backtest_audit.analysis.libraries.unknown_code import fetched, note_dates
+from pytest_backtest_audit.analysis.merging import with_marks
 from pytest_backtest_audit.analysis.operations import outputs
 from pytest_backtest_audit.analysis.operations.inputs import note_time_axis
-from pytest_backtest_audit.analysis.values import NONE, Const, Data, Value, facts_of, text_of
+from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.values import (
+    NONE,
+    REST,
+    Const,
+    Data,
+    Mapping,
+    Value,
+    facts_of,
+    members_of,
+    text_of,
+)
 
 # Pages that list an index's members as they are today.
 _MEMBERS_TODAY = re.compile(
@@ -18,6 +38,21 @@ _MEMBERS_TODAY = re.compile(
     r"|^https?://.*(/holdings?\b|/constituents\b|[/_-]constituent)",
     re.IGNORECASE,
 )
+_LISTED_ONLY = re.compile(
+    r"\b(where|and)\s+[\w.]*(delist\w*\s+is\s+null|is_?(active|listed|current)\s*=\s*(1|true|'y'))"
+    r"(?!\s+or\b)",
+    re.IGNORECASE,
+)
+# FRED stamps these with the first day of the month or quarter that they measure.
+_MONTHLY_SERIES = re.compile(
+    r"(CPI|PCE|PPI|GDP|M[12]SL|UNRATE|PAYEMS|INDPRO|RSAFS|HOUST|UMCSENT)\w*"
+)
+_SNAPSHOT_FIELDS = (
+    "marketCap enterpriseValue trailingPE forwardPE priceToBook pegRatio dividendYield beta"
+    " returnOnEquity returnOnAssets grossMargins profitMargins operatingMargins debtToEquity"
+    " trailingEps bookValue revenueGrowth earningsGrowth freeCashflow"
+)
+_LISTED_TODAY = "origin: keeps only the instruments that are listed today"
 _TODAY = "origin: lists the members as they are today"
 
 
@@ -43,6 +78,11 @@ def _read(call: Call) -> Value:
     if isinstance(saved, Data):
         return saved.map(lambda facts: facts)
     table = fetched(call.run, call.values)
+    if isinstance(query := call.arg(0, "sql"), Const) and _LISTED_ONLY.search(text_of(query)):
+        typed = (query.step or call.run.step(""))._replace(label=_LISTED_TODAY)
+        table = Data(
+            with_marks(table.facts, Mark(Taint.ROSTER, (typed, call.run.step("path: read here"))))
+        )
     if "parse_dates" in call.kwargs or "try_parse_dates" in call.kwargs:
         for root in table.facts.roots:
             root.timed = True
@@ -52,7 +92,7 @@ def _read(call: Call) -> Value:
 @method("to_csv to_parquet to_pickle write_csv write_parquet")
 def _write(call: Call) -> Value:
     outputs.hand_on(call.run, call.data)
-    outputs.market_data(call.run, call.name, call.data)
+    outputs.market_data(call.run, call.data)
     if path := text_of(call.arg(1)):
         call.run.files[path] = call.data.map(lambda facts: facts)
     return NONE
@@ -69,6 +109,7 @@ def _page(call: Call) -> Value:
 )
 @function("yfinance", "Ticker")
 @method("history", of="yfinance")
+@method("get_series", of="fredapi")
 def _download(call: Call) -> Value:
     note_dates(call.run, call.args, call.kwargs)
     prices = fetched(call.run, call.values)
@@ -76,7 +117,21 @@ def _download(call: Call) -> Value:
         prices.maker = call.path
     else:
         note_time_axis(prices.facts)
+    codes = [text_of(code) for value in call.args[:2] for code in members_of(value)]
+    if not call.path.startswith("yfinance") and any(map(_MONTHLY_SERIES.fullmatch, codes)):
+        stamped = call.run.step("origin: stamped at the start of the period that it measures")
+        return Data(prices.facts._replace(bar=Bar(stamped, stamped_at_start=True)))
     return prices
+
+
+@prop("info fast_info")
+def _snapshot(run: Run, ticker: Data, name: str) -> Value | None:
+    if not ticker.maker.startswith("yfinance"):
+        return None
+    today = Mark(Taint.SNAPSHOT, (run.step("origin: the company's figures as they are today"),))
+    figure = Facts(marks=(*ticker.facts.marks, today))
+    figures: dict[Hashable, Value] = {field: Data(figure) for field in _SNAPSHOT_FIELDS.split()}
+    return Mapping({**figures, REST: Data(Facts(marks=ticker.facts.marks))})
 
 
 @function("yahoo_fin", "tickers_sp500 tickers_dow tickers_nasdaq tickers_ftse100 tickers_nifty50")

@@ -10,6 +10,7 @@ from pytest_backtest_audit.analysis.facts import (
     Cause,
     Facts,
     Kind,
+    Rows,
     Taint,
     Trait,
     unknown_rows,
@@ -22,8 +23,9 @@ from pytest_backtest_audit.analysis.libraries.table import (
     method,
     operation,
     prop,
+    replace,
 )
-from pytest_backtest_audit.analysis.linear import ONE, THIS_ROW, WIDTH, Linear, Role
+from pytest_backtest_audit.analysis.linear import LENGTH, ONE, THIS_ROW, WIDTH, ZERO, Linear, Role
 from pytest_backtest_audit.analysis.merging import (
     blend,
     derived,
@@ -96,12 +98,14 @@ def _elementwise(call: Call) -> Value:
 
 
 @method(
-    "normal standard_normal uniform integers choice random permutation lognormal standard_t",
+    "normal standard_normal uniform integers choice random permutation shuffle lognormal standard_t",
     of="numpy",
 )
 def _simulated(call: Call) -> Value:
     """Random numbers are simulated market data if there are many, else a drawn parameter."""
 
+    if call.name in ("permutation", "shuffle") and (dealt := _dealt(call)) is not None:
+        return dealt
     if call.name in ("choice", "permutation", "shuffle") and call.inputs().reach:
         return Data(Facts(rows=unknown_rows()))
     many = call.name in ("normal", "standard_normal", "randn", "standard_t", "lognormal")
@@ -109,6 +113,22 @@ def _simulated(call: Call) -> Value:
         call.run.simulated = True
         return new_input(loaded=True)
     return drawn_at_random(call) or NONE
+
+
+def _dealt(call: Call) -> Value | None:
+    """Row numbers in a random order."""
+    given = call.args[-1] if call.args else None
+    facts, split = facts_of(given), tables.shuffled(call.run)
+    if facts.kind is Kind.INDEX and facts.rows is not None:
+        rows = facts.rows._replace(split=split)
+    elif facts.rows is None and facts.number is not None and facts.number.weight(LENGTH):
+        rows = Rows(ZERO, facts.number, split=split)
+    else:
+        return None
+    order = Data(Facts(Kind.INDEX, rows=rows, number=THIS_ROW))
+    if call.name == "shuffle" and isinstance(given, Data):
+        replace(call.run, given, order)
+    return order
 
 
 @function("numpy torch", "array asarray asanyarray ascontiguousarray tensor from_numpy FloatTensor")

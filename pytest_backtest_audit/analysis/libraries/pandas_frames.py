@@ -424,6 +424,8 @@ def _sort_key(call: Call, place: int) -> Facts:
 def _sort(call: Call) -> Value:
     run, data = call.run, call.data
     by = dates_of(data.facts) if call.name == "sort_index" else _sort_key(call, 1)
+    if by.rows is not None and vocabulary.is_date(text_of(call.arg(1, "by"))):
+        by = dates_of(by)
     descending = call.option(None, "ascending") is False or call.option(None, "descending") is True
     if by.kind is Kind.DATE:
         if by.rows is None or crosswise(call):

@@ -180,6 +180,11 @@ def _collection(call: Call) -> Value:
         return Items([], more=call.name == "deque")
     if isinstance(value, Mapping):
         return iteration.keys_of(value)
+    if isinstance(value, Data) and value.columns and call.path.startswith("builtins"):
+        is_table = all(isinstance(name, str) for name in value.columns) and value.facts.rows
+        return (
+            call.run.attribute(value, "columns") if is_table and value.maker != "groups" else value
+        )
     if isinstance(value, Items):
         items, more, presence = value.contents
         return Items(items[::-1] if call.name == "reversed" else items, more, presence)

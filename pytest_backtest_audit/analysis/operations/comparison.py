@@ -42,6 +42,7 @@ from pytest_backtest_audit.analysis.values import (
     Value,
     constant,
     facts_of,
+    members_of,
     text_of,
 )
 
@@ -78,7 +79,9 @@ def compare(
         return defer(run, lambda a, b: compare(run, op, a, b), [left, right])
     if isinstance(left, Const) and isinstance(right, Const):
         facts = blend(left.facts, right.facts)
-        if is_definite(left) and is_definite(right):
+        # A mode's default does not make the other modes dead code.
+        mode = any(side.fallback and isinstance(side.value, str) for side in (left, right))
+        if is_definite(left) and is_definite(right) and not mode:
             try:
                 return Const(_TESTS[op](left.value, right.value), None, facts)
             except TypeError:
@@ -250,6 +253,11 @@ def contains(run: Run, item: Value, container: Value, *, negated: bool) -> Value
             return Const(not negated, None, item.facts)
     if complete and is_definite(item) and all(map(is_definite, members)):
         return Const(negated, None, facts_of(item))
+    leading = next(iter(members_of(item)), item)
+    if leading is not item and facts_of(leading).period == "year":
+        # Pairs of a year and a month.
+        item = leading
+        members = tuple(next(iter(members_of(member)), member) for member in members)
     facts = facts_of(item)
     if facts.kind is Kind.DATE:
         result = dates.among(run, facts, members)

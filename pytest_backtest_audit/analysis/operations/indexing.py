@@ -35,7 +35,7 @@ from pytest_backtest_audit.analysis.operations import (
     vocabulary,
 )
 from pytest_backtest_audit.analysis.operations.inputs import new_input, note_time_axis, use
-from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.run import Loop, Run
 from pytest_backtest_audit.analysis.values import (
     HOLE,
     KEYS,
@@ -55,6 +55,7 @@ from pytest_backtest_audit.analysis.values import (
     facts_of,
     influenced,
     is_none,
+    members_of,
     number_of,
     text_of,
 )
@@ -285,6 +286,10 @@ def _row(run: Run, facts: Facts, key: Value, *, by_label: bool) -> Facts:
         top = not by_label and constant(key) in (0, -1)
         chosen = selection.keep_top(run, facts) if top else facts
         return informed(chosen, tables.picking(by))._replace(raw=None)
+    if len(members_of(key)) == 1 and isinstance(key, Items) and by.number and not by_label:
+        if by.number.has(Role.CLOCK):
+            start = position_in(facts, by.number)
+            return timing.take(run, facts, Rows(start, start + 1))
     if isinstance(key, Items) or (by.rows is not None and not by.is_setting):
         return _rows_at(run, facts, by)
     if by.kind is Kind.NAME or (by_label and text_of(key) and not dates.literal(key)):
@@ -349,6 +354,8 @@ def _sliced(run: Run, facts: Facts, key: Slice, *, by_label: bool) -> Facts:
     if by_label and wanted.moving and facts_of(key.stop).bar is None:
         facts = reducing.spread(run, facts)
     taken = timing.take(run, facts, wanted)
+    if facts.kind in (Kind.POSITION, Kind.PNL) and (era := _era(run, key)) is not None:
+        taken = with_marks(taken, era)
     turns = [m for m in facts_of(key).marked(Taint.STATISTIC) if m.detail in _TURNING_POINTS]
     if facts.kind is Kind.PNL and turns and turns[0].about is Kind.PLAIN:
         window = (*turns[0].trail, run.step("path: only the rows between them are kept"))
@@ -356,6 +363,18 @@ def _sliced(run: Run, facts: Facts, key: Slice, *, by_label: bool) -> Facts:
     if by_label and dates.literal(key.start) and dates.literal(key.stop):
         return taken._replace(selects=wanted._replace(split=None))
     return informed(taken, only_marks(facts_of(key), Taint.CHOICE))
+
+
+def _era(run: Run, key: Slice) -> Mark | None:
+    """Typed dates that come from one list together with the parameters for them."""
+    loops = [mark.detail for mark in facts_of(key.start).marked(Taint.VARIANT)]
+    if not dates.literal(key.start) or not any(
+        isinstance(loop, Loop) and loop.exact and loop.variant for loop in loops
+    ):
+        return None
+    return dates.dated(run, key.start, "path: each period has settings of its own", "")._replace(
+        detail=None
+    )
 
 
 def _bound(facts: Facts, value: Value, by_label: bool, side: int) -> Linear | None:

@@ -97,24 +97,24 @@ def returned(run: Run, function: str, value: Value) -> None:
     show(run, value)
     if not isinstance(value, Data):
         return
-    market_data(run, function, value)
+    market_data(run, value)
     if not vocabulary.words(function) & _LABELS:
         _indicator(run, value)
     if _suggests(function, _SIGNALS) and len(value.slots) == 1:
-        _output(run, function, value.facts, guessed=value.facts.kind is not Kind.POSITION)
+        _output(run, run.node, value.facts, guessed=value.facts.kind is not Kind.POSITION)
     elif _suggests(function, _INDICATORS):
         for name, facts in value.slots.items():
             if not isinstance(name, str) or not vocabulary.words(name) & _AHEAD:
-                _output(run, (function, name), facts, guessed=True)
+                _output(run, (run.node, name), facts, guessed=True)
 
 
-def market_data(run: Run, destination: str, table: Data) -> None:
+def market_data(run: Run, table: Data) -> None:
     """No label is made by filling or dropping: it is the data itself that has been altered."""
     facts = table.facts
     altered = only_marks(facts, Taint.BACKFILL, Taint.COMPLETE).marks
     if altered and (facts.quotes[0].field is Field.OTHER if facts.quotes else table.columns):
         whole = facts._replace(marks=altered)
-        _output(run, (destination, None), whole, guessed=False, what="market data")
+        _output(run, (run.node, None), whole, guessed=False, what="market data")
 
 
 def _indicator(run: Run, table: Data) -> None:

@@ -14,7 +14,7 @@ from pytest_backtest_audit.analysis.facts import (
     Trait,
 )
 from pytest_backtest_audit.analysis.ledger import Decision
-from pytest_backtest_audit.analysis.linear import ROW, Linear
+from pytest_backtest_audit.analysis.linear import ROW, THIS_ROW, Linear
 from pytest_backtest_audit.analysis.merging import derived, with_marks
 from pytest_backtest_audit.analysis.operations import selection, timing, trades
 from pytest_backtest_audit.analysis.operations.inputs import note_time_axis, use
@@ -158,7 +158,8 @@ def spread(run: Run, facts: Facts, onto: Facts | None = None) -> Facts:
     if facts.bar is None or (onto is not None and (onto.bar is not None or onto.rows is None)):
         return facts
     finer = facts._replace(bar=None)
-    if not unclosed(facts):
+    looked_up_elsewhere = onto and onto.kind is Kind.DATE and onto.number not in (None, THIS_ROW)
+    if looked_up_elsewhere or not unclosed(facts):
         return finer
     mark = run.mark(Taint.UNCLOSED, "path: laid over the finer bars inside that period", facts)
     roots = facts.roots | (onto.roots if onto else frozenset())

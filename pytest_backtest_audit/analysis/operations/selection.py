@@ -15,6 +15,7 @@ INHERITED = (
     Taint.CHOICE,
     Taint.ROSTER,
     Taint.TICKERS,
+    Taint.SNAPSHOT,
     Taint.COMPLETE,
     Taint.FINAL_RANK,
     Taint.EXCLUDED_DATES,
@@ -46,14 +47,22 @@ def rank(run: Run, facts: Facts) -> Facts:
     measures = facts.marked(*_MEASURES)
     if not measures or facts.rows is not None:
         return facts
-    return with_marks(facts, measures[-1]._replace(taint=Taint.RANKED, detail=measures[-1].taint))
+    by = (facts.marked(Taint.SCORE) or measures)[-1]
+    return with_marks(
+        without_marks(facts, Taint.RANKED), by._replace(taint=Taint.RANKED, detail=by)
+    )
 
 
 def keep_top(run: Run, facts: Facts) -> Facts:
     """The first or last few of a collection: a choice, if it was sorted by a measure."""
-    if not facts.marks or not facts.marked(Taint.RANKED):
+    order = facts.marked(Taint.RANKED) if facts.marks else None
+    if not order or facts.rows is not None:
         return facts
-    return choose(run, without_marks(facts, Taint.RANKED))
+    # Only the measure that it was sorted by has chosen, whatever other columns hold.
+    by = [mark.detail for mark in order[-1:] if isinstance(mark.detail, Mark)]
+    chosen = [_choice(run, measure, "origin: the best is chosen here", facts) for measure in by]
+    dropped = [Taint.RANKED, *([] if by[0].taint is Taint.SCORE else _MEASURES[1:])]
+    return with_marks(without_marks(facts, *dropped), *chosen)
 
 
 def choose(run: Run, facts: Facts, label: str = "origin: the best is chosen here") -> Facts:

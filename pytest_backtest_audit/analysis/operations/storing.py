@@ -101,11 +101,20 @@ def set_entry(run: Run, mapping: Mapping, key: Value, value: Value) -> None:
 def append(run: Run, items: Items, values: tuple[Value, ...], *, more: bool = False) -> None:
     held, open_ended, presence = items.contents
     values = tuple(recorded(run, value) for value in values)
+    if run.guard.reach and run.timeline is not None:
+        values = tuple(_as_verdict(run, value) for value in values)
     if run.loops or run.uncalled:
         presence = blend(presence, blend(run.guard._replace(rows=None), run.screen))
     kept = (*held, *values)
     more |= open_ended or run.repeating or len(kept) > MOST_ITEMS
     run.heap.write(items.slots, REST, Contents(kept[-MOST_ITEMS:], more, presence))
+
+
+def _as_verdict(run: Run, value: Value) -> Value:
+    """A constant that is listed under a condition is that condition's result."""
+    if not isinstance(value, Const):
+        return value
+    return Data(informed(Facts(Kind.POSITION), run.guard._replace(rows=None)))
 
 
 def _in_list(run: Run, items: Items, key: Value, value: Value) -> None:

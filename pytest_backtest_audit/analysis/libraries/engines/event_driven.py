@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Trait, unknown_rows
+from functools import partial
+
+from pytest_backtest_audit.analysis.facts import (
+    NOTHING,
+    Facts,
+    Kind,
+    Rows,
+    Taint,
+    Trait,
+    unknown_rows,
+)
 from pytest_backtest_audit.analysis.ledger import Sighting
 from pytest_backtest_audit.analysis.libraries.engines import common
-from pytest_backtest_audit.analysis.libraries.table import Call, function, setter
+from pytest_backtest_audit.analysis.libraries.table import Call, function, method, setter
 from pytest_backtest_audit.analysis.linear import Linear, Role
-from pytest_backtest_audit.analysis.operations import costs, trades
+from pytest_backtest_audit.analysis.operations import costs, timing, trades
 from pytest_backtest_audit.analysis.operations.inputs import column, new_input, note_time_axis
+from pytest_backtest_audit.analysis.operations.validation import validate
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,
     Const,
     Data,
     External,
+    Function,
     Value,
     constant,
     facts_of,
@@ -83,6 +95,33 @@ def _indicator(call: Call) -> Value:
     result = call.run.call(call.arg(1, "fn") or NONE, [bars, *call.args[2:]], call.kwargs)
     trades.order(call.run, facts_of(result), "decision: the strategy reads this indicator")
     return call.made(NOTHING)
+
+
+@function("pybroker", "model")
+def _model(call: Call) -> Value:
+    call.run.engine_settings["trainer"] = call.arg(1, "fn") or NONE
+    return call.made(NOTHING)
+
+
+@function("pybroker", "Strategy")
+def _strategy(call: Call) -> Value:
+    return call.made(NOTHING)
+
+
+@method("walkforward", of="pybroker")
+def _walk_forward(call: Call) -> Value:
+    """The engine trains on one window and trades the next, `lookahead` bars later."""
+    run, table = call.run, call.data.members.get(0)
+    trainer = run.engine_settings.get("trainer")
+    if isinstance(table, Data) and table.facts.rows and isinstance(trainer, Function):
+        cut = Linear.fresh("t", Role.CLOCK)
+        start = cut + call.size(None, "lookahead") - 1
+        windows = Rows(table.facts.rows.first, cut), Rows(start, start + Linear.fresh("window"))
+        train, test = (table.map(partial(timing.take, run, rows=rows)) for rows in windows)
+        model = run.call(trainer, [Data(Facts(Kind.NAME)), train, test])
+        for fitted in facts_of(model).marked(Taint.FITTED):
+            validate(run, fitted, test.facts)
+    return new_input()
 
 
 @setter("buy_shares sell_shares")

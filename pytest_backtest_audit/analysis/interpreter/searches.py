@@ -1,0 +1,45 @@
+"""Searches that end when a score is good enough."""
+
+from __future__ import annotations
+
+from pytest_backtest_audit.analysis.facts import Facts, Kind, Taint, Trait
+from pytest_backtest_audit.analysis.interpreter.core import Interpreter
+from pytest_backtest_audit.analysis.linear import Role
+
+
+def note_threshold(run: Interpreter, condition: Facts) -> None:
+    """A loop that is left as soon as a score is good enough."""
+    if len(run.loops) <= run.frames[-1].loops or condition.kind is not Kind.POSITION:
+        return
+    loop = run.loops[-1]
+    if condition.rows is not None or (run.timeline is not None and not _peeks(run, condition)):
+        return
+    for score in condition.marked(Taint.SCORE, Taint.STATISTIC):
+        seeded = loop.variant is not None and loop.variant.taint is Taint.SEED
+        if score.about is Kind.PLAIN or (score.about is Kind.FORECAST and not seeded):
+            continue
+        best_so_far = any(m.trail[0].node is run.node for m in condition.marked(Taint.CHOICE))
+        if not best_so_far and any(score.trail[0].node is m.trail[0].node for m in loop.scores):
+            stop = run.step("decision: the search stops once the score passes")
+            tried = (loop.step._replace(label="origin: one attempt after another"),)
+            run.ledger.thresholds.append(((*tried, *run.callers, score.trail[0], stop), score))
+            return
+
+
+def _peeks(run: Interpreter, condition: Facts) -> bool:
+    """A loop through time that trades nothing, and tests ever longer samples for significance."""
+    loop = run.loops[-1]
+    measures = condition.marked(Taint.SCORE, Taint.STATISTIC)
+    growing = [m for m in measures if m.rows.moving and not m.rows.first.has(Role.CLOCK)]
+    is_test = len({mark.trail[0].node for mark in growing}) > 1
+    is_test |= condition.trait is Trait.SIGNIFICANT
+    idle = len(run.ledger.decisions) == loop.decisions_before
+    return run.timeline is loop and idle and bool(growing) and is_test
+
+
+def note_retry(run: Interpreter, condition: Facts) -> None:
+    """A function that calls itself again for as long as its result falls short."""
+    results = [mark for mark in condition.marked(Taint.SCORE) if mark.about is Kind.PNL]
+    if results and condition.rows is None and not condition.marked(Taint.CHOICE):
+        retry = run.step("origin: tried again unless the score passes")
+        run.ledger.thresholds.append(((retry, results[-1].trail[0]), results[-1]))
