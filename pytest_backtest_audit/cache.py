@@ -7,6 +7,8 @@ import json
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,18 @@ DEFAULT_FOLDER = ".audit-backtests-cache"
 def cache_key(*parts: object) -> str:
     """A key from everything that shapes a result."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
+
+
+@cache
+def own_code() -> str:
+    """Stands in keys for the version of our readers and analyzer, in an edited checkout too."""
+    package = Path(__file__).parent
+    patterns = ("analysis/**/*.py", "sources/*.py", "findings.py", "auditors/static.py")
+    files = [file for pattern in patterns for file in sorted(package.glob(pattern))]
+    # A newer parser reads newer syntax. Importing it, or its metadata, would slow a cached run.
+    if (libcst := find_spec("libcst")) and libcst.origin:
+        files += Path(libcst.origin).parent.glob("_version.py")
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
@@ -86,7 +86,7 @@ class Finding:
     also_found_by: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return _fields(self) | {"evidence": tuple(map(_fields, self.evidence))}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Finding:
@@ -155,9 +155,15 @@ class ModuleResult:
         return Status.ERROR if self.errors else Status.PASSED
 
     def to_json(self) -> dict[str, Any]:
-        reported = asdict(replace(self, transcript=()))
-        del reported["transcript"]
-        return {"path": self.path, "status": self.status} | reported
+        return {
+            "path": self.path,
+            "status": self.status,
+            "findings": tuple(finding.to_json() for finding in self.findings),
+            "errors": self.errors,
+            "waived": tuple(map(asdict, self.waived)),
+            "known": tuple(finding.to_json() for finding in self.known),
+            "notes": self.notes,
+        }
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> ModuleResult:
@@ -172,6 +178,11 @@ class ModuleResult:
             known=tuple(map(Finding.from_json, data["known"])),
             notes=tuple(data["notes"]),
         )
+
+
+def _fields(record: Finding | Evidence) -> dict[str, Any]:
+    """`asdict` copies every value, which is slow enough to show in a cached run."""
+    return {name: getattr(record, name) for name in record.__slots__}
 
 
 def place(path: str, cell: int | None, line: int) -> str:

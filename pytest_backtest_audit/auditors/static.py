@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import datetime
-import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pytest_backtest_audit.auditors.protocol import Audit, Context
-from pytest_backtest_audit.cache import cache_key
+from pytest_backtest_audit.cache import cache_key, own_code
 from pytest_backtest_audit.config import AuditorSettings
 from pytest_backtest_audit.findings import Finding, NotAuditedError, place
 from pytest_backtest_audit.sources import Project, Source
@@ -57,7 +55,7 @@ class StaticAuditor:
     def _key(self, source: Source, project: Project) -> str:
         imported = [_identity(path, project) for path in project.imported_paths(source.path)]
         cutoffs = dict(self._context.settings.model_cutoffs)
-        return cache_key("static", _own_code(), cutoffs, source.name, source.digest, imported)
+        return cache_key("static", own_code(), cutoffs, source.name, source.digest, imported)
 
     def _to_audit(self, source: Source, outcome: Outcome) -> Audit:
         found = outcome.get("findings", ())
@@ -127,14 +125,3 @@ def _batches(sources: Sequence[Source], project: Project) -> list[list[Source]]:
     for source in sources:
         batches[max([source.path, *project.imported_paths(source.path)], key=size)].append(source)
     return sorted(batches.values(), key=lambda batch: -sum(source.size for source in batch))
-
-
-@cache
-def _own_code() -> str:
-    """Stands for our version in cache keys, and is right for an edited checkout too."""
-    package = Path(__file__).parents[1]
-    digest = hashlib.sha256()
-    files = [*package.glob("analysis/**/*.py"), *package.glob("sources/*.py")]
-    for file in sorted([*files, package / "findings.py", Path(__file__)]):
-        digest.update(file.read_bytes())
-    return digest.hexdigest()

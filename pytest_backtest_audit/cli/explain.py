@@ -8,7 +8,8 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_backtest_audit.analysis.rules import RULES, Rule
+from pytest_backtest_audit.analysis.rules import RULES
+from pytest_backtest_audit.analysis.rules.rule import Rule
 from pytest_backtest_audit.findings import Flaw, UsageError
 from pytest_backtest_audit.gate.policy import MODEL_RULE
 from pytest_backtest_audit.reports.colour import Paint, paint_for

@@ -122,7 +122,7 @@ class Session:
             return AuditorSettings(name, provider=name)
         raise UsageError(unknown("auditor", name, {*self.settings.auditors, *providers()}))
 
-    def choices(self) -> list[Choice]:
+    def choices(self, cache: Cache | None = None) -> list[Choice]:
         """Every file that was considered, picked or not."""
         named = {path for path in self.paths if not path.is_dir()}
         found = {
@@ -134,7 +134,7 @@ class Session:
         if self.changes is not None:
             found &= affected(self.changes, found | self._importable(), self.project)
         choices = [Choice(path, True, "named outright") for path in named]
-        choices += choose(found - named, self.project, self.settings)
+        choices += choose(found - named, self.project, self.settings, cache)
         return sorted(choices, key=lambda choice: str(choice.path))
 
     def _importable(self) -> set[Path]:
@@ -144,7 +144,7 @@ class Session:
         return {file for f in folders - set(self.paths) for file in candidates(f, self.settings)}
 
     def targets(self) -> list[Path]:
-        return [choice.path for choice in self.choices() if choice.picked]
+        return [choice.path for choice in self.choices(self.context.cache) if choice.picked]
 
     def audit(self, paths: Sequence[Path]) -> Iterator[ModuleResult]:
         results = audit(paths, self.project, self.settings, self.auditors)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_backtest_audit.cache import Cache, cache_key, own_code
 from pytest_backtest_audit.config import Settings
 from pytest_backtest_audit.findings import NotAuditedError, UsageError
 from pytest_backtest_audit.git import git
@@ -41,43 +42,58 @@ def candidates(folder: Path, settings: Settings) -> list[Path]:
     return [Path(file) for file in sorted(found)]
 
 
-def choose(paths: Iterable[Path], project: Project, settings: Settings) -> Iterator[Choice]:
+def choose(
+    paths: Iterable[Path], project: Project, settings: Settings, cache: Cache | None = None
+) -> Iterator[Choice]:
     excluded = _matcher(settings.exclude, str(settings.root))
     included = _matcher(settings.include, str(settings.root))
+    content = _Content(project, cache or Cache())
     for path in paths:
         if excluded(str(path)):
             yield Choice(path, False, "matches `exclude`")
         elif included(str(path)):
             yield Choice(path, True, "matches `include`")
         else:
-            yield _by_content(path, project)
+            yield content.choice(path)
 
 
-def _by_content(path: Path, project: Project) -> Choice:
-    try:
-        signs = _signs(path, project) or _runs_a_backtest(path, project)
-    except NotPythonError as error:
-        return Choice(path, False, str(error))
-    except NotAuditedError as error:
-        signs = None if _plainly_unrelated(path) else f"may be a backtest: {error}"
-    return Choice(path, bool(signs), signs or "no sign of a backtest")
+class _Content:
+    """Judges files by what they hold, weighing each once."""
 
+    def __init__(self, project: Project, cache: Cache) -> None:
+        self._project = project
+        self._cache = cache
+        self._weighed: dict[Path, str] = {}
 
-def _signs(path: Path, project: Project) -> str | None:
-    code = "\n".join(cell.code for cell in project.read(path).cells)
-    within = path.is_relative_to(project.root)
-    return backtest_signs(code, str(path.relative_to(project.root)) if within else path.name)
+    def choice(self, path: Path) -> Choice:
+        try:
+            signs = self._signs(path) or self._runs_a_backtest(path)
+        except NotPythonError as error:
+            return Choice(path, False, str(error))
+        except NotAuditedError as error:
+            signs = None if _plainly_unrelated(path) else f"may be a backtest: {error}"
+        return Choice(path, bool(signs), signs or "no sign of a backtest")
 
+    def _signs(self, path: Path) -> str:
+        if path not in self._weighed:
+            source, root = self._project.read(path), self._project.root
+            name = str(path.relative_to(root)) if path.is_relative_to(root) else path.name
+            key = cache_key("signs", own_code(), name, source.digest)
+            if (signs := self._cache.get(key)) is None:
+                signs = backtest_signs("\n".join(cell.code for cell in source.cells), name) or ""
+                self._cache.put(key, signs)
+            self._weighed[path] = signs
+        return self._weighed[path]
 
-def _runs_a_backtest(path: Path, project: Project) -> str | None:
-    """A script with no trading words of its own may still hand a backtest the flawed argument."""
-    if path.name == "__init__.py" or _TEST_MODULE.fullmatch(path.name):
+    def _runs_a_backtest(self, path: Path) -> str | None:
+        """A script with no trading words may still hand a backtest the flawed argument."""
+        if path.name == "__init__.py" or _TEST_MODULE.fullmatch(path.name):
+            return None
+        for imported in self._project.direct_imports(path):
+            with suppress(NotAuditedError):
+                if imported.name != "__init__.py" and self._signs(imported):
+                    return f"imports {self._project.name(imported)}"
         return None
-    for imported in project.direct_imports(path):
-        with suppress(NotAuditedError):
-            if imported.name != "__init__.py" and _signs(imported, project):
-                return f"imports {project.name(imported)}"
-    return None
 
 
 def _plainly_unrelated(path: Path) -> bool:
@@ -113,9 +129,8 @@ def _is_code(name: str) -> bool:
 
 
 def _is_tooling(folder: str) -> bool:
-    path = Path(folder)
-    return path.name in _TOOL_FOLDERS or any(
-        os.path.lexists(path / marker) for marker in _ENVIRONMENT_MARKERS
+    return os.path.split(folder)[1] in _TOOL_FOLDERS or any(
+        os.path.lexists(f"{folder}/{marker}") for marker in _ENVIRONMENT_MARKERS
     )
 
 

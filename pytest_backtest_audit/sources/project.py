@@ -162,10 +162,11 @@ class Project:
             folders = list(importer.parents)[level - 1 : level]
         else:
             top = module.partition(".")[0]
+            file = f"{top}.py"
             folders = [
                 folder
                 for folder, names in self._search_path(importer)
-                if (top in names or f"{top}.py" in names)
+                if (top in names or file in names)
                 # Inside a package, `import signal` means the standard library's.
                 and not (top in sys.stdlib_module_names and "__init__.py" in names)
             ]

@@ -47,7 +47,7 @@ _TELLING = _words(
     """price prices ticker tickers stock stocks candle candles ohlc market volatility spy btc sma
     atr earnings fundamentals buy sell trade trades trading traded portfolio equity holdings cash
     profit commission bps turnover hedge rebalance rebalances investment longs shorts yields cierre
-    apertura precio cloture cours prix kurs rendite fechamento preco"""
+    apertura precio cloture cours prix kurs rendite fechamento preco bitcoin stablecoin forex apy"""
 )
 _EVERYDAY = _words(
     """close bar bars volume returns ret rets spread vol universe asset assets ema bid futures
@@ -62,7 +62,10 @@ _LEDGER = (
 )
 _SERIES_CALL = re.compile(r"\.(shift|rolling|ewm|expanding|resample|cummax|merge_asof|bfill)[(_]")
 _RETURNS_CALL = re.compile(r"\.(pct_change|cumprod|cum_prod)\(")
-_PRICE_FIELD = re.compile(r"""["'](?:adj.?)?close["']\s*\]|\.close[.\[]""", re.IGNORECASE)
+_PRICE_FIELD = re.compile(
+    r"""["'](?:(?:adj.?)?close|returns)["']\s*\] | \.close[.\[] | close\.(?:iloc|rolling|shift)""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _SUGGESTIVE_PATH = re.compile("back_?test|strateg|trading|trader", re.IGNORECASE)
 _OUR_NAME = re.compile("audit.backtests|backtest.audit")
 
@@ -74,7 +77,6 @@ _ENOUGH = 4
 _SHOWN = 4
 
 
-@lru_cache(maxsize=256)  # a shared module is asked about once for each importer
 def backtest_signs(text: str, name: str) -> str | None:
     """Why a file looks like a backtest or one stage of one, or None. `name` is from the root."""
     # More text can only add signs, and most backtests show enough in their opening lines.
@@ -98,7 +100,7 @@ def _weigh(text: str, name: str) -> str | None:
         (jargon, 2, 4),
         (set(_RETURNS_CALL.findall(code)), 1.5, 2),
         (words & _TELLING, 1, 4),
-        ({"a close column"} if numeric and _PRICE_FIELD.search(code) else set(), 2, 2),
+        ({"a price column"} if numeric and _PRICE_FIELD.search(code) else set(), 2, 2),
         ({"a ledger"} if all(words & part for part in _LEDGER) else set(), 2, 2),
         (named, 2, 2),
         (set(_SERIES_CALL.findall(code)), 1, 1),

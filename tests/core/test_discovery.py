@@ -9,6 +9,7 @@ BACKTESTS = {
         "cash, position = 1000, 0\nfor price in rows:\n    position += 1\n    cash -= price\n"
     ),
     "one stage": "import pandas as pd\n\ndef label(df):\n    return df['Close'].shift(-5)\n",
+    "indicator": "import pandas as pd\n\ndef gap(close):\n    return close - close.shift(-1)\n",
     "camel case": "def run(dailyPnl):\n    return maxDrawdown(dailyPnl)\n",
     "chinese": "import pandas as pd\nprint('夏普比率', x.cumprod())\n",
 }

@@ -76,7 +76,8 @@ def test_collect_only_lists_the_audits_and_audits_nothing(run, pytester):
         "research/study.ipynb::audit",
         "",
     ]
-    assert not (pytester.path / ".audit-backtests-cache").exists()
+    cached = (pytester.path / ".audit-backtests-cache").iterdir()
+    assert not [entry for entry in cached if b'"findings"' in entry.read_bytes()]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 
 from pytest_backtest_audit.auditors import pool, static
 from pytest_backtest_audit.cache import DEFAULT_FOLDER, Cache
-from tests.core.support import CALLER, CLEAN, FLAWED, HELPER, TRIPWIRE, notebook
+from tests.core.support import CALLER, CLEAN, FLAWED, HELPER, TRIPWIRE, UNRELATED, notebook
 
 
 def troubled(source, project, cutoffs):
@@ -80,9 +80,16 @@ def test_only_what_a_change_can_affect_is_analysed_again(desk, analysed, monkeyp
     assert analysed() == ["a.py"]
     desk.configure("model-cutoffs = {ours = 2024-06-30}")
     assert analysed() == ["a.py", "b.ipynb"]
-    monkeypatch.setattr(static, "_own_code", lambda: "the next version")
+    monkeypatch.setattr(static, "own_code", lambda: "the next version")
     assert analysed() == ["a.py", "b.ipynb"]
     assert analysed("--no-cache") == ["a.py", "b.ipynb"]
+
+
+def test_a_file_that_was_passed_over_is_picked_once_it_holds_a_backtest(desk):
+    desk.write({"a.py": CLEAN, "b.py": UNRELATED})
+    assert list(desk.check().modules) == ["a.py"]
+    desk.write({"a.py": UNRELATED, "b.py": FLAWED})
+    assert list(desk.check().modules) == ["b.py"]
 
 
 def test_no_cache_writes_nothing(desk):
