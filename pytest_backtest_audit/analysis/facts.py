@@ -100,6 +100,7 @@ class Root:
     """A table that enters the program: loaded, returned by unknown code, or an argument."""
 
     loaded: bool = False
+    from_file: bool = False
     returned: bool = False  # by code that we cannot see
     timed: bool = False  # its rows are treated as a time series
     of_bars: bool = False  # a price was read from one of its elements
@@ -270,7 +271,7 @@ class Quote(NamedTuple):
     signal: Facts | None = None  # the condition under which it was kept as a trade's price
     trail: Trail = ()
     touch: Touch | None = None
-    signed_by: str = ""  # the quantity whose sign picked the better side of the book
+    signed_by: Facts | None = None  # the quantity whose sign picked the better side of the book
     sign: int = 1  # -1 once it is subtracted, as a purchase is from cash
 
 
@@ -304,6 +305,7 @@ class Facts(NamedTuple):
     grouping: Grouping | None = None
     period: str = ""  # for a date: the unit that it was rounded to
     trait: Trait | None = None
+    sign_of: tuple[Facts, int] | None = None  # for a test: the number, and the sign it asks for
     selects: Rows | None = None  # for a mask on dates: the rows where it holds
     gate: Facts | None = None  # the mask that these rows passed
     touches: tuple[Touch, ...] = ()

@@ -20,7 +20,7 @@ from pytest_backtest_audit.analysis.facts import (
 )
 from pytest_backtest_audit.analysis.heap import Heap
 from pytest_backtest_audit.analysis.ledger import Decision, Ledger, Sighting
-from pytest_backtest_audit.analysis.linear import Linear, Symbol
+from pytest_backtest_audit.analysis.linear import Linear, Role, Symbol
 from pytest_backtest_audit.analysis.merging import with_marks
 from pytest_backtest_audit.analysis.values import Class, Instance, Scope, Value
 
@@ -61,6 +61,7 @@ class Run(ABC):
         self.constructing = False
         self.simulated = False  # it made up market data
         self.engine = ""
+        self.engine_clock = Linear.fresh("t", Role.CLOCK)  # of an engine that calls back
         self.files: dict[str, Value] = {}  # what the program saved, by path
         self.price_reads: list[Linear] = []  # the times of single prices that were read
         self.returned_at: cst.CSTNode | None = None

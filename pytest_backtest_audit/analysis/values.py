@@ -129,11 +129,11 @@ class Class(Value):
     bases: tuple[Value, ...]
     slots: dict[Hashable, Value]
     fields: tuple[str, ...] = ()
+    lineage: list[Class] = field(init=False)
 
-    @property
-    def lineage(self) -> list[Class]:
+    def __post_init__(self) -> None:
         inherited = [c for base in self.bases if isinstance(base, Class) for c in base.lineage]
-        return list(dict.fromkeys([self, *inherited]))
+        self.lineage = list(dict.fromkeys([self, *inherited]))
 
     @property
     def library_bases(self) -> list[str]:

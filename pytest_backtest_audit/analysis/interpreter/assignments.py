@@ -6,7 +6,7 @@ import libcst as cst
 
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Field, Kind
 from pytest_backtest_audit.analysis.heap import element
-from pytest_backtest_audit.analysis.interpreter import names, order_book, syntax
+from pytest_backtest_audit.analysis.interpreter import names, syntax
 from pytest_backtest_audit.analysis.interpreter.core import Exchange, Interpreter, executes
 from pytest_backtest_audit.analysis.interpreter.expressions import OPERATORS, key_of, named
 from pytest_backtest_audit.analysis.libraries import table
@@ -15,6 +15,7 @@ from pytest_backtest_audit.analysis.operations import (
     arithmetic,
     costs,
     iteration,
+    order_book,
     outputs,
     storing,
     timing,
@@ -67,7 +68,8 @@ def _augmented(run: Interpreter, node: cst.AugAssign) -> str:
         return ""
     if isinstance(old, Data) and isinstance(operand, Data) and old.facts.rows is None:
         costs.tally(operand.facts)
-        order_book.note_payment(run, node, operand.facts)
+        if op == "-":
+            order_book.note_payment(run, operand.facts)
         old = Data(old.facts._replace(quotes=(), earns=())) if op in "+-" else old
     value = arithmetic.binary(run, op, old, operand)
     if isinstance(value, Data):

@@ -9,8 +9,9 @@ import libcst as cst
 
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Field, Kind, Phase, Quote, Step
 from pytest_backtest_audit.analysis.heap import choose, join
-from pytest_backtest_audit.analysis.interpreter import names, order_book, syntax
+from pytest_backtest_audit.analysis.interpreter import names, syntax
 from pytest_backtest_audit.analysis.interpreter.core import Exchange, Interpreter, evaluates
+from pytest_backtest_audit.analysis.libraries import table
 from pytest_backtest_audit.analysis.merging import blend
 from pytest_backtest_audit.analysis.operations import (
     arithmetic,
@@ -18,6 +19,7 @@ from pytest_backtest_audit.analysis.operations import (
     dates,
     indexing,
     iteration,
+    order_book,
     storing,
     text,
     trades,
@@ -162,7 +164,7 @@ def key_of(run: Interpreter, node: cst.Subscript) -> Value:
 def _subscript(run: Interpreter, node: cst.Subscript) -> Value:
     container, key = run.evaluate(node.value), key_of(run, node)
     run.node = node
-    value = indexing.subscript(run, container, key)
+    value = table.get_item(run, container, key)
     return _at_level(run, node, value) if run.touches else value
 
 
@@ -276,7 +278,7 @@ def _conditional(run: Interpreter, node: cst.IfExp) -> Value:
     other = run.evaluate(node.orelse)
     run.guard, run.touches = guard, touches
     run.node = node
-    if (price := order_book.side_by_sign(run, node, chosen, other)) is not None:
+    if (price := order_book.side_by_sign(run, condition, chosen, other)) is not None:
         return price
     if (held := trades.gated(run, inherited, chosen, other)) is not None:
         return held

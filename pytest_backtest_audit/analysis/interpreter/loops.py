@@ -36,6 +36,7 @@ from pytest_backtest_audit.analysis.values import (
     changed,
     influenced,
     number_of,
+    unknown,
 )
 
 # A list is unrolled while that costs less than this; otherwise its ends stand for it.
@@ -71,6 +72,9 @@ def _widen(run: Interpreter, assigned: Iterable[cst.BaseExpression]) -> None:
             held = run.scope.slots.get(target.value)
             if isinstance(held, Const):
                 names.bind(run, target.value, names.widened(held, target.value))
+            elif held is None and run.scope.parent is None:
+                # It is read only on a later pass, and is no input.
+                names.bind(run, target.value, unknown(name=target.value))
         elif isinstance(target, cst.Subscript) and isinstance(target.value, cst.Name):
             state = run.scope.slots.get(target.value.value)
             for key, held in state.named.items() if isinstance(state, Mapping) else ():

@@ -205,7 +205,7 @@ def attribute(run: Interpreter, value: Value, name: str) -> Value:
 def _of_instance(run: Interpreter, instance: Instance, name: str) -> Value:
     held = instance.slots.get(name) or _bound(run, instance.cls.find(name), instance.cls, instance)
     if held is None and name in _ENGINE_CLOCKS and instance.cls.library_bases:
-        held = instance.slots[name] = Data(Facts(Kind.DATE, number=Linear.fresh("t", Role.CLOCK)))
+        held = instance.slots[name] = Data(Facts(Kind.DATE, number=run.engine_clock))
     elif held is None:
         # Inside an engine, what the engine provides ends at the present.
         rows = unknown_rows() if instance.cls.library_bases and not run.engine else ALL_ROWS

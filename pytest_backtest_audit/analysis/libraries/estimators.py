@@ -29,6 +29,7 @@ from pytest_backtest_audit.analysis.values import (
     is_none,
     members_of,
     number_of,
+    text_of,
 )
 
 _LEARNERS = "sklearn lightgbm xgboost catboost hmmlearn keras tensorflow imblearn skfolio"
@@ -92,7 +93,7 @@ def _stopping_rows(call: Call, model: Data) -> Facts | None:
 
 def _trained(call: Call, model: Data, x: Value | None, y: Value | None) -> Facts:
     run, features, label = call.run, facts_of(x), facts_of(y)
-    if _is(model, _STATELESS):
+    if _is(model, _STATELESS) or text_of(model.members.get("strategy")) == "constant":
         return NOTHING
     if _is(model, _SELECTORS):
         return Facts(
@@ -162,7 +163,8 @@ def _inverse(call: Call) -> Value | None:
 @function("sklearn", "scale minmax_scale robust_scale maxabs_scale quantile_transform")
 @function("scipy", "zscore winsorize boxcox")
 def _scale(call: Call) -> Value:
-    if call.option(None, "axis", default=0) != 0:
+    given_exponent = call.name == "boxcox" and not is_none(call.arg(1, "lmbda"))
+    if given_exponent or call.option(None, "axis", default=0) != 0:
         return Data(derived(facts_of(call.data)))
     learnt = learning.fit_transformer(call.run, facts_of(call.data))
     return call.data.map(
@@ -257,6 +259,9 @@ def _cross_validate(call: Call) -> Value:
         forecast = derived(features, Kind.FORECAST)
     else:
         forecast = learning.cross_validate(call.run, features, label, *folds)
+        if call.name.endswith("predict") and timing.lead(label):
+            origin = "origin: each fold's model is trained on all the other rows, later ones too"
+            forecast = with_marks(forecast, call.run.mark(Taint.FITTED, origin, features))
     forecast = informed(forecast, only_marks(call.data.facts, Taint.CHOICE))
     return Data(
         forecast if call.name.endswith("predict") else learning.evaluate(call.run, forecast)

@@ -83,9 +83,9 @@ def _read(call: Call) -> Value:
         table = Data(
             with_marks(table.facts, Mark(Taint.ROSTER, (typed, call.run.step("path: read here"))))
         )
-    if "parse_dates" in call.kwargs or "try_parse_dates" in call.kwargs:
-        for root in table.facts.roots:
-            root.timed = True
+    for root in table.facts.roots:
+        root.from_file = call.name.startswith(("read_", "scan_"))
+        root.timed = "parse_dates" in call.kwargs or "try_parse_dates" in call.kwargs
     return table
 
 

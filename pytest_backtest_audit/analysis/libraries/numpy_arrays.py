@@ -20,6 +20,7 @@ from pytest_backtest_audit.analysis.libraries.table import (
     Call,
     crosswise,
     function,
+    item_getter,
     method,
     operation,
     prop,
@@ -420,7 +421,14 @@ def _order(call: Call) -> Value:
         return Data(derived(selection.rank(call.run, facts), Kind.NAME))
     if facts.kind is Kind.DATE:
         return call.data
-    return Data(derived(facts)._replace(rows=facts.rows if crosswise(call, 1) else unknown_rows()))
+    if crosswise(call, 1) or call.option(None, "axis") == -1:
+        return Data(derived(facts))
+    ranks = reducing.ranked(call.run, facts, call.name)
+    return Data(
+        ranks
+        if call.name == "rankdata" or not facts.rows.moving
+        else derived(ranks)._replace(rows=unknown_rows())
+    )
 
 
 @operation("unique")
@@ -447,6 +455,8 @@ def _difference(call: Call) -> Value:
 
     def difference(facts: Facts) -> Facts:
         changes = arithmetic.change(call.run, facts, ONE, relative=False)
+        if not padded and ("append" in call.kwargs or "to_end" in call.kwargs):
+            return timing.shift(call.run, changes, Linear(-1))
         rows = changes.rows
         return (
             changes
@@ -467,7 +477,7 @@ def _roll(call: Call) -> Value:
 @function("numpy", "flip flipud")
 @method("reverse")
 def _flip(call: Call) -> Value:
-    return call.each(lambda facts: timing.turned(call.run, facts))
+    return call.data if crosswise(call, 1) else call.each(partial(timing.turned, call.run))
 
 
 @function("numpy", "gradient")
@@ -477,7 +487,11 @@ def _gradient(call: Call) -> Value:
 
 @function("numpy scipy", "convolve fftconvolve")
 def _convolve(call: Call) -> Value:
-    if call.option(2, "mode") != "same":
+    mode = call.option(2, "mode")
+    if mode == "valid" and (rows := call.data.facts.rows) is not None:
+        lost = Linear.fresh("the kernel's length")
+        return Data(derived(call.data.facts)._replace(rows=rows._replace(first=rows.first + lost)))
+    if mode != "same":
         return Data(derived(call.data.facts)._replace(rows=unknown_rows(), reach=()))
     return call.each(lambda f: timing.windowed(call.run, f, Linear.fresh("window"), centred=True))
 
@@ -503,23 +517,41 @@ def _interpolate(call: Call) -> Value:
 
 @function("numpy", "concatenate vstack append hstack insert pad")
 def _concatenate(call: Call) -> Value:
-    if call.name == "hstack" or crosswise(call):
+    parts = list(call.args[:2] if call.name == "append" else members_of(call.arg(0)))
+    if crosswise(call) or (call.name == "hstack" and not _pads_one(parts)):
         return _column_stack(call)
-    parts = call.args[:2] if call.name == "append" else members_of(call.arg(0))
+    if call.name == "pad":
+        before, *after = [constant(width) for width in members_of(call.arg(1, "pad_width"))] or [1]
+        if after and 0 in (before, after[0]):
+            return end_to_end(call.run, [call.data, NONE] if before == 0 else [NONE, call.data])
+    if call.name in ("insert", "pad"):
+        return _unplaced(call.data)
+    return end_to_end(call.run, parts)
+
+
+def _pads_one(parts: list[Value]) -> bool:
+    return len(parts) == 2 and sum(bool(facts_of(part).reach) for part in parts) == 1
+
+
+@item_getter("numpy.r_")
+def _row_wise(run: Run, key: Value) -> Value:
+    return end_to_end(run, list(members_of(key)))
+
+
+def end_to_end(run: Run, parts: list[Value]) -> Data:
     arrays = [tables.as_data(part) for part in parts]
     timed = [array for array in arrays if array.facts.rows is not None and array.facts.reach]
-    if len(timed) != 1 or len(arrays) > 2 or call.name in ("insert", "pad"):
-        return tables.stacked(arrays) if len(timed) != 1 or len(arrays) > 2 else _unplaced(timed[0])
-    if len(arrays) == 1:
-        return timed[0]
+    if len(timed) != 1 or len(arrays) > 2:
+        return tables.stacked(arrays)
     rows = timed[0].facts.rows
-    assert rows is not None
+    if len(arrays) == 1 or rows is None:
+        return timed[0]
     # Padding one end of a shortened array moves it to the other end of the rows.
     padded_first = arrays[0] is not timed[0]
     bars = ALL_ROWS.stop - rows.stop if padded_first else rows.first * -1
     if bars.sign is None or bars.has(Role.LENGTH):
         return _unplaced(timed[0])
-    return timed[0].map(lambda f: timing.shift(call.run, f._replace(rows=ALL_ROWS), bars))
+    return timed[0].map(lambda facts: timing.shift(run, facts._replace(rows=ALL_ROWS), bars))
 
 
 def _unplaced(array: Data) -> Data:

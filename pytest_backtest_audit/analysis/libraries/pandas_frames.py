@@ -63,6 +63,7 @@ from pytest_backtest_audit.analysis.values import (
     constant,
     facts_of,
     influenced,
+    is_none,
     members_of,
     text_of,
 )
@@ -514,6 +515,9 @@ def _fill(call: Call) -> Value:
     how = call.option(None, "method") if call.name == "interpolate" else None
     if crosswise(call):
         return call.data
+    if call.name.startswith("b") and not is_none(call.arg(None, "limit")):
+        bars = call.size(None, "limit")
+        return call.each(lambda f: informed(f, timing.shift(call.run, f, bars * -1)))
     return call.each(lambda f: filled(call.run, f, how if how in ("pad", "ffill") else call.name))
 
 

@@ -65,15 +65,23 @@ _STAMPED = "origin: each coarse bar is stamped at its start but known only at it
 def _window(call: Call) -> Value:
     size = call.size(1, "window", "span", default=20)
     centred = call.name == "rolling" and call.option(3, "center") is True
+    bounds = call.arg(1, "window")
+    forward = isinstance(bounds, Data) and bounds.maker.endswith("FixedForwardWindowIndexer")
     excluded = call.option(None, "closed") == "left"
     call.inputs(1)
 
     def window(facts: Facts) -> Facts:
         wide = timing.windowed(call.run, facts, size, centred=centred)
+        wide = timing.shift(call.run, wide, size * -1 + 1) if forward else wide
         wide = wide._replace(grouping=None, raw=None, number=size)
         return timing.shift(call.run, wide, Linear(1)) if excluded else wide
 
     return Window(call.each(window))
+
+
+@function("pandas", "FixedForwardWindowIndexer")
+def _forward_window(call: Call) -> Value:
+    return call.made(Facts(number=call.size(None, "window_size")))
 
 
 @method(ANY, of=Window)

@@ -49,6 +49,13 @@ def _col(call: Call) -> Value:
     return _column(call, call.args[0] if len(call.args) == 1 else Items(call.args))
 
 
+@function("polars", "mean median std sum min max first last")
+def _of_column(call: Call) -> Value | None:
+    if not text_of(call.arg(0)):
+        return None
+    return call_method(call.run, _column(call, call.args[0]), call.name, [], {})
+
+
 @function("polars", "lit")
 def _literal(call: Call) -> Value:
     return Deferred(lambda table: call.arg(0) or NONE)
@@ -110,16 +117,15 @@ def _evaluated(call: Call) -> Value:
     grouping = data.facts.grouping
     if name.startswith(("rolling_", "ewm_")):
         kwargs = {k: v for k, v in call.kwargs.items() if k == "center"}
-        window = call_method(
-            run, data, "rolling", [call.arg(1, "window_size") or Const(20)], kwargs
-        )
+        size = call.kwargs.get("window_size") or call.arg(3 if "quantile" in name else 1)
+        window = call_method(run, data, "rolling", [size or Const(20)], kwargs)
         result = call_method(run, window, name.partition("_")[2], [], {})
     elif grouping is not None and (name in reducing.STATISTICS or name in ("first", "last")):
         broadcast = data.maker != "groups"
         result = data.map(
             lambda f: (reducing.broadcast if broadcast else reducing.statistic)(run, f, name)
         )
-    elif name in ("cum_sum", "cum_max", "cum_min") and call.option(None, "reverse"):
+    elif name in ("cum_sum", "cum_prod", "cum_max", "cum_min") and call.option(None, "reverse"):
         result = call_method(run, call_method(run, data, "reverse", [], {}), name, [], {})
     else:
         result = call_method(run, data, name, call.args[1:], call.kwargs)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pytest_backtest_audit.analysis.facts import NOTHING, Cause, Facts, Kind, Taint
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method, prop
-from pytest_backtest_audit.analysis.linear import THIS_ROW
+from pytest_backtest_audit.analysis.linear import THIS_ROW, Linear
 from pytest_backtest_audit.analysis.merging import (
     blend,
     derived,
@@ -33,11 +33,17 @@ def _smoothed(call: Call, series: Value | None) -> Data:
 
 @function("scipy", "filtfilt sosfiltfilt")
 def _zero_phase(call: Call) -> Value:
-    return _smoothed(call, call.arg(2 if call.name == "filtfilt" else 1, "x"))
+    return _smoothed(call, call.kwargs.get("x") or Data(call.inputs()))
+
+
+@function("scipy", "lfilter sosfilt")
+def _one_sided(call: Call) -> Value:
+    series = next((f for f in map(facts_of, call.values) if f.reach and not f.is_setting), NOTHING)
+    return Data(derived(timing.windowed(call.run, series, Linear.fresh("its memory"))))
 
 
 @function("scipy", "gaussian_filter1d gaussian_filter hilbert detrend wiener fft rfft")
-@function("statsmodels", "hpfilter cffilter bkfilter lowess STL")
+@function("statsmodels", "hpfilter cffilter bkfilter lowess STL detrend")
 @function("pywt PyEMD")
 def _smoother(call: Call) -> Value:
     return _smoothed(call, call.data)
@@ -45,14 +51,20 @@ def _smoother(call: Call) -> Value:
 
 @function("statsmodels", "seasonal_decompose")
 def _decompose(call: Call) -> Value | None:
-    return _smoothed(call, call.data) if call.option(None, "two_sided", default=True) else None
+    parts = _smoothed(call, call.data)
+    if not call.option(None, "two_sided", default=True):
+        parts.members["trend"] = Data(derived(call.data.facts))
+    return parts
 
 
 @function("scipy", "savgol_filter medfilt median_filter uniform_filter1d maximum_filter1d")
 @function("scipy", "minimum_filter1d uniform_filter maximum_filter minimum_filter")
 def _centred_filter(call: Call) -> Value:
     size = call.size(1, "window_length", "kernel_size", "size", default=3)
-    centred = "origin" not in call.kwargs
+    origin = call.option(None, "origin", default=0)
+    if isinstance(origin, int) and origin < 0:
+        return call.each(lambda f: timing.read_ahead(call.run, f, size * 0.5, Cause.WINDOW))
+    centred = origin == 0
     return call.each(lambda f: derived(timing.windowed(call.run, f, size, centred=centred)))
 
 

@@ -100,14 +100,19 @@ class Call:
 
 Handler = Callable[[Call], Value | None]
 Property = Callable[[Run, Data, str], Value | None]
+Getter = Callable[[Run, Value], Value]
+Setter = Callable[[Run, Value, Value], None]
+ItemSetter = Callable[[Run, str, Value], None]
+Driver = Callable[[Run, Class], None]
 _F = TypeVar("_F")
 
 _FUNCTIONS: dict[tuple[str, str], list[Handler]] = {}
 _METHODS: dict[tuple[object, str], list[Handler]] = {}
 _PROPERTIES: dict[str, Property] = {}
-_SETTERS: dict[str, Callable[[Run, Value, Value], None]] = {}
-_ITEM_SETTERS: dict[str, Callable[[Run, str, Value], None]] = {}
-_DRIVERS: dict[str, Callable[[Run, Class], None]] = {}
+_SETTERS: dict[str, Setter] = {}
+_ITEM_GETTERS: dict[str, Getter] = {}
+_ITEM_SETTERS: dict[str, ItemSetter] = {}
+_DRIVERS: dict[str, Driver] = {}
 _CONSTANTS = {"nan": math.nan, "NaN": math.nan, "inf": math.inf, "NaT": None, "newaxis": None}
 
 
@@ -150,17 +155,21 @@ def prop(names: str) -> Callable[[Property], Property]:
     return _registrar(lambda h: _PROPERTIES.update(dict.fromkeys(names.split(), h)))
 
 
-def setter(names: str) -> Callable[[_F], _F]:
-    return _registrar(lambda h: _SETTERS.update(dict.fromkeys(names.split(), h)))  # type: ignore[arg-type]
+def setter(names: str) -> Callable[[Setter], Setter]:
+    return _registrar(lambda h: _SETTERS.update(dict.fromkeys(names.split(), h)))
 
 
-def item_setter(package: str) -> Callable[[_F], _F]:
-    return _registrar(lambda h: _ITEM_SETTERS.update({package: h}))  # type: ignore[dict-item]
+def item_setter(package: str) -> Callable[[ItemSetter], ItemSetter]:
+    return _registrar(lambda h: _ITEM_SETTERS.update({package: h}))
 
 
-def driver(package: str) -> Callable[[_F], _F]:
+def item_getter(path: str) -> Callable[[Getter], Getter]:
+    return _registrar(lambda handler: _ITEM_GETTERS.update({path: handler}))
+
+
+def driver(package: str) -> Callable[[Driver], Driver]:
     """Describe how an engine calls the strategies that subclass its classes."""
-    return _registrar(lambda h: _DRIVERS.update({package: h}))  # type: ignore[dict-item]
+    return _registrar(lambda h: _DRIVERS.update({package: h}))
 
 
 def package_of(path: str) -> str:
@@ -280,6 +289,12 @@ def set_attribute(run: Run, owner: Value, name: str, value: Value) -> None:
     elif isinstance(owner, Data):
         selection.as_parameter(facts_of(value))
         run.heap.write(owner.members, name, value)
+
+
+def get_item(run: Run, container: Value, key: Value) -> Value:
+    if isinstance(container, External) and container.path in _ITEM_GETTERS:
+        return _ITEM_GETTERS[container.path](run, key)
+    return indexing.subscript(run, container, key)
 
 
 def set_item(run: Run, container: Value, key: Value, value: Value) -> bool:

@@ -38,7 +38,7 @@ def fetched(run: Run, values: list[Value], *, returned: bool = False) -> Data:
         f.number is not None and f.number.has(Role.CLOCK) and f.kind is Kind.DATE for f in known
     )
     dated |= run.timeline is not None and any(f.trait is Trait.DATED for f in known)
-    live = dated or bool(run.engine) or (returned and run.timeline is not None)
+    live = dated or (bool(run.engine) and returned) or (returned and run.timeline is not None)
     result = new_input(
         loaded=not (returned and run.uncalled), rows=unknown_rows() if live else ALL_ROWS
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -26,7 +27,15 @@ from pytest_backtest_audit.analysis.merging import (
     derived,
     without_marks,
 )
-from pytest_backtest_audit.analysis.operations import costs, dates, selection, text, timing, trades
+from pytest_backtest_audit.analysis.operations import (
+    costs,
+    dates,
+    order_book,
+    selection,
+    text,
+    timing,
+    trades,
+)
 from pytest_backtest_audit.analysis.operations.deferring import defer
 from pytest_backtest_audit.analysis.operations.reducing import spread
 from pytest_backtest_audit.analysis.operations.validation import validate
@@ -102,7 +111,7 @@ def _fold(run: Run, op: str, left: Const, right: Const) -> Const | None:
             result = _FOLDS[op](a, b)
     except (TypeError, ValueError, ArithmeticError):
         return None
-    if isinstance(result, int | float) and abs(result) > 1e18 and result not in (a, b):
+    if isinstance(result, int | float) and math.inf > abs(result) > 1e18:
         return None
     facts = left.facts if right.facts is NOTHING else blend(left.facts, right.facts)
     if op in "+-" and a == 1 and costs.is_rate(right):
@@ -238,6 +247,8 @@ def _number(run: Run, op: str, a: Facts, b: Facts) -> Linear | None:
         return None
     if op in "+-":
         return x + y if op == "+" else x - y
+    if max(abs(x.constant), abs(y.constant)) > 1e15:
+        return None
     if op == "*" and not (x.terms and y.terms):
         return y * x.constant if y.terms else x * y.constant
     if op in ("/", "//") and not y.terms and y.constant:
@@ -280,7 +291,7 @@ def _product(run: Run, x: Facts, y: Facts, factor: Value) -> Facts | None:
         if not isinstance(factor, Const):
             return costs.charged_on(run, x, factor)
     if x.quotes and x.kind in (Kind.PLAIN, Kind.CASH):
-        return _priced(run, x, y)
+        return _priced(run, order_book.multiplied(x, y), y)
     if x.kind is Kind.RATIO and y.kind not in (Kind.POSITION, Kind.RETURN) and not y.quotes:
         return _scaled(x, y)._replace(kind=y.kind if y.kind in (Kind.CASH, Kind.PNL) else x.kind)
     if x.kind is Kind.PNL and x.quotes and y.kind is Kind.QUANTITY and x.rows is not None:

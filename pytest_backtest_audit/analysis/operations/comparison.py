@@ -92,7 +92,10 @@ def compare(
             return Data(dates.compare(run, test, calendar, other))
         if isinstance(stamps, Data) and (status := _status(test, stamps.facts, other)) is not None:
             return Data(status)
-    return by_column(left, right, lambda a, b: _test(run, op, a, b, nodes))
+    result = by_column(left, right, lambda a, b: _test(run, op, a, b, nodes))
+    if op in "<>" and constant(right) == 0 and isinstance(left, Data) and not result.facts.rows:
+        return Data(result.facts._replace(sign_of=(left.facts, 1 if op == ">" else -1)))
+    return result
 
 
 def _as_dates(facts: Facts, other: Value) -> Facts | None:
@@ -162,7 +165,8 @@ def _test(
 def _straddles(later: Facts, earlier: Facts) -> bool:
     """A pattern of the bars on both sides of a row. A label starts from the row itself."""
     before = [(r.time - THIS_ROW).sign == -1 for r in earlier.reach]
-    return bool(before) and all(before) and bool(later.quotes) and timing.lead(later) is not None
+    ranges = any(quote.field in (Field.HIGH, Field.LOW) for quote in later.quotes)
+    return bool(before) and all(before) and ranges and timing.lead(later) is not None
 
 
 def _is_direction(a: Facts, b: Facts) -> bool:

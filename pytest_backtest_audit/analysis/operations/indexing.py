@@ -308,7 +308,10 @@ def _row(run: Run, facts: Facts, key: Value, *, by_label: bool) -> Facts:
     if facts.kind in (Kind.PNL, Kind.CASH) and (last or position.weight(LENGTH)):
         trades.report(run, facts)
         return selection.score(run, facts)
-    return informed(timing.pick(run, facts, position), only_marks(by, Taint.CHOICE, Taint.UNCLOSED))
+    return informed(
+        timing.pick(run, facts, position),
+        only_marks(by, Taint.CHOICE, Taint.UNCLOSED, Taint.STATISTIC),
+    )
 
 
 def _rows_at(run: Run, facts: Facts, by: Facts) -> Facts:

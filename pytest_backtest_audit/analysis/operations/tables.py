@@ -12,6 +12,7 @@ from pytest_backtest_audit.analysis.operations import timing
 from pytest_backtest_audit.analysis.operations.inputs import column
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
+    DEEPEST_CONTAINER,
     KEYS,
     REST,
     Const,
@@ -28,24 +29,26 @@ from pytest_backtest_audit.analysis.values import (
 UNNAMED = object()
 
 
-def as_data(value: Value | None) -> Data:
+def as_data(value: Value | None, depth: int = 0) -> Data:
     """What `np.array` or `pd.DataFrame` makes of a value."""
     if isinstance(value, Data):
         return value
     if isinstance(value, Window):
         return value.data
+    if depth > DEEPEST_CONTAINER:
+        return Data(facts_of(value))
     if isinstance(value, Items):
         inner = element(value)
         if isinstance(inner, Items):
             return from_columns(enumerate(inner.contents.items), inner.contents.presence)
-        return as_data(inner)
+        return as_data(inner, depth + 1)
     if isinstance(value, Mapping):
         keys = facts_of(value.slots.get(KEYS))._replace(reach=())
-        rest = as_data(value.slots[REST]) if REST in value.slots else None
+        rest = as_data(value.slots[REST], depth + 1) if REST in value.slots else None
         if rest is not None and all(isinstance(key, Value) for key in value.named):
             return rest.map(lambda facts: informed(facts, keys))
         if value.named and all(isinstance(v, Mapping) for v in value.values):
-            return as_data(join_all(value.values[-12:]))
+            return as_data(join_all(value.values[-12:]), depth + 1)
         return from_columns(value.named.items(), rest.facts if rest else NOTHING)
     if isinstance(value, Instance):
         return from_columns(value.slots.items(), value.facts)

@@ -33,6 +33,7 @@ from pytest_backtest_audit.analysis.operations import selection, timing
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Data, Value, constant, is_blank
 
+_EVENT_ENGINES = frozenset({"zipline", "quantopian", "AlgorithmImports", "QuantConnect"})
 LARGEST_STOP = 0.3
 PRICES = (Field.OPEN, Field.CLOSE, Field.OTHER)
 
@@ -263,7 +264,7 @@ def order(run: Run, what: Facts, label: str = "decision: this order depends on i
         if now is not None and facts.rows is not None and facts.rows.reach_the_end:
             timing.walk(run, facts, now)
             facts = timing.at_position(facts, now)
-        decision = Decision(Act.ORDER, run.step(label), facts, now)
+        decision = Decision(Act.ORDER, run.step(label), facts, now or _engine_time(run, facts))
     run.fills += 1
     return run.decide(decision)
 
@@ -313,3 +314,15 @@ def floored(run: Run, returns: Facts, floor: Value | None) -> Facts:
     if not is_stop or returns.rows is None or returns.kind not in (Kind.RETURN, Kind.PNL):
         return returns
     return with_marks(returns, Mark(Taint.CAPPED_LOSS, (run.step("origin: losses are capped"),)))
+
+
+def _engine_time(run: Run, facts: Facts) -> Linear | None:
+    """In an engine's callback, the present is the engine's clock, which visits every bar."""
+    if not run.uncalled or not run.ledger.libraries & _EVENT_ENGINES:
+        return None
+    for mark in facts.marks:
+        if mark.rows.reach_the_end and any(root.from_file for root in mark.roots):
+            for root in mark.roots:
+                root.timed = True
+            timing.walk(run, Facts(rows=mark.rows, roots=mark.roots), run.engine_clock)
+    return run.engine_clock

@@ -26,6 +26,7 @@ RULE = Rule(
     fix="Cap each fill at a small share of the bar's volume, and charge for impact.",
     flawed="""\
 from zipline.api import attach_pipeline, set_slippage, slippage
+from zipline.pipeline import Pipeline
 from zipline.pipeline.factors import AverageDollarVolume
 def initialize(context):
     volume = AverageDollarVolume(window_length=20)
@@ -34,6 +35,7 @@ def initialize(context):
 """,
     repaired="""\
 from zipline.api import attach_pipeline, set_slippage, slippage
+from zipline.pipeline import Pipeline
 from zipline.pipeline.factors import AverageDollarVolume
 def initialize(context):
     volume = AverageDollarVolume(window_length=20)
@@ -42,6 +44,7 @@ def initialize(context):
 """,
     lookalike="""\
 from zipline.api import attach_pipeline, set_slippage, slippage
+from zipline.pipeline import Pipeline
 from zipline.pipeline.factors import AverageDollarVolume
 def initialize(context):
     volume = AverageDollarVolume(window_length=20)

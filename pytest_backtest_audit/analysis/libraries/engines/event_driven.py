@@ -37,7 +37,7 @@ _ZIPLINE = "zipline quantopian"
 
 @function(_ZIPLINE, "get_datetime")
 def _now(call: Call) -> Value:
-    return Data(Facts(Kind.DATE, number=Linear.fresh("t", Role.CLOCK)))
+    return Data(Facts(Kind.DATE, number=call.run.engine_clock))
 
 
 @function(_ZIPLINE, "PerShare PerTrade PerDollar FixedSlippage FixedBasisPointsSlippage")

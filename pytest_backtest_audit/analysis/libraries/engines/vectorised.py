@@ -13,7 +13,15 @@ from pytest_backtest_audit.analysis.merging import blend_all, derived, with_mark
 from pytest_backtest_audit.analysis.operations import comparison, costs, timing, trades
 from pytest_backtest_audit.analysis.operations.inputs import note_time_axis
 from pytest_backtest_audit.analysis.run import Run
-from pytest_backtest_audit.analysis.values import Data, Items, Value, facts_of
+from pytest_backtest_audit.analysis.values import (
+    Const,
+    Data,
+    Function,
+    Items,
+    Value,
+    facts_of,
+    unknown,
+)
 
 _VECTORBT = "vectorbt vectorbtpro"
 _COSTS = ("fees", "fixed_fees", "slippage")
@@ -29,7 +37,8 @@ def _trade(run: Run, signal: Facts, price: Facts) -> None:
     if quote is not None and quote.field is not Field.OTHER:
         decision.time, decision.phase = quote.time, quote.phase
     on_close = decision.time == THIS_ROW and decision.phase is Phase.CLOSE
-    if on_close and any(r.time == THIS_ROW and r.phase is Phase.CLOSE for r in signal.reach):
+    closes = (Phase.CLOSE, Phase.UNSURE) if price is NOTHING else (Phase.CLOSE,)
+    if on_close and any(r.time == THIS_ROW and r.phase in closes for r in signal.reach):
         run.sight(Sighting.ENGINE_CLOSE_FILL, (run.step("origin: fills on the signal's own bar"),))
 
 
@@ -95,7 +104,9 @@ def _algo(call: Call) -> Value:
 
 @function("bt", "Backtest")
 def _backtest(call: Call) -> Value:
-    common.charge(call, "commissions")
+    if isinstance(formula := call.kwargs.get("commissions"), Function):
+        amount = call.run.call(formula, [unknown(), unknown()])
+        costs.engine_setting(call.run, amount if isinstance(amount, Const) else Const(1))
     profit = common.simulate(
         call.run, facts_of(call.arg(1, "data")), Facts(marks=call.data.facts.marks)
     )
