@@ -6,6 +6,7 @@ The files are copied to a temporary folder, and every one is audited. Nothing in
 """
 
 import argparse
+import json
 import os
 import shutil
 import subprocess
@@ -30,6 +31,8 @@ print(time.perf_counter() - start, time.process_time() - cpu)
 AUDIT = [sys.executable, "-P", "-m", "pytest_backtest_audit", "check", "--format", "json"]
 GROWTH = 10
 
+HEAD = 'import pandas as pd\nprices = pd.read_csv("prices.csv")\nclose = prices["close"]\n'
+TRADE = "print((signal.shift(1) * close.pct_change()).sum())\n"
 STRATEGY = """
 def strategy_{n}(prices, window={n} + 5):
     close = prices["close"]
@@ -49,18 +52,21 @@ class Cost:
     seconds: float
     cpu_seconds: float
     peak_mb: float = 0  # of the largest single process
+    not_audited: int = 0  # giving up on a module is quick, and must not pass for speed
 
 
 def audit(folder, *flags):
     start = time.perf_counter()
-    process = subprocess.Popen([*AUDIT, *flags], cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
+    with subprocess.Popen([*AUDIT, *flags], cwd=folder, stdout=subprocess.PIPE) as process:
+        report = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
     seconds = time.perf_counter() - start
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in (0, 1, 3):
+    if not report:
         sys.exit(f"the audit exited with status {process.returncode}")
     unit = 1e6 if sys.platform == "darwin" else 1e3
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / unit)
+    unread = json.loads(report)["summary"]["not_audited"]
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / unit, unread)
 
 
 def bare_parse(folder):
@@ -83,22 +89,44 @@ def lay_out(target, folder, files, copies=1):
 def show(label, cost, base, target):
     ratio = cost.seconds / base.seconds
     print(
-        f"{label:28}{cost.seconds:7.2f} s{ratio:7.2f}x  (target {target}x; "
+        f"{label:34}{cost.seconds:7.2f} s{ratio:7.2f}x  (target {target}x; "
         f"CPU time {cost.cpu_seconds / base.cpu_seconds:.2f}x, peak {cost.peak_mb:.0f} MB)"
+        + (f"  {cost.not_audited} NOT AUDITED" if cost.not_audited else "")
     )
 
 
 def speed(scratch, folder, files, repeats):
     names = lay_out(scratch, folder, files)
     audit(scratch, *names)
-    rounds = [
-        (bare_parse(scratch), audit(scratch, "--no-cache", *names), audit(scratch, *names))
-        for _ in range(repeats)
-    ]
-    bare, cold, rerun = map(min, zip(*rounds, strict=True))
-    print(f"{'bare libcst parse':28}{bare.seconds:7.2f} s")
+    ways = (("--no-cache", *names), names, ())
+    rounds = [(bare_parse(scratch), *(audit(scratch, *w) for w in ways)) for _ in range(repeats)]
+    bare, cold, rerun, search = map(min, zip(*rounds, strict=True))
+    print(f"{'bare libcst parse':34}{bare.seconds:7.2f} s")
     show("cold", cold, bare, 1.5)
     show("unchanged rerun", rerun, bare, 0.15)
+    show("rerun that searches the folder", search, bare, 0.15)
+
+
+def long_module(strategies):
+    return "".join(STRATEGY.format(n=n) for n in range(strategies))
+
+
+def call_graph(functions):
+    """Each function calls the two before it, so the paths number more than 1.6 ** functions."""
+    first = "def f0(x):\n    return x.rolling(5).mean()\ndef f1(x):\n    return x.shift(1)\n"
+    step = "def f{}(x):\n    return f{}(x) + f{}(x.shift(1))\n"
+    rest = "".join(step.format(n, n - 1, n - 2) for n in range(2, functions))
+    return f"{first}{rest}signal = f{functions - 1}(close)\n{TRADE}"
+
+
+def nested_blocks(depth):
+    """Loops and branches by turns, each inside the last."""
+    headers = ("for window{n} in windows:", "if window{m} > limit:")
+    lines = ["from settings import limit, windows", "signal = close"]
+    for n in range(depth):
+        lines.append("    " * n + headers[n % 2].format(n=n, m=n - 1))
+        lines.append("    " * (n + 1) + f"signal = signal + close.rolling({n + 2}).mean()")
+    return "\n".join([*lines, TRADE])
 
 
 def scaling(scratch, folder, files):
@@ -109,14 +137,17 @@ def scaling(scratch, folder, files):
     )
     show(f"{len(sample) * GROWTH} files against {len(sample)}", many, few, 12)
 
-    costs = []
-    for strategies in (100, 100 * GROWTH):
-        body = "".join(STRATEGY.format(n=n) for n in range(strategies))
-        head = 'import pandas as pd\nprices = pd.read_csv("prices.csv")\n'
-        (scratch / "long.py").write_text(head + body)
-        costs.append(audit(scratch, "--no-cache", "long.py"))
-    lines = body.count("\n")
-    show(f"{lines} lines against {lines // GROWTH}", costs[1], costs[0], 12)
+    shapes = {
+        "strategies": (long_module, 100),
+        "functions": (call_graph, 20),
+        "levels of nesting": (nested_blocks, 4),
+    }
+    for what, (generate, size) in shapes.items():
+        costs = []
+        for count in (size, size * GROWTH):
+            (scratch / "generated.py").write_text(HEAD + generate(count))
+            costs.append(audit(scratch, "--no-cache", "generated.py"))
+        show(f"{size * GROWTH} {what} against {size}", costs[1], costs[0], 12)
 
 
 def main():
@@ -125,7 +156,8 @@ def main():
     parser.add_argument("--repeats", type=int, default=3, help="the best of these is shown")
     parser.add_argument("--scaling", action="store_true", help="also time tenfold inputs")
     args = parser.parse_args()
-    files = sorted(args.folder.rglob("*.py")) or sys.exit(f"no .py file in {args.folder}")
+    if not (files := sorted(filter(Path.is_file, args.folder.rglob("*.py")))):
+        sys.exit(f"no .py file in {args.folder}")
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
