@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
@@ -82,9 +83,21 @@ class RemoteBackend:
 
     @cached_property
     def _dispatcher(self) -> Dispatcher:
-        from pytest_backtest_audit.auditors.model.dispatch import Dispatcher
+        with _never_collected():
+            from pytest_backtest_audit.auditors.model.dispatch import Dispatcher
 
-        adapter = import_module(f"{__package__}.{self._service.provider}")
-        # An SDK defines thousands of classes, which each later collection would walk, at exit too.
-        gc.freeze()
+            adapter = import_module(f"{__package__}.{self._service.provider}")
         return Dispatcher(adapter.Adapter(self._settings, self._endpoint), self._endpoint)
+
+
+@contextmanager
+def _never_collected() -> Iterator[None]:
+    """An SDK defines thousands of classes, which every collection would walk, at exit too."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+        gc.freeze()
+    finally:
+        if collecting:
+            gc.enable()
