@@ -2,12 +2,14 @@
 
 import argparse
 import importlib
+import os
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
+from typing import NoReturn
 
-from fincad.cli.display import printable_lines
+from fincad.cli.display import print_aside, printable
 from fincad.errors import FinCADError, missing_extra
 
 # Only the chosen command's module is imported, so that `fincad --help` is instant.
@@ -23,6 +25,11 @@ COMMANDS = {
 }
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     try:
@@ -30,7 +37,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = _show_notice
             status: int = options.run(options)
+        sys.stdout.flush()
         return status
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except ModuleNotFoundError as error:
         return _fail(missing_extra(error))
     except (FinCADError, OSError) as error:
@@ -40,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="fincad", description="Suppress a language model's memory of how stocks did."
     )
     parser.add_argument("--version", action="version", version=version("pytest-backtest-audit"))
@@ -55,9 +66,9 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
 
 
 def _show_notice(message: Warning | str, *_args: object, **_kwargs: object) -> None:
-    print(f"fincad: notice: {printable_lines(str(message))}", file=sys.stderr)
+    print_aside(f"fincad: notice: {message}")
 
 
 def _fail(message: str) -> int:
-    print(f"fincad: error: {printable_lines(message)}", file=sys.stderr)
+    print_aside(f"fincad: error: {message}")
     return 2

@@ -2,11 +2,9 @@
 
 import argparse
 import json
-import sys
 import warnings
-from functools import partial
 
-from fincad.cli.display import printable
+from fincad.cli.display import print_aside, printable
 from fincad.cli.fitting import add_fitting, load_returns, open_artefact
 from fincad.cli.options import model_settings, positive_int
 from fincad.errors import FinCADWarning
@@ -36,7 +34,7 @@ def run(options: argparse.Namespace) -> int:
         candidates=options.candidates,
         trials=options.trials,
         seed=options.seed,
-        progress=partial(print, file=sys.stderr),
+        progress=print_aside,
     )
     profile = artefact.profile if instruction == artefact.instruction else None
     if artefact.profile and not profile:
@@ -57,5 +55,5 @@ def run(options: argparse.Namespace) -> int:
         print("The model recalls outcomes better than chance.")
     else:
         print("That is no better than chance: there is no sign of a memory to subtract.")
-    print(f"Wrote {options.artefact}")
+    print(printable(f"Wrote {options.artefact}"))
     return 0

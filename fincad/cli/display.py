@@ -1,16 +1,24 @@
-"""Tables, JSON and progress bars for the experiments' commands."""
+"""Tables, JSON, messages and progress bars for the commands."""
 
 import contextlib
 import json
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from fincad.errors import FinCADError
 
+# GitHub's runner obeys `::` at the start of a line, and `##[` anywhere in it.
+_CI_COMMAND = re.compile(r"^\s*:(?=:)|##(?=\[)")
+
 
 def print_json(document: Mapping[str, object]) -> None:
     print(json.dumps({"version": 1, **document}, indent=2, allow_nan=False))
+
+
+def print_aside(text: str) -> None:
+    print(printable(text), file=sys.stderr)
 
 
 def print_table(rows: Iterable[Mapping[str, object]], text_columns: int = 1) -> None:
@@ -31,8 +39,9 @@ def print_table(rows: Iterable[Mapping[str, object]], text_columns: int = 1) -> 
 
 
 def printable(text: str) -> str:
-    """Users' text, with its control characters spelled out."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    """Users' text as one line, with its control characters and CI commands spelled out."""
+    line = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return _CI_COMMAND.sub(r"\g<0>\\", line)
 
 
 def printable_lines(text: str) -> str:
@@ -66,7 +75,7 @@ def progress_bars() -> Iterator[Callable[[str], Callable[[int, int], None]]]:
             bars.update(task, completed=done, total=total)
             if not live and 10 * done // total not in logged:
                 logged.add(10 * done // total)
-                print(f"{printable(name)}: {done} of {total}", file=sys.stderr)
+                print_aside(f"{name}: {done} of {total}")
 
         return update
 

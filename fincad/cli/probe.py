@@ -2,12 +2,11 @@
 
 import argparse
 import datetime
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fincad.cli.display import check_outputs
+from fincad.cli.display import check_outputs, print_json
 from fincad.cli.options import add_format, add_model, add_strength_rule, iso_date, load_model
 from fincad.cli.prices import add_prices, load_prices
 from fincad.errors import FinCADError
@@ -59,7 +58,7 @@ def run(options: argparse.Namespace) -> int:
         report["agreement"] = found and _as_json(found)
         remarks = _describe(found)
     if options.format == "json":
-        print(json.dumps(report))
+        print_json(report)
     else:
         print("\n".join([*_table(rows), *remarks]))
     if options.plot:

@@ -3,6 +3,7 @@
 import argparse
 import warnings
 
+from fincad.cli.display import printable
 from fincad.cli.fitting import add_fitting, load_returns, open_artefact
 from fincad.errors import FinCADWarning
 
@@ -40,5 +41,5 @@ def run(options: argparse.Namespace) -> int:
     )
     if measured.out_of_sample_entropy <= measured.in_sample_entropy:
         print("The model is as sure of dates that it never saw: its confidence may not be memory.")
-    print(f"Wrote {options.artefact}")
+    print(printable(f"Wrote {options.artefact}"))
     return 0

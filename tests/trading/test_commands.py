@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +11,7 @@ from tests.trading.planted_trader import BARS
 from tests.trading.test_align import TABLE_3
 
 WINDOW = ("--start", "2009-04-01", "--end", "2009-07-01")
+HOSTILE, SPELT_OUT = "A\x1b[2J\n::B ##[C]", r"A\x1b[2J\n::B ##\[C]"
 POLICY = """
 from fincad.backtest import Decision
 
@@ -80,3 +82,28 @@ def test_mistakes_are_refused_before_any_work(capsys, backtest, options, message
     status, out, err = command(capsys, *backtest, *options.split())
     assert (status, out) == (2, "")
     assert message in err
+
+
+def test_an_error_is_one_inert_line(capsys, backtest):
+    status, _, err = command(capsys, *backtest, "--agent", "buy-and-hold", "--ticker", HOSTILE)
+    assert (status, err.count("\n")) == (2, 1)
+    assert f"no prices for {SPELT_OUT}" in err
+
+
+def test_tables_notices_and_usage_errors_spell_out_a_ticker_alike(capsys, backtest):
+    BARS[["Close"]].assign(symbol=HOSTILE).to_csv("long.csv")
+    arguments = ("--prices", "long.csv", "--ticker", HOSTILE, *WINDOW, "--agent", "buy-and-hold")
+    with warnings.catch_warnings(action="always"):
+        _, table, notice = command(capsys, "backtest", *arguments)
+    with pytest.raises(SystemExit):
+        command(capsys, *backtest, "--agent", "buy-and-hold", HOSTILE)
+    assert all(SPELT_OUT in text for text in (table, notice, capsys.readouterr().err))
+
+
+def test_a_reader_that_stops_early_is_no_error():
+    Path("table.csv").write_text(TABLE_3)
+    program = "import sys; from fincad.cli import main; sys.exit(main(['align', 'table.csv']))"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", program], **pipes) as child:
+        child.stdout.close()
+        assert (child.stderr.read(), child.wait()) == (b"", 141)
