@@ -1,9 +1,11 @@
 """Load a model and its tokenizer onto the best device."""
 
 import sys
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
+import psutil
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import logging
@@ -24,11 +26,15 @@ def load(name: str, device: str | None, dtype: str | None) -> tuple[Any, Any]:
     try:
         # Left unset, trust_remote_code would stop and ask at the terminal.
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        if target.type == "cpu":
+            _check_fits(name, config, dtype)
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         model: Any = AutoModelForCausalLM.from_pretrained(
             name, config=config, dtype=_DTYPES[dtype], trust_remote_code=False
         )
         return model.to(target), tokenizer
+    except FinCADError:
+        raise
     except Exception as error:  # Each file format and each hub failure has a class of its own.
         if is_out_of_memory(error):
             raise OutOfMemoryError(
@@ -38,6 +44,22 @@ def load(name: str, device: str | None, dtype: str | None) -> tuple[Any, Any]:
         if not Path(name).is_dir():
             reason = f"it is not a folder, and as a Hugging Face id: {reason}"
         raise FinCADError(f"cannot load the model {name}: {reason}") from error
+
+
+def _check_fits(name: str, config: Any, dtype: str) -> None:
+    """Refuse before the download: short of memory, the system kills a process without a word."""
+    if getattr(config, "quantization_config", None):
+        return
+    with torch.device("meta"):
+        outline = AutoModelForCausalLM.from_config(deepcopy(config), trust_remote_code=False)
+    needed = outline.num_parameters() * _DTYPES[dtype].itemsize
+    free = psutil.virtual_memory().available + psutil.swap_memory().free
+    if needed > free:
+        halved = ", or the dtype bfloat16" if dtype == "float32" else ""
+        raise OutOfMemoryError(
+            f"{name} needs {needed / 2**30:,.1f} GiB of memory as {dtype}, and "
+            f"{free / 2**30:,.1f} GiB are free: use a smaller model{halved}"
+        )
 
 
 def _device(name: str | None) -> torch.device:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from transformers import AutoConfig
 
 from fincad import SEED_INSTRUCTION, FinCAD, FinCADError, FinCADWarning
 from fincad.engine.sampling import choose, random_stream
@@ -172,6 +173,13 @@ def test_an_over_long_prompt_is_refused(tiny):
 def test_bad_loading_options_are_named(tiny_folder, arguments, message):
     with pytest.raises(FinCADError, match=message):
         FinCAD.from_pretrained(tiny_folder, **arguments)
+
+
+def test_a_model_larger_than_memory_is_refused_before_its_weights_are_read(tmp_path):
+    config = AutoConfig.for_model("llama", intermediate_size=1 << 30, num_hidden_layers=1)
+    config.save_pretrained(tmp_path)
+    with pytest.raises(FinCADError, match=r"needs 49,153\.2 GiB of memory as float32.*bfloat16"):
+        FinCAD.from_pretrained(tmp_path, device="cpu")
 
 
 def test_a_missing_model_is_named(tmp_path):

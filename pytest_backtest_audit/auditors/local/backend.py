@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 ADAPTIVE_CAP = 0.5  # higher strengths cost reasoning: the FinCAD paper's Table 5
 _CONTEXT_TOKENS = 8192
-_LIBRARIES = ("torch", "transformers", "llguidance", "pydantic")
+_LIBRARIES = ("torch", "transformers", "llguidance", "psutil", "pydantic")
 _SAMPLE_BYTES = 1 << 16
 
 # A small model repeats itself without end unless the schema makes it stop.
