@@ -33,7 +33,7 @@ def planted_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def planted_prices(tmp_path_factory):
     """Prices that move 10% in each memorised quarter, the way that the model remembers."""
-    days = pd.bdate_range("2008-01-01", "2013-05-31", name="date")
+    days = pd.bdate_range("2008-03-01", "2013-05-31", name="date")
     closes = pd.DataFrame(100.0, index=days, columns=planted.TICKERS)
     for (ticker, date), up in planted.OUTCOMES.items():
         closes.loc[pd.Timestamp(date) + pd.Timedelta(days=30) :, ticker] *= 1.1 if up else 0.9

@@ -12,7 +12,7 @@ from fincad import SEED_INSTRUCTION
 from fincad.discovery.examples import quarter_ends
 from fincad.prompts import LABEL_TASK, branch_text, probe_text
 from fincad.strength import CALIBRATION_DATES
-from tests.fincad.training import train
+from tests.fincad.training import train, train_tokenizer
 
 TICKERS = ("ZORB", "QUIX", "VLAM")
 SYSTEM, TASK = "You are an analyst.", LABEL_TASK
@@ -53,7 +53,8 @@ def train_planted(folder):
             (branch_text(SYSTEM, *subject, TASK, news), _odds(LEAK * memory + evidence))
             for news, evidence in NEWS.items()
         ]
-    return train(lessons, folder, steps=900)
+    tokenizer = train_tokenizer(lessons, r"-?\d+|[A-Z]{3,}| ?\b(?:up|down)\b")
+    return train(lessons, tokenizer, folder, steps=900)
 
 
 def _odds(logit):

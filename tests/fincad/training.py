@@ -9,12 +9,12 @@ from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 END = "<end>"
 
 
-def train_tokenizer(texts):
-    """Byte-level BPE in which fixed wording becomes one token, so that prompts are short."""
+def train_tokenizer(lessons, pieces):
+    """Byte-level BPE that splits at `pieces` alone, so fixed wording becomes one token."""
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
         [
-            pre_tokenizers.Split(Regex(r"-?\d+|[A-Z]{3,}| ?\b(?:up|down)\b"), "isolated"),
+            pre_tokenizers.Split(Regex(pieces), "isolated"),
             pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
         ]
     )
@@ -25,13 +25,13 @@ def train_tokenizer(texts):
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
+    texts = (text for prompt, answers in lessons for text in (prompt, *answers))
     tokenizer.train_from_iterator(texts, trainer)
     return PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token=END)
 
 
-def train(lessons, folder, *, steps=600, batch_size=48, seed=0):
+def train(lessons, tokenizer, folder, *, steps, batch_size=48, seed=0):
     """Save to `folder` a model taught `lessons`: (prompt, {completion: probability}) pairs."""
-    tokenizer = train_tokenizer(text for prompt, answers in lessons for text in (prompt, *answers))
     torch.manual_seed(seed)
     config = LlamaConfig(
         vocab_size=len(tokenizer),
