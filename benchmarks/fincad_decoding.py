@@ -13,6 +13,7 @@ from collections.abc import Callable
 
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, Qwen2Config
+from transformers.utils import logging
 
 from fincad import SEED_INSTRUCTION, FinCAD, FinCADWarning
 from fincad.engine.text import Codec
@@ -21,6 +22,9 @@ from fincad.prompts import probe_text
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CONTEXT, SHARED, PRIOR = 600, 250, 200
 STRENGTH = 1.0
+# One thread's CPU time is its wall time, less whatever other processes took from it.
+ONE_CORE = torch.get_num_threads() == 1 and not torch.cuda.is_available()
+CLOCK = time.process_time if ONE_CORE else time.perf_counter
 
 
 def baseline_decision(model, context: list[int], prior: list[int], new_tokens: int) -> list[int]:
@@ -47,10 +51,10 @@ def baseline_probe(model, tokenizer, labels: list[int], entity: str, date: datet
 
 def seconds(work: Callable[[], object]) -> float:
     """Every `work` reads its result back, which waits for the GPU."""
-    start = time.perf_counter()
+    start = CLOCK()
     with torch.inference_mode():
         work()
-    return time.perf_counter() - start
+    return CLOCK() - start
 
 
 class Workload:
@@ -168,12 +172,12 @@ def main() -> None:
     parser.add_argument("--no-graphs", action="store_true")
     options = parser.parse_args()
     warnings.simplefilter("ignore", FinCADWarning)
+    logging.disable_progress_bar()
     cad = build(options)
     rows, new_tokens = (32, 48) if options.case == "7b" else (16, 30)
     rows = options.rows or rows
-    print(
-        f"{options.case} on {options.device}, {cad.model.dtype}, {torch.get_num_threads()} threads"
-    )
+    method = "one thread, CPU time" if ONE_CORE else f"{torch.get_num_threads()} threads"
+    print(f"{options.case} on {options.device}, {cad.model.dtype}, {method}")
     print(f"{'time for one':<26}{'baseline':>13}{'FinCAD':>13}{'ratio':>9}")
     report(f"decision, {rows} at once", decisions(cad, rows, new_tokens, options.rounds))
     report(f"probe, {rows} at once", probes(cad, rows, options.rounds))
