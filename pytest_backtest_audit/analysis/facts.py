@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from typing import TYPE_CHECKING, NamedTuple
@@ -120,6 +121,11 @@ class Series:
 
     def overlaps(self, other: Series) -> bool:
         return self is other or self.parent is other or other.parent is self
+
+
+def oldest(series: Iterable[Series]) -> Series:
+    """The same one on every run, whatever the order of a set."""
+    return min(series, key=lambda each: each.symbol.serial)
 
 
 class Split(NamedTuple):

@@ -67,9 +67,13 @@ def all_marks(a: tuple[Mark, ...], b: tuple[Mark, ...]) -> tuple[Mark, ...]:
     for mark in b:
         node = mark.trail[0].node
         for other in a:
-            if other.trail[0].node is node and other.taint is mark.taint:
-                if other.rows.same_as(mark.rows) and other.roots == mark.roots:
-                    break
+            if (
+                other.trail[0].node is node
+                and other.taint is mark.taint
+                and other.rows.same_as(mark.rows)
+                and other.roots == mark.roots
+            ):
+                break
         else:
             merged.append(mark)
     if len(merged) > MOST_MARKS:

@@ -332,6 +332,11 @@ def facts_of(value: Value | None, depth: int = 0) -> Facts:
     return NOTHING
 
 
+def own_facts(value: Value | None) -> Facts:
+    """Of a table, what is known of it apart from its named columns."""
+    return value.facts if isinstance(value, Data) else facts_of(value)
+
+
 def _alike(parts: list[Facts], context: Facts) -> Facts:
     parts = [part for part in parts if part.reach or part.marks or part.kind is not Kind.PLAIN]
     total = parts[0] if parts else NOTHING

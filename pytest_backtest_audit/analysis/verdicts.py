@@ -23,11 +23,11 @@ def findings_from(ledger: Ledger) -> list[Finding]:
             key = (rule.flaw, verdict.trail[0].node)
             if key not in best or _confidence(rule, verdict) > _confidence(*best[key]):
                 best[key] = rule, verdict
-    by_line: dict[object, Finding] = {}
+    by_line: dict[tuple[str, int, int, str], Finding] = {}
     for finding in sorted((_finding(*pair) for pair in best.values()), key=lambda f: -f.confidence):
         origin = finding.evidence[0]
         by_line.setdefault((origin.path, origin.cell or 0, origin.line, finding.rule), finding)
-    return [by_line[place] for place in sorted(by_line)]  # type: ignore[type-var]
+    return [by_line[place] for place in sorted(by_line)]
 
 
 def _confidence(rule: Rule, verdict: Verdict) -> float:

@@ -17,6 +17,7 @@ from pytest_backtest_audit.analysis.operations import (
     iteration,
     order_book,
     outputs,
+    prices,
     storing,
     timing,
     trades,
@@ -74,7 +75,7 @@ def _augmented(run: Interpreter, node: cst.AugAssign) -> str:
     value = arithmetic.binary(run, op, old, operand)
     if isinstance(value, Data):
         if isinstance(operand, Data) and op in "+-" and not value.facts.quotes:
-            signed = arithmetic.negated(operand.facts) if op == "-" else operand.facts
+            signed = prices.negated(operand.facts) if op == "-" else operand.facts
             value = Data(value.facts._replace(quotes=signed.quotes), value.columns)
         value = _accumulated(run, value, op)
     assign(run, node.target, value, node)

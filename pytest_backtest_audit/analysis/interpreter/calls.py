@@ -61,8 +61,9 @@ def _call(run: Interpreter, node: cst.Call) -> Value:
         else:
             kwargs[UNREAD] = value
     # In a chain of methods, each is cited by its own name.
-    chained = isinstance(node.func, cst.Attribute) and isinstance(node.func.value, cst.Call)
-    run.node = node.func.attr if chained else node  # type: ignore[attr-defined]
+    run.node = node
+    if isinstance(node.func, cst.Attribute) and isinstance(node.func.value, cst.Call):
+        run.node = node.func.attr
     if isinstance(function, External) and function.path == "builtins.super":
         return _super(run)
     return call(run, function, args, kwargs)
@@ -71,8 +72,10 @@ def _call(run: Interpreter, node: cst.Call) -> Value:
 def _callee(run: Interpreter, node: cst.BaseExpression) -> Value:
     if not isinstance(node, cst.Attribute):
         value = run.evaluate(node)
-        undefined = isinstance(value, Data) and value.facts.raw and isinstance(node, cst.Name)
-        return External(f"unknown.{node.value}") if undefined and not value.maker else value  # type: ignore[attr-defined]
+        undefined = isinstance(value, Data) and value.facts.raw and not value.maker
+        return (
+            External(f"unknown.{node.value}") if undefined and isinstance(node, cst.Name) else value
+        )
     owner, name = run.evaluate(node.value), node.attr.value
     run.node = node
     if isinstance(owner, Instance):
@@ -175,7 +178,7 @@ def _enter(
 def _is_abstract(node: cst.FunctionDef | cst.Lambda) -> bool:
     if isinstance(node, cst.Lambda) or len(node.body.body) > 2:
         return False
-    simple = [s for s in syntax.statements([node.body], into_definitions=False)]
+    simple = syntax.statements([node.body], into_definitions=False)
     acts = [s for s in simple if isinstance(s, cst.BaseSmallStatement)]
     return not node.name.value.startswith("__") and all(
         isinstance(s, cst.Raise | cst.Pass)

@@ -89,9 +89,10 @@ def _visit(run: Interpreter, function: Function, owner: Function | Class) -> Non
 
 def _forget_flags(run: Interpreter) -> None:
     for context in run.contexts.values():
-        for name, held in list(context.members.items()) if isinstance(context, Data) else ():
+        members = context.members if isinstance(context, Data) else {}
+        for name, held in list(members.items()):
             if isinstance(held, Const) and (held.value is None or held.value in (0, 1)):
-                context.members[name] = names.widened(held, str(name))  # type: ignore[attr-defined]
+                members[name] = names.widened(held, str(name))
 
 
 def instance_of(run: Interpreter, cls: Class, depth: int = 0) -> Instance:

@@ -20,6 +20,7 @@ from pytest_backtest_audit.analysis.operations import (
     indexing,
     iteration,
     order_book,
+    prices,
     storing,
     text,
     trades,
@@ -149,14 +150,14 @@ def _attribute(run: Interpreter, node: cst.Attribute) -> Value:
 
 
 def key_of(run: Interpreter, node: cst.Subscript) -> Value:
-    parts = []
+    parts: list[Value] = []
     for element in node.slice:
         part = element.slice
         if isinstance(part, cst.Slice):
             bounds = (part.lower, part.upper, part.step)
             parts.append(Slice(*[NONE if b is None else run.evaluate(b) for b in bounds]))
         elif isinstance(part, cst.Index):
-            parts.append(run.evaluate(part.value))  # type: ignore[arg-type]
+            parts.append(run.evaluate(part.value))
     return parts[0] if len(parts) == 1 else indexing.Pair(parts)
 
 
@@ -186,7 +187,7 @@ def _note_exchange(run: Interpreter, node: cst.BinaryOperation, left: Value, rig
     for price, given in sides:
         facts = price.facts if isinstance(price, Data) else NOTHING
         if facts.quotes and facts.rows is None and facts.kind is Kind.PLAIN:
-            quotes = (arithmetic.negated(facts) if buying else facts).quotes
+            quotes = (prices.negated(facts) if buying else facts).quotes
             run.exchange = Exchange(quotes, node, given, run.guard, run.scope)
             return
 

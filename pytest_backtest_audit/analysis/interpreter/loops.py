@@ -77,9 +77,10 @@ def _widen(run: Interpreter, assigned: Iterable[cst.BaseExpression]) -> None:
                 names.bind(run, target.value, unknown(name=target.value))
         elif isinstance(target, cst.Subscript) and isinstance(target.value, cst.Name):
             state = run.scope.slots.get(target.value.value)
-            for key, held in state.named.items() if isinstance(state, Mapping) else ():
+            slots = state.slots if isinstance(state, Mapping) else {}
+            for key, held in list(slots.items()):
                 if isinstance(held, Const) and repr(key)[1:-1] in syntax.dotted(target):
-                    run.heap.write(state.slots, key, names.widened(held, "k"))  # type: ignore[union-attr]
+                    run.heap.write(slots, key, names.widened(held, "k"))
 
 
 def _tried(run: Interpreter, loop: Loop, value: Value) -> Value:
@@ -195,9 +196,9 @@ def _for(run: Interpreter, node: cst.For) -> str:
         lambda: run.execute([node.body]),
         lambda: [target for target, _ in syntax.targets([node.body])],
     )
-    if node.orelse is not None:
+    if (orelse := node.orelse) is not None:
         # It runs only when no `break` did, so it cannot undo what the loop found.
-        return branch(run, NOTHING, lambda: run.execute([node.orelse]), lambda: "")  # type: ignore[list-item]
+        return branch(run, NOTHING, lambda: run.execute([orelse]), lambda: "")
     return ""
 
 

@@ -57,7 +57,7 @@ class Machine(Interpreter):
     def takes_series(self, function: Value) -> bool:
         bound = 0
         if isinstance(function, Partial):
-            function, bound = function.function, len(function.args)
+            bound, function = len(function.args), function.function
         if isinstance(function, External):
             return function.path.endswith(("zscore", "mean", "std", "sum", "max", "min"))
         return isinstance(function, Function) and syntax.uses_as_series(function.node, bound)

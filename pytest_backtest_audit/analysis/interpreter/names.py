@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import libcst as cst
 
@@ -133,7 +133,7 @@ def _load(run: Interpreter, wanted: Imported) -> Value | None:
         if source is None:
             return External(wanted.module, importer)
         scope = module_scope(run, source)
-        return scope and Module(scope, wanted.module, importer)
+        return Module(scope, wanted.module, importer) if scope else None
     dotted = ".".join(filter(None, (wanted.module, wanted.name)))
     submodule = run.project.resolve(importer, dotted, level)
     if source is not None and (scope := module_scope(run, source)):
@@ -160,7 +160,7 @@ def module_scope(run: Interpreter, source: Source, name: str = "imported") -> Sc
             run.execute([statement])
         return scope
     ledger = run.ledger
-    records = (
+    records: tuple[list[Any], ...] = (
         ledger.decisions,
         ledger.validations,
         ledger.sightings,
@@ -218,10 +218,13 @@ def _of_instance(run: Interpreter, instance: Instance, name: str) -> Value:
     ):
         held = Data(Facts(Kind.INDEX, number=Linear.fresh(name, Role.CLOCK)))
         run.heap.write(instance.slots, name, held)
-    elif isinstance(held, Const) and name in run.changing_attributes:
-        if run.repeating or (run.uncalled and not run.constructing):
-            held = widened(held, name, counts=run.changing_attributes[name] and run.uncalled)
-            run.heap.write(instance.slots, name, held)
+    elif (
+        isinstance(held, Const)
+        and name in run.changing_attributes
+        and (run.repeating or (run.uncalled and not run.constructing))
+    ):
+        held = widened(held, name, counts=run.changing_attributes[name] and run.uncalled)
+        run.heap.write(instance.slots, name, held)
     return influenced(held, instance.facts) if isinstance(held, Const | Data) else held
 
 

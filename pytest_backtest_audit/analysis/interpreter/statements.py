@@ -84,8 +84,7 @@ def _outer(run: Interpreter, node: cst.Global | cst.Nonlocal) -> str:
 
 @executes(cst.Del)
 def _delete(run: Interpreter, node: cst.Del) -> str:
-    many = isinstance(node.target, cst.Tuple | cst.List)
-    for target in [e.value for e in node.target.elements] if many else [node.target]:  # type: ignore[union-attr]
+    for target in syntax.leaves(node.target):
         if isinstance(target, cst.Subscript):
             slots = getattr(run.evaluate(target.value), "slots", {})
             run.heap.delete(slots, indexing.key_of(key_of(run, target)))
@@ -240,7 +239,7 @@ def _function(run: Interpreter, node: cst.FunctionDef) -> str:
     if "setter" in decorators or "overload" in decorators:
         return ""
     in_class = run.scope.is_class
-    function = Function(node, run.scope.parent if in_class else run.scope, decorators)  # type: ignore[arg-type]
+    function = Function(node, (run.scope.parent if in_class else None) or run.scope, decorators)
     names.bind(run, node.name.value, function)
     if not in_class:
         run.defined.append(function)

@@ -26,10 +26,10 @@ def statements(body: Iterable[cst.CSTNode], *, into_definitions: bool) -> Iterat
                 stack.extend(block)
 
 
-def _leaves(target: cst.BaseExpression) -> Iterator[cst.BaseExpression]:
+def leaves(target: cst.BaseExpression) -> Iterator[cst.BaseExpression]:
     if isinstance(target, cst.Tuple | cst.List):
         for element in target.elements:
-            yield from _leaves(element.value)
+            yield from leaves(element.value)
     else:
         yield target
 
@@ -39,7 +39,7 @@ def targets(body: Iterable[cst.CSTNode]) -> Iterator[tuple[cst.BaseExpression, b
     for node in statements(body, into_definitions=False):
         if isinstance(node, cst.Assign):
             for assigned in node.targets:
-                for leaf in _leaves(assigned.target):
+                for leaf in leaves(assigned.target):
                     yield leaf, is_self_update(leaf, node.value)
         elif isinstance(node, cst.AugAssign | cst.AnnAssign):
             yield node.target, isinstance(node, cst.AugAssign)
@@ -49,9 +49,9 @@ def reassigned_attributes(body: Iterable[cst.CSTNode]) -> dict[str, bool]:
     """Attributes that change after construction, and whether they count up."""
     changing: dict[str, bool] = {}
     for node in statements(body, into_definitions=True):
-        is_method = isinstance(node, cst.FunctionDef) and not node.name.value.endswith("init__")
-        if is_method or isinstance(node, cst.For | cst.While):
-            for target, updates in targets([node.body]):  # type: ignore[attr-defined]
+        constructs = isinstance(node, cst.FunctionDef) and node.name.value.endswith("init__")
+        if isinstance(node, cst.FunctionDef | cst.For | cst.While) and not constructs:
+            for target, updates in targets([node.body]):
                 if isinstance(target, cst.Attribute):
                     name = target.attr.value
                     changing[name] = changing.get(name, False) or updates
@@ -94,13 +94,6 @@ def same_expression(a: cst.BaseExpression, b: cst.BaseExpression) -> bool:
     return type(a) is type(b) and dotted(a) == dotted(b) != ""
 
 
-def is_generator(function: cst.FunctionDef) -> bool:
-    return any(
-        isinstance(getattr(node, "value", None), cst.Yield)
-        for node in statements([function.body], into_definitions=False)
-    )
-
-
 _SERIES_METHODS = frozenset(
     [
         "mean",
@@ -132,11 +125,15 @@ def uses_as_series(function: cst.FunctionDef | cst.Lambda, place: int) -> bool:
     params = function.params.params
     if place >= len(params):
         return False
-    name, stack = params[place].name.value, [function.body]
+    name = params[place].name.value
+    stack: list[cst.CSTNode] = [function.body]
     while stack:
         node = stack.pop()
-        if isinstance(node, cst.Attribute) and node.attr.value in _SERIES_METHODS:
-            if dotted(node.value).partition(".")[0] == name:
-                return True
-        stack.extend(node.children)  # type: ignore[arg-type]
+        if (
+            isinstance(node, cst.Attribute)
+            and node.attr.value in _SERIES_METHODS
+            and dotted(node.value).partition(".")[0] == name
+        ):
+            return True
+        stack.extend(node.children)
     return False

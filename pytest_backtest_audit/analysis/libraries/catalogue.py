@@ -8,10 +8,17 @@ from pytest_backtest_audit.analysis.libraries import (  # noqa: F401
     language_models,
     market_data,
     numpy_arrays,
+    numpy_reductions,
+    numpy_time,
     pandas_frames,
     pandas_groups,
+    pandas_joins,
+    pandas_rows,
+    pandas_time,
+    pandas_windows,
     polars_frames,
     python,
+    standard_library,
     statistics,
 )
 from pytest_backtest_audit.analysis.libraries.engines import (  # noqa: F401

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint, unknown_rows
 from pytest_backtest_audit.analysis.heap import element, join
+from pytest_backtest_audit.analysis.libraries.pandas_rows import labelled_rows
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, call_method, method
 from pytest_backtest_audit.analysis.linear import Linear
 from pytest_backtest_audit.analysis.merging import blend
 from pytest_backtest_audit.analysis.operations import (
+    arithmetic,
     comparison,
     indexing,
     iteration,
@@ -90,11 +92,10 @@ def _index(call: Call) -> Value:
 
 @method("difference intersection union", of=Items)
 def _set_operation(call: Call) -> Value:
-    from pytest_backtest_audit.analysis.operations.arithmetic import binary
 
     other = call.arg(1)
     op = {"difference": "-", "union": "|"}.get(call.name, "&")
-    return binary(
+    return arithmetic.binary(
         call.run,
         op,
         call.args[0],
@@ -164,7 +165,7 @@ def _setdefault(call: Call) -> Value:
 
 
 @method("pop", of=Mapping)
-def _pop(call: Call) -> Value:
+def _pop(call: Call) -> Value | None:
     value = _get(call)
     call.run.heap.delete(_mapping(call).slots, indexing.key_of(call.arg(1) or NONE))
     return value
@@ -173,7 +174,8 @@ def _pop(call: Call) -> Value:
 @method("update", of=Mapping)
 def _update(call: Call) -> Value:
     mapping, other = _mapping(call), call.arg(1)
-    added = {**other.slots, **call.kwargs} if isinstance(other, Mapping) else {**call.kwargs}
+    added = dict(other.slots) if isinstance(other, Mapping) else {}
+    added.update(call.kwargs.items())
     if other is not None and not isinstance(other, Mapping):
         added |= {REST: other, KEYS: Data(NOTHING)}
     for key, value in added.items():
@@ -197,9 +199,8 @@ def _view(call: Call) -> Value:
 
 
 @method("items iteritems keys values")
-def _entries(call: Call) -> Value:
+def _entries(call: Call) -> Value | None:
     """Of a series, a table or an unknown dict."""
-    from pytest_backtest_audit.analysis.libraries.pandas_frames import labelled_rows
 
     data = call.data
     facts = data.facts

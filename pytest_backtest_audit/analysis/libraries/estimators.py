@@ -80,7 +80,7 @@ def _dataset(call: Call) -> Value:
 
 def _stopping_rows(call: Call, model: Data) -> Facts | None:
     """The rows that decide when training stops."""
-    options = {**model.members, **call.kwargs}
+    options = dict([*model.members.items(), *call.kwargs.items()])
     stops = any("early_stopping" in str(name) and not is_none(v) for name, v in options.items())
     callbacks = members_of(call.kwargs.get("callbacks"))
     stops |= any(_is(c, ("early_stopping", "EarlyStopping", "ModelCheckpoint")) for c in callbacks)

@@ -15,35 +15,29 @@ from pytest_backtest_audit.analysis.facts import (
     Trait,
     unknown_rows,
 )
-from pytest_backtest_audit.analysis.libraries.python import drawn_at_random, row_count
+from pytest_backtest_audit.analysis.libraries.python import row_count
+from pytest_backtest_audit.analysis.libraries.standard_library import drawn_at_random
 from pytest_backtest_audit.analysis.libraries.table import (
     Call,
-    crosswise,
     function,
-    item_getter,
     method,
     operation,
     prop,
     replace,
 )
-from pytest_backtest_audit.analysis.linear import LENGTH, ONE, THIS_ROW, WIDTH, ZERO, Linear, Role
+from pytest_backtest_audit.analysis.linear import LENGTH, THIS_ROW, WIDTH, ZERO, Linear, Role
 from pytest_backtest_audit.analysis.merging import (
     blend,
     derived,
     either,
     informed,
-    only_marks,
 )
 from pytest_backtest_audit.analysis.operations import (
     arithmetic,
     comparison,
     dates,
-    learning,
-    reducing,
-    selection,
     storing,
     tables,
-    timing,
     trades,
     vocabulary,
 )
@@ -84,24 +78,22 @@ _TESTS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<=", "eq": "==", "ne": "!="}
 
 
 @function("numpy math torch")
-def _elementwise(call: Call) -> Value:
+def _elementwise(call: Call) -> Value | None:
     if "random" in call.path:
         return _simulated(call)
     held = constant(call.arg(0))
     if call.name == "sqrt" and isinstance(held, int | float) and held >= 0:
         return Const(math.sqrt(held))
-    for value in call.args[:1]:
-        use(facts_of(value)) if call.name not in ("sqrt", "power", "pow") else None
+    if call.name not in ("sqrt", "power", "pow"):
+        use(facts_of(call.arg(0)))
     inputs = call.inputs()
     return Data(
         derived(inputs, inputs.kind if inputs.kind in (Kind.SCORE, Kind.PVALUE) else Kind.PLAIN)
     )
 
 
-@method(
-    "normal standard_normal uniform integers choice random permutation shuffle lognormal standard_t",
-    of="numpy",
-)
+@method("normal standard_normal standard_t lognormal uniform integers random", of="numpy")
+@method("choice permutation shuffle", of="numpy")
 def _simulated(call: Call) -> Value:
     """Random numbers are simulated market data if there are many, else a drawn parameter."""
 
@@ -301,17 +293,24 @@ def chosen_by(run: Run, condition: Value, chosen: Value, other: Value) -> Value:
 
 @function("numpy", "where")
 def _where(call: Call) -> Value:
-    return chosen_by(call.run, *call.args) if len(call.args) == 3 else _nonzero(call, wrapped=True)
+    return (
+        chosen_by(call.run, *call.args)
+        if len(call.args) == 3
+        else Items([_positions(call.data.facts)])
+    )
 
 
 @operation("flatnonzero nonzero argwhere")
-def _nonzero(call: Call, wrapped: bool = False) -> Value:
-    facts = call.data.facts
-    rows = facts.rows
-    where = derived(facts, Kind.INDEX if rows is not None else Kind.NAME)
-    if rows is not None:
-        where = where._replace(number=THIS_ROW - rows.first, sparse=not facts.reach)
-    return Items([Data(where)]) if wrapped or call.name == "nonzero" else Data(where)
+def _nonzero(call: Call) -> Value:
+    found = _positions(call.data.facts)
+    return Items([found]) if call.name == "nonzero" else found
+
+
+def _positions(mask: Facts) -> Data:
+    if mask.rows is None:
+        return Data(derived(mask, Kind.NAME))
+    where = derived(mask, Kind.INDEX)
+    return Data(where._replace(number=THIS_ROW - mask.rows.first, sparse=not mask.reach))
 
 
 @function("numpy", "select")
@@ -350,236 +349,3 @@ def _presence(call: Call) -> Value:
     reach = tuple([r for r in facts.reach if r.cause is Cause.WINDOW])
     trait = Trait.PRESENT if present else Trait.MISSING
     return Data(Facts(Kind.PRESENCE, reach, last, facts.rows, facts.roots, trait=trait))
-
-
-@operation("mean nanmean average std nanstd var nanvar median nanmedian sum nansum prod nanprod")
-@operation("min max nanmin nanmax amin amax ptp any all")
-@method("product skew kurt kurtosis sem mad count nunique n_unique mode describe value_counts")
-def _statistic(call: Call) -> Value:
-    return reduced(call, crosswise(call, 1))
-
-
-@operation("quantile nanquantile percentile nanpercentile")
-def _quantile(call: Call) -> Value:
-    return reduced(call, crosswise(call, 2))
-
-
-def reduced(call: Call, across: bool) -> Value:
-    run, data = call.run, call.data
-    listed = (
-        call.args
-        and isinstance(call.args[0], Items)
-        and call.args[0].contents.presence.rows is None
-    )
-    if listed and call.name in reducing.EXTREMES and not facts_of(data).marked(Taint.SCORE):
-        return arithmetic.extreme(run, call.name[-3:], list(members_of(call.args[0])))
-    if across or listed:
-        if call.name in reducing.EXTREMES and len(data.slots) > 1 and not data.facts.reach:
-            return arithmetic.extreme(run, call.name[-3:], [Data(f) for f in data.columns.values()])
-        return Data(reducing.across(run, facts_of(data), call.name))
-    return call.each(lambda facts: reducing.statistic(run, facts, call.name))
-
-
-@operation("cov corr corrcoef corrwith autocorr histogram")
-@function("numpy", "norm svd eig eigh")
-def _joint_statistic(call: Call) -> Value:
-    inputs = call.inputs()
-    use(call.data.facts)
-    if crosswise(call):
-        return Data(reducing.across(call.run, derived(inputs), call.name))
-    kind = Kind.RETURN if timing.lead(inputs) or call.name != "cov" else Kind.PLAIN
-    return Data(reducing.statistic(call.run, derived(inputs, kind), call.name))
-
-
-@function("numpy", "polyfit lstsq")
-@function("scipy", "linregress lstsq theilslopes")
-def _regression(call: Call) -> Value:
-    x, y = facts_of(call.arg(0, "x")), facts_of(call.arg(1, "y"))
-    return Data(learning.regression(call.run, x, y))
-
-
-@operation("argmax argmin nanargmax nanargmin")
-@method("idxmax idxmin arg_max arg_min")
-def _best(call: Call) -> Value:
-    facts = facts_of(call.data)
-    if facts.rows is None:
-        return Data(selection.winner(call.run, facts))
-    if crosswise(call, 1) or facts.grouping is not None:
-        return Data(derived(facts, Kind.POSITION)._replace(grouping=None))
-    found = reducing.over_time(call.run, derived(facts), call.name if facts.quotes else "argmax")
-    kind = Kind.DATE if call.name.startswith("idx") else Kind.INDEX
-    offset = Linear.fresh("several") + (facts.rows.first if kind is Kind.DATE else 0)
-    return Data(Facts(kind, marks=found.marks, number=offset))
-
-
-@operation("argsort")
-@function("numpy", "sort")
-@function("scipy", "rankdata")
-def _order(call: Call) -> Value:
-    facts = facts_of(call.data)
-    if facts.rows is None:
-        return Data(derived(selection.rank(call.run, facts), Kind.NAME))
-    if facts.kind is Kind.DATE:
-        return call.data
-    if crosswise(call, 1) or call.option(None, "axis") == -1:
-        return Data(derived(facts))
-    ranks = reducing.ranked(call.run, facts, call.name)
-    return Data(
-        ranks
-        if call.name == "rankdata" or not facts.rows.moving
-        else derived(ranks)._replace(rows=unknown_rows())
-    )
-
-
-@operation("unique")
-def _unique(call: Call) -> Value:
-    facts = call.data.facts
-    if facts.kind in (Kind.DATE, Kind.NAME):
-        return call.data
-    return Data(Facts(Kind.NAME, marks=only_marks(facts, *selection.INHERITED).marks))
-
-
-@operation("cumsum nancumsum cumprod nancumprod")
-@method("cummax cummin cum_sum cum_prod cum_max cum_min cum_count cumcount")
-@function("numpy", "accumulate")
-def _running(call: Call) -> Value:
-    how = "prod" if "prod" in call.name else "sum" if "sum" in call.name else "max"
-    if "count" in call.name:
-        return Data(Facts(rows=call.data.facts.rows))
-    return call.each(lambda facts: reducing.accumulate(call.run, facts, how))
-
-
-@function("numpy", "diff ediff1d")
-def _difference(call: Call) -> Value:
-    padded = "prepend" in call.kwargs or "to_begin" in call.kwargs
-
-    def difference(facts: Facts) -> Facts:
-        changes = arithmetic.change(call.run, facts, ONE, relative=False)
-        if not padded and ("append" in call.kwargs or "to_end" in call.kwargs):
-            return timing.shift(call.run, changes, Linear(-1))
-        rows = changes.rows
-        return (
-            changes
-            if padded or rows is None
-            else changes._replace(rows=rows._replace(first=rows.first + 1))
-        )
-
-    return call.each(difference)
-
-
-@function("numpy", "roll")
-def _roll(call: Call) -> Value:
-    if crosswise(call, 2):
-        return call.data
-    return call.each(lambda facts: timing.shift(call.run, facts, call.size(1, "shift")))
-
-
-@function("numpy", "flip flipud")
-@method("reverse")
-def _flip(call: Call) -> Value:
-    return call.data if crosswise(call, 1) else call.each(partial(timing.turned, call.run))
-
-
-@function("numpy", "gradient")
-def _gradient(call: Call) -> Value:
-    return call.each(lambda facts: timing.read_ahead(call.run, facts, ONE, Cause.WINDOW))
-
-
-@function("numpy scipy", "convolve fftconvolve")
-def _convolve(call: Call) -> Value:
-    mode = call.option(2, "mode")
-    if mode == "valid" and (rows := call.data.facts.rows) is not None:
-        lost = Linear.fresh("the kernel's length")
-        return Data(derived(call.data.facts)._replace(rows=rows._replace(first=rows.first + lost)))
-    if mode != "same":
-        return Data(derived(call.data.facts)._replace(rows=unknown_rows(), reach=()))
-    return call.each(lambda f: timing.windowed(call.run, f, Linear.fresh("window"), centred=True))
-
-
-@function("numpy", "sliding_window_view")
-def _sliding(call: Call) -> Value:
-    size = call.size(1, "window_shape")
-
-    def windows(facts: Facts) -> Facts:
-        rows = facts.rows and facts.rows._replace(first=facts.rows.first + size - 1)
-        return derived(facts)._replace(rows=rows)
-
-    return call.each(windows)
-
-
-@function("numpy", "interp")
-def _interpolate(call: Call) -> Value:
-    known = facts_of(call.arg(2, "fp"))
-    label = "origin: interpolation leans on the next known value"
-    between = timing.hindsight(call.run, derived(known), Taint.BACKFILL, label)
-    return Data(blend(between, facts_of(call.arg(0, "x"))))
-
-
-@function("numpy", "concatenate vstack append hstack insert pad")
-def _concatenate(call: Call) -> Value:
-    parts = list(call.args[:2] if call.name == "append" else members_of(call.arg(0)))
-    if crosswise(call) or (call.name == "hstack" and not _pads_one(parts)):
-        return _column_stack(call)
-    if call.name == "pad":
-        before, *after = [constant(width) for width in members_of(call.arg(1, "pad_width"))] or [1]
-        if after and 0 in (before, after[0]):
-            return end_to_end(call.run, [call.data, NONE] if before == 0 else [NONE, call.data])
-    if call.name in ("insert", "pad"):
-        return _unplaced(call.data)
-    return end_to_end(call.run, parts)
-
-
-def _pads_one(parts: list[Value]) -> bool:
-    return len(parts) == 2 and sum(bool(facts_of(part).reach) for part in parts) == 1
-
-
-@item_getter("numpy.r_")
-def _row_wise(run: Run, key: Value) -> Value:
-    return end_to_end(run, list(members_of(key)))
-
-
-def end_to_end(run: Run, parts: list[Value]) -> Data:
-    arrays = [tables.as_data(part) for part in parts]
-    timed = [array for array in arrays if array.facts.rows is not None and array.facts.reach]
-    if len(timed) != 1 or len(arrays) > 2:
-        return tables.stacked(arrays)
-    rows = timed[0].facts.rows
-    if len(arrays) == 1 or rows is None:
-        return timed[0]
-    # Padding one end of a shortened array moves it to the other end of the rows.
-    padded_first = arrays[0] is not timed[0]
-    bars = ALL_ROWS.stop - rows.stop if padded_first else rows.first * -1
-    if bars.sign is None or bars.has(Role.LENGTH):
-        return _unplaced(timed[0])
-    return timed[0].map(lambda facts: timing.shift(run, facts._replace(rows=ALL_ROWS), bars))
-
-
-def _unplaced(array: Data) -> Data:
-    if array.facts.rows is not None and array.facts.rows.moving:
-        return array
-    return array.map(
-        lambda facts: timing.retimed(facts, lambda t: t + Linear.fresh("k", Role.UNKNOWN))
-    )
-
-
-@function("numpy", "column_stack stack dstack")
-def _column_stack(call: Call) -> Value:
-    listed = call.arg(0)
-    if isinstance(listed, Items) and not listed.contents.more:
-        return tables.from_columns(enumerate(listed.contents.items))
-    return call.data.map(partial(tables.windows_as_rows, call.run))
-
-
-@function("numpy", "digitize")
-@function("pandas", "cut")
-def _bins(call: Call) -> Value:
-    edges = call.arg(1, "bins")
-    if isinstance(constant(edges), int):
-        return call.each(lambda facts: reducing.ranked(call.run, facts, "cut", Kind.POSITION))
-    return Data(derived(call.inputs(), Kind.POSITION))
-
-
-@function("numpy", "fft rfft")
-def _spectrum(call: Call) -> Value:
-    label = "origin: a Fourier transform mixes every row into every other"
-    return call.each(lambda f: timing.hindsight(call.run, derived(f), Taint.SMOOTHED, label))

@@ -1,4 +1,4 @@
-"""pandas: building tables, picking rows and columns, and moving through time."""
+"""pandas: building tables, and their columns and labels."""
 
 from __future__ import annotations
 
@@ -9,15 +9,14 @@ from pytest_backtest_audit.analysis.facts import (
     NOTHING,
     Facts,
     Field,
+    Grouping,
     Kind,
-    Mark,
     Taint,
     Trait,
     unknown_rows,
 )
 from pytest_backtest_audit.analysis.libraries.table import (
     Call,
-    crosswise,
     function,
     method,
     prop,
@@ -27,7 +26,6 @@ from pytest_backtest_audit.analysis.libraries.table import (
 from pytest_backtest_audit.analysis.linear import END, ROW, THIS_ROW, Linear, Role
 from pytest_backtest_audit.analysis.merging import (
     blend,
-    blend_all,
     derived,
     either,
     informed,
@@ -35,13 +33,8 @@ from pytest_backtest_audit.analysis.merging import (
     with_marks,
 )
 from pytest_backtest_audit.analysis.operations import (
-    arithmetic,
-    comparison,
-    dates,
     indexing,
-    iteration,
     outputs,
-    reducing,
     selection,
     storing,
     tables,
@@ -58,17 +51,12 @@ from pytest_backtest_audit.analysis.values import (
     Items,
     Mapping,
     Partial,
-    Slice,
     Value,
     constant,
     facts_of,
-    influenced,
-    is_none,
     members_of,
     text_of,
 )
-
-_DATE_BOUND = re.compile(r"""([<>]=?)\s*["'](\d{4}[-\d]*)["']""")
 
 
 @function("pandas polars", "DataFrame Series from_dict from_records from_pandas")
@@ -215,7 +203,8 @@ def _stack(call: Call) -> Value:
 def _pivot(call: Call) -> Value:
     data, name = call.data, call.option(None, "values")
     index = call.option(None, "index")
-    note_time_axis(data.facts) if isinstance(index, str) and vocabulary.is_date(index) else None
+    if isinstance(index, str) and vocabulary.is_date(index):
+        note_time_axis(data.facts)
     values = Data(column(call.run, data, name)) if isinstance(name, str) else data
     return _stamped(values, column(call.run, data, index)) if isinstance(index, str) else values
 
@@ -271,29 +260,6 @@ def _pipe(call: Call) -> Value | None:
     return call.run.call(call.args[1], [call.args[0], *call.args[2:]], call.kwargs)
 
 
-@method("drop")
-def _drop(call: Call) -> Value:
-    data, labels = call.data, call.arg(1, "labels", "index")
-    names = call.kwargs.get("columns")
-    textual = all(text_of(v) and not dates.literal(v) for v in members_of(labels))
-    if names is not None or crosswise(call, 2) or textual:
-        dropped = names or labels
-        picked = tables.picking(facts_of(dropped))
-        remaining = tables.without_columns(data, tables.column_names(dropped))
-        return remaining.map(lambda facts: informed(facts, picked))
-    rows = facts_of(labels)
-    worst = rows.trait is Trait.WORST_ROWS
-    if worst or (rows.selects is not None and not rows.selects.moving):
-        what = "the worst periods are" if worst else "a span of typed dates is"
-        step = call.run.step(f"origin: {what} cut out")
-        return data.map(lambda facts: with_marks(facts, Mark(Taint.EXCLUDED_DATES, (step,))))
-    if rows.rows is not None and (split := rows.rows.split) is not None and split.shuffled:
-        return data.map(lambda facts: tables.part(call.run, facts, split, 0.5, 1))
-    if rows.kind is Kind.DATE and rows.rows is not None and not rows.sparse:
-        return data.map(lambda facts: timing.take(call.run, facts, unknown_rows()))
-    return influenced(data.map(lambda facts: facts), tables.picking(rows))
-
-
 @method("filter")
 def _filter(call: Call) -> Value | None:
     data = call.data
@@ -304,9 +270,9 @@ def _filter(call: Call) -> Value | None:
         passed = call.run.call(items, [data])
         whole = facts_of(passed)._replace(rows=None)
         complete = call.run.mark(Taint.COMPLETE, "origin: keeps only long histories", data.facts)
-        by_length = whole.number is None and not whole.marks and data.facts.grouping is not None
+        by_length = whole.number is None and not whole.marks
         marks = selection.choose(call.run, whole).marks
-        if by_length and data.facts.grouping.name == "ALL_DATES":  # type: ignore[union-attr]
+        if by_length and data.facts.grouping is Grouping.ALL_DATES:
             marks = (complete,)
         return data.map(lambda facts: with_marks(facts._replace(grouping=None), *marks))
     if pattern is None and like is None:
@@ -315,255 +281,17 @@ def _filter(call: Call) -> Value | None:
         matches = re.compile(pattern if pattern is not None else re.escape(like)).search
     except (re.error, TypeError):
         return tables.without_columns(data, None)
-    kept = {n: f for n, f in data.columns.items() if isinstance(n, str) and matches(n[:80])}
+    kept: dict[Hashable, Facts] = {
+        n: f for n, f in data.columns.items() if isinstance(n, str) and matches(n[:80])
+    }
     return Data(data.facts, kept)
-
-
-@method("dropna drop_nulls drop_nans")
-def _dropna(call: Call) -> Value:
-    data = call.data
-    if crosswise(call, 1 if call.name == "dropna" else None):
-        if call.option(None, "how") == "all" or data.facts.rows is None:
-            return data.map(lambda facts: facts)
-        label = "origin: drops every instrument whose history has a gap"
-        mark = call.run.mark(Taint.COMPLETE, label, data.facts)
-        return data.map(lambda facts: with_marks(facts, mark))
-    if data.facts.raw is not None and len(data.slots) == 1:
-        return data.map(lambda facts: facts)
-    lost = Linear.fresh("warm-up", Role.UNKNOWN)
-
-    def shorter(facts: Facts) -> Facts:
-        rows = facts.rows
-        if rows is None or rows.moving or rows.first.has(Role.LENGTH) or rows.first.has(Role.DAY):
-            return facts
-        return facts._replace(
-            rows=rows._replace(first=lost if not rows.first.weight(ROW) else rows.first)
-        )
-
-    return data.map(shorter)
-
-
-@method("head tail limit first last")
-def _ends(call: Call) -> Value:
-    data = call.data
-    count = call.arg(1, "n") or Const(5)
-    if call.name in ("first", "last") and (data.facts.grouping or len(call.args) == 1):
-        if data.facts.grouping is None:
-            return indexing.select_rows(
-                call.run, data, Const(-(call.name == "last")), by_label=False
-            )
-        return data.map(lambda facts: reducing.statistic(call.run, facts, call.name))
-    if data.facts.grouping is not None or data.facts.backwards:
-        return data.map(
-            lambda facts: selection.keep_top(call.run, facts._replace(grouping=None, sparse=True))
-        )
-    if call.name in ("tail", "last"):
-        key = Slice(arithmetic.negate(count), NONE)
-    else:
-        key = Slice(NONE, count)
-    return indexing.select_rows(call.run, data, key, by_label=False)
-
-
-@method("truncate")
-def _truncate(call: Call) -> Value | None:
-    if "before" not in call.kwargs and "after" not in call.kwargs:
-        return None
-    key = Slice(call.kwargs.get("before", NONE), call.kwargs.get("after", NONE))
-    return indexing.select_rows(call.run, call.data, key, by_label=True)
-
-
-@method("query")
-def _query(call: Call) -> Value:
-    """The expression is not parsed: the rows depend on the columns that it names."""
-    data, words = call.data, set(re.findall(r"\w+", text_of(call.arg(1, "expr"))))
-    named = blend_all(facts for name, facts in data.columns.items() if name in words)
-    by_date = any(vocabulary.is_other_date(word) or word in ("index", "year") for word in words)
-    if by_date and (bounds := _DATE_BOUND.findall(text_of(call.arg(1, "expr")))):
-        typed = call.run.step("")
-        for op, day in bounds:
-            mask = comparison.compare(call.run, op, Data(dates_of(data.facts)), Const(day, typed))
-            data = indexing.select_rows(call.run, data, mask, by_label=True)
-        return data
-    if by_date or not words:
-        return data.map(lambda facts: timing.take(call.run, facts, unknown_rows()))
-    mask = comparison.as_signal(call.run, derived(named))._replace(rows=data.facts.rows)
-    return data.map(lambda facts: indexing.masked(call.run, facts, mask))
-
-
-@method("sample between_time at_time take slice")
-def _some_rows(call: Call) -> Value:
-    if call.name == "sample" and call.option(None, "frac") == 1:
-        split = tables.shuffled(call.run)
-        return call.data.map(lambda f: f._replace(rows=f.rows and f.rows._replace(split=split)))
-    if call.name == "sample" and call.data.facts.rows is not None and not crosswise(call):
-        dealt = tables.shuffled(call.run)
-        return call.data.map(lambda facts: tables.part(call.run, facts, dealt, 0.5, 0))
-    if call.name.endswith("_time"):
-        return call.data.map(lambda facts: facts._replace(raw=None))
-    return call.data.map(lambda facts: timing.take(call.run, facts, unknown_rows()))
-
-
-@method("xs asof")
-def _at_label(call: Call) -> Value:
-    key = call.arg(1, "key", "where") or NONE
-    if crosswise(call, 2) and text_of(key):
-        return tables.one_column(call.run, call.data, text_of(key))
-    return indexing.select_rows(call.run, call.data, key, by_label=True)
-
-
-def _sort_key(call: Call, place: int) -> Facts:
-    names = members_of(call.arg(place, "by", "columns"))
-    keys = [
-        column(call.run, call.data, n.value) if isinstance(n, Const) else facts_of(n) for n in names
-    ]
-    return (
-        next((k for k in keys if k.kind is not Kind.NAME), keys[0]) if keys else facts_of(call.data)
-    )
-
-
-@method("sort_values sort_index sort sortlevel")
-def _sort(call: Call) -> Value:
-    run, data = call.run, call.data
-    by = dates_of(data.facts) if call.name == "sort_index" else _sort_key(call, 1)
-    if by.rows is not None and vocabulary.is_date(text_of(call.arg(1, "by"))):
-        by = dates_of(by)
-    descending = call.option(None, "ascending") is False or call.option(None, "descending") is True
-    if by.kind is Kind.DATE:
-        if by.rows is None or crosswise(call):
-            return data
-        order = run.step("origin: the rows are put newest first") if descending else None
-        return data.map(lambda facts: facts._replace(backwards=order))
-    if by.kind is Kind.NAME or by.raw is not None:
-        return data.map(lambda facts: facts)
-    if by.rows is not None:
-        return data.map(lambda facts: timing.take(run, facts, unknown_rows()))
-    order_marks = only_marks(selection.rank(run, by), Taint.RANKED, Taint.VARIANT, Taint.SEED)
-    return data.map(lambda facts: informed(facts, order_marks._replace(reach=by.reach)))
-
-
-@method("nlargest nsmallest top_k")
-def _top(call: Call) -> Value:
-    by = _sort_key(call, 2)
-    if by.kind is Kind.PNL and by.rows is not None and call.name == "nsmallest":
-        return Data(by._replace(rows=unknown_rows(), trait=Trait.WORST_ROWS))
-    if by.rows is not None:
-        picked = Facts(reach=by.reach, marks=by.marks)
-        return call.data.map(
-            lambda f: informed(f, picked)._replace(rows=unknown_rows(), grouping=None)
-        )
-    chosen = selection.choose(call.run, by)
-    if len(call.data.slots) == 1:
-        return Data(chosen)
-    return call.data.map(lambda facts: informed(facts, chosen))
-
-
-@method("iterrows itertuples iter_rows to_dicts rows")
-def labelled_rows(call: Call) -> Value:
-    data = call.data
-    facts = data.facts if data.facts.rows or len(data.slots) == 1 else facts_of(data)
-    if facts.raw is not None:
-        facts.raw.used = True
-    plain = data.map(lambda f: f._replace(raw=None))
-    rows = iteration.rows_of(call.run, plain, facts._replace(raw=None))
-    if call.name not in ("iterrows", "items", "iteritems"):
-        return rows
-    labels = iteration.rows_of(call.run, Data(dates_of(facts)), facts._replace(raw=None))
-    return iteration.zipped(call.run, [labels, rows])
-
-
-@method("shift fshift bshift tshift")
-def _shift(call: Call) -> Value:
-    if crosswise(call):
-        return call.data
-    bars = call.size(1, "periods", "n") * (-1 if call.name == "bshift" else 1)
-    if "freq" in call.kwargs and bars.sign != -1:
-        bars = Linear.fresh("k")
-    return call.each(lambda facts: _ungrouped(timing.shift(call.run, facts, bars)))
-
-
-def _ungrouped(facts: Facts) -> Facts:
-    return facts._replace(grouping=None) if facts.grouping else facts
-
-
-@method("pct_change diff")
-def _change(call: Call) -> Value:
-    bars, relative = call.size(1, "periods", "n"), call.name == "pct_change"
-    if crosswise(call):
-        return Data(derived(facts_of(call.data)))
-    return call.each(lambda f: _ungrouped(arithmetic.change(call.run, f, bars, relative=relative)))
-
-
-def filled(run: Run, facts: Facts, how: object) -> Facts:
-    facts = _ungrouped(facts)
-    forward = how in ("ffill", "pad", "forward", "forward_fill")
-    backward = how in ("bfill", "backfill", "backward", "backward_fill", "nearest")
-    if not (forward or backward or how == "interpolate"):
-        return facts
-    if forward is (facts.backwards is None) and how != "interpolate":
-        return facts._replace(filled=True)
-    if facts.kind in (Kind.NAME, Kind.DATE):
-        return facts
-    label = "origin: gaps are filled from later rows"
-    # After a forward fill only the first rows can still be empty.
-    return timing.hindsight(
-        run, facts, Taint.WARM_UP_FILL if facts.filled else Taint.BACKFILL, label
-    )
-
-
-@method("ffill pad bfill backfill forward_fill backward_fill interpolate")
-def _fill(call: Call) -> Value:
-    how = call.option(None, "method") if call.name == "interpolate" else None
-    if crosswise(call):
-        return call.data
-    if call.name.startswith("b") and not is_none(call.arg(None, "limit")):
-        bars = call.size(None, "limit")
-        return call.each(lambda f: informed(f, timing.shift(call.run, f, bars * -1)))
-    return call.each(lambda f: filled(call.run, f, how if how in ("pad", "ffill") else call.name))
-
-
-@method("fillna fill_null fill_nan replace combine_first")
-def _fill_with(call: Call) -> Value:
-    how = call.option(None, "method", "strategy")
-    filler = call.arg(2 if call.name == "replace" else 1, "value", "other")
-    given = facts_of(filler)
-    if how in ("mean", "max", "min"):
-        return call.each(
-            lambda f: with_marks(f, *reducing.statistic(call.run, derived(f), how).marks)
-        )
-    if how is not None:
-        return call.each(lambda facts: filled(call.run, facts, how))
-
-    def fill(facts: Facts, name: Hashable) -> Facts:
-        by = filler.slots.get(name, filler.facts) if isinstance(filler, Data) else given
-        if by.is_setting or facts.kind is Kind.DATE:
-            return facts
-        if by.trait is Trait.FIRST_VALUE:
-            return timing.hindsight(
-                call.run, facts, Taint.BACKFILL, "origin: gaps get the first value that comes later"
-            )
-        return informed(
-            facts,
-            by if by.rows is None else by._replace(reach=tuple(r for r in by.reach if r.cause)),
-        )
-
-    result = Data(NOTHING)
-    result.slots = {name: fill(facts, name) for name, facts in call.data.slots.items()}
-    return result
-
-
-@method("rank qcut")
-@function("pandas", "qcut")
-def _rank(call: Call) -> Value:
-    kind = Kind.PLAIN if call.name == "rank" else Kind.POSITION
-    if call.name == "rank" and crosswise(call, 1 if not text_of(call.arg(1)) else None):
-        return Data(derived(facts_of(call.data)))
-    return call.each(lambda facts: _ungrouped(reducing.ranked(call.run, facts, call.name, kind)))
 
 
 @method("plot hist to_string to_markdown to_json to_excel to_html style")
 def _output(call: Call) -> Value:
     outputs.hand_on(call.run, call.data)
-    outputs.show(call.run, call.data) if call.name not in ("plot", "hist") else None
+    if call.name not in ("plot", "hist"):
+        outputs.show(call.run, call.data)
     return Data(derived(facts_of(call.data))._replace(events=()))
 
 

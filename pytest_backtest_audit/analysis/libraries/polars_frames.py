@@ -138,7 +138,9 @@ def _evaluated(call: Call) -> Value:
 def _over(call: Call, expression: Deferred) -> Deferred:
     run = call.run
     keys = [
-        k for value in call.args[1:] or [call.arg(None, "partition_by")] for k in members_of(value)
+        k
+        for value in call.args[1:] or [call.arg(None, "partition_by") or NONE]
+        for k in members_of(value)
     ]
 
     def evaluate(table: Data) -> Value:
@@ -153,7 +155,7 @@ def _expressions(call: Call) -> dict[Hashable, Value]:
     listed = [item for value in call.args[1:] for item in members_of(value)]
     given = [_column(call, item) if text_of(item) else item for item in listed]
     named = {(e.name if isinstance(e, Deferred) and e.name else e): e for e in given}
-    return {**named, **call.kwargs}
+    return dict([*named.items(), *call.kwargs.items()])
 
 
 def _uses_expressions(call: Call) -> bool:

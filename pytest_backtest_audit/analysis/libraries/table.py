@@ -127,7 +127,12 @@ def _registrar(store: Callable[[_F], object]) -> Callable[[_F], _F]:
 def function(packages: str, names: str = ANY) -> Callable[[Handler], Handler]:
     """Describe functions of these packages; without names, all that have no other entry."""
     keys = [(package, name) for package in packages.split() for name in names.split()]
-    return _registrar(lambda h: [_FUNCTIONS.setdefault(key, []).append(h) for key in keys])
+
+    def store(handler: Handler) -> None:
+        for key in keys:
+            _FUNCTIONS.setdefault(key, []).append(handler)
+
+    return _registrar(store)
 
 
 def method(names: str, of: object = Data, *, first: bool = False) -> Callable[[Handler], Handler]:
@@ -275,9 +280,12 @@ def attribute(run: Run, value: Value, name: str) -> Value:
         return Data(Facts(Kind.POSITION)) if changing else held
     if name in indexing.BY_LABEL or name in indexing.BY_POSITION:
         return Method(value, name)
-    if name not in value.slots and name in _PROPERTIES:
-        if (result := _PROPERTIES[name](run, value, name)) is not None:
-            return result
+    if (
+        name not in value.slots
+        and name in _PROPERTIES
+        and (result := _PROPERTIES[name](run, value, name)) is not None
+    ):
+        return result
     return tables.one_column(run, value, name)
 
 

@@ -16,7 +16,7 @@ from pytest_backtest_audit.analysis.merging import blend, blend_all, derived, in
 from pytest_backtest_audit.analysis.operations import dates, outputs, selection, vocabulary
 from pytest_backtest_audit.analysis.operations.inputs import new_input
 from pytest_backtest_audit.analysis.run import Run
-from pytest_backtest_audit.analysis.values import Data, Value, facts_of
+from pytest_backtest_audit.analysis.values import Data, Value, facts_of, own_facts
 
 _STARTS = ("start", "start_date", "begin", "from_date", "fromdate", "from_", "since")
 _ENDS = ("end", "end_date", "to_date", "todate", "to", "until")
@@ -56,7 +56,7 @@ def result_of(
     for value in values:
         outputs.hand_on(run, value)
     tables = [v for v in values if isinstance(v, Data) and len(v.slots) > 1]
-    parts = [selection.as_parameter(v.facts if v in tables else facts_of(v)) for v in values]  # type: ignore[attr-defined]
+    parts = [selection.as_parameter(own_facts(value)) for value in values]
     market = [f for f in parts if f.reach and not f.is_setting and not _is_handle(f)]
     at_a_moment = any(f.rows is None and f.number and f.number.has(Role.CLOCK) for f in parts)
     if not market and parts and parts[0].kind is Kind.SCORE:

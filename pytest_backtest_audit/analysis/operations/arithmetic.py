@@ -1,4 +1,4 @@
-"""Arithmetic: what a sum, product or ratio is, given what its operands are."""
+"""Arithmetic on values: constants are folded, and series are put on one time axis."""
 
 from __future__ import annotations
 
@@ -17,11 +17,10 @@ from pytest_backtest_audit.analysis.facts import (
     Phase,
     Quote,
     Taint,
-    Trait,
+    oldest,
 )
-from pytest_backtest_audit.analysis.linear import LENGTH, ONE, ROW, THIS_ROW, TICK, Linear, Role
+from pytest_backtest_audit.analysis.linear import LENGTH, ROW, THIS_ROW, TICK, Linear, Role
 from pytest_backtest_audit.analysis.merging import (
-    MOST_ALTERNATIVES,
     blend,
     blend_all,
     derived,
@@ -30,14 +29,16 @@ from pytest_backtest_audit.analysis.merging import (
 from pytest_backtest_audit.analysis.operations import (
     costs,
     dates,
-    order_book,
     selection,
     text,
     timing,
     trades,
 )
 from pytest_backtest_audit.analysis.operations.deferring import defer
+from pytest_backtest_audit.analysis.operations.prices import GAINS, SIZED, intervals, negated
+from pytest_backtest_audit.analysis.operations.products import product_of, ratio_of
 from pytest_backtest_audit.analysis.operations.reducing import spread
+from pytest_backtest_audit.analysis.operations.sums import sum_of
 from pytest_backtest_audit.analysis.operations.validation import validate
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
@@ -63,8 +64,6 @@ _FOLDS: dict[str, Callable[[Any, Any], Any]] = {
     "&": operator.and_,
     "|": operator.or_,
 }
-_SIZED = (Kind.POSITION, Kind.QUANTITY, Kind.TURNOVER)
-_GAINS = (Kind.RETURN, Kind.RATIO)
 
 
 def binary(run: Run, op: str, left: Value, right: Value) -> Value:
@@ -75,9 +74,10 @@ def binary(run: Run, op: str, left: Value, right: Value) -> Value:
     if isinstance(left, Const) and isinstance(right, Const):
         if (folded := _fold(run, op, left, right)) is not None:
             return folded
-    elif not isinstance(left, Data | Const) or not isinstance(right, Data | Const):
-        if (joined := _containers(op, left, right)) is not None:
-            return joined
+    elif (not isinstance(left, Data | Const) or not isinstance(right, Data | Const)) and (
+        joined := _containers(op, left, right)
+    ) is not None:
+        return joined
     return by_column(left, right, lambda a, b: _combine(run, op, a, b, left, right))
 
 
@@ -91,9 +91,9 @@ def by_column(left: Value, right: Value, combine: Callable[[Facts, Facts], Facts
         return Data(combine(a, b))
     mine, theirs = mine or {}, theirs or {}
     names = [name for name in {**mine, **theirs} if name is not REST]
-    if not a.reach and len(mine) > 1 and len(theirs) <= 1 and b.kind in _GAINS:
+    if not a.reach and len(mine) > 1 and len(theirs) <= 1 and b.kind in GAINS:
         return Data(combine(facts_of(left), b))
-    if not b.reach and len(theirs) > 1 and len(mine) <= 1 and a.kind in _GAINS:
+    if not b.reach and len(theirs) > 1 and len(mine) <= 1 and a.kind in GAINS:
         return Data(combine(a, facts_of(right)))
     columns = {name: combine(mine.get(name, a), theirs.get(name, b)) for name in names}
     hollow = (len(mine) > 1 and not a.reach) or (len(theirs) > 1 and not b.reach)
@@ -158,24 +158,21 @@ def aligned(run: Run, a: Facts, b: Facts) -> tuple[Facts, Facts]:
         a = selection.as_parameter(a)
     if b.marks and a.reach and not b.reach:
         b = selection.as_parameter(b)
-    if a.rows is None or b.rows is None:
-        return a, b
-    if a.bar is not b.bar and a.roots & b.roots:
+    if a.rows and b.rows and a.bar is not b.bar and a.roots & b.roots:
         a, b = spread(run, a, b), spread(run, b, a)
-    if a.rows.first != b.rows.first:
+    if a.rows and b.rows and a.rows.first != b.rows.first:
         offset = b.rows.first - a.rows.first
         same_length = (b.rows.stop - a.rows.stop - offset).sign == 0
         if same_length and offset.sign in (1, -1) and not offset.weight(LENGTH):
             # Equally long slices that start apart are paired by position, not by date.
-            return a, paired(run, b, offset)._replace(rows=a.rows)
+            return a, _paired(b, offset)._replace(rows=a.rows)
     return a, b
 
 
-def paired(run: Run, facts: Facts, offset: Linear) -> Facts:
+def _paired(facts: Facts, offset: Linear) -> Facts:
     if facts.rows is not None and facts.rows.moving:
         return timing.retimed(facts, lambda time: time)._replace(quotes=(), earns=())
-    moved = timing.retimed(facts, lambda time: time.substitute(ROW, THIS_ROW + offset))
-    return moved
+    return timing.retimed(facts, lambda time: time.substitute(ROW, THIS_ROW + offset))
 
 
 def _combine(run: Run, op: str, a: Facts, b: Facts, left: Value, right: Value) -> Facts:
@@ -189,9 +186,12 @@ def _combine(run: Run, op: str, a: Facts, b: Facts, left: Value, right: Value) -
     if dates.is_period(a) and b.kind is Kind.PLAIN and b.number is not None and op in "+-":
         b = b._replace(number=Linear.of(TICK) * (b.number.constant or 1))
     number = _number(run, op, a, b)
-    if Kind.DATE in (a.kind, b.kind) or Kind.INDEX in (a.kind, b.kind):
-        if number is not None and op in ("+", "-", "*", "//", "/"):
-            return _position(op, a, b, number)
+    if (
+        (Kind.DATE in (a.kind, b.kind) or Kind.INDEX in (a.kind, b.kind))
+        and number is not None
+        and op in ("+", "-", "*", "//", "/")
+    ):
+        return _position(op, a, b, number)
     if op in ("*", "@"):
         for model, features in ((a, b), (b, a)):
             if (
@@ -202,11 +202,11 @@ def _combine(run: Run, op: str, a: Facts, b: Facts, left: Value, right: Value) -
             ):
                 for fitted in model.marked(Taint.FITTED):
                     validate(run, fitted, features)
-        result = _product(run, a, b, right) or _product(run, b, a, left)
+        result = product_of(run, a, b, right) or product_of(run, b, a, left)
     elif op in ("/", "//"):
-        result = _ratio(run, a, b, right)
+        result = ratio_of(run, a, b, right)
     elif op in "+-":
-        result = _sum(run, op, a, b)
+        result = sum_of(run, op, a, b)
     else:
         result = None
     if result is None:
@@ -223,7 +223,7 @@ def _dominant(a: Kind, b: Kind) -> Kind:
             return kind
     if Kind.TURNOVER in (a, b):
         return Kind.TURNOVER
-    if Kind.POSITION in (a, b) and a not in _GAINS and b not in _GAINS:
+    if Kind.POSITION in (a, b) and a not in GAINS and b not in GAINS:
         return Kind.POSITION
     if Kind.PRESENCE in (a, b):
         return Kind.PRESENCE
@@ -261,232 +261,6 @@ def _number(run: Run, op: str, a: Facts, b: Facts) -> Linear | None:
     return run.products[x, y, op]
 
 
-def _is_scalar(facts: Facts) -> bool:
-    return not facts.reach and facts.rows is None and facts.kind not in _SIZED
-
-
-def _scaled(facts: Facts, by: Facts) -> Facts:
-    quotes = facts.quotes
-    if quotes and (by.number is None or by.number != Linear(1)):
-        flip = -1 if by.number is not None and by.number.sign == -1 else 1
-        quotes = tuple([q._replace(exact=False, sign=q.sign * flip) for q in quotes])
-    if by.kind is Kind.COST and (quotes or facts.kind in (Kind.CASH, Kind.PNL, *_GAINS)):
-        costs.deduct(by, facts)
-    kind = Kind.PLAIN if facts.kind is Kind.TOTAL and by.reach else facts.kind
-    return blend(facts, by, kind)._replace(quotes=quotes, earns=facts.earns)
-
-
-def _is_price(facts: Facts) -> bool:
-    return bool(facts.quotes) and facts.quotes[0].field not in (Field.VOLUME, Field.OTHER)
-
-
-def _product(run: Run, x: Facts, y: Facts, factor: Value) -> Facts | None:
-    """What `x * y` is, judged by `x`."""
-    if x.kind is Kind.RETURN and x.earns and (held := _earning(run, x, y)) is not None:
-        return held
-    chargeable = x.kind in (Kind.TURNOVER, Kind.CASH) or (x.quotes and x.rows is None)
-    if chargeable and costs.is_rate(factor):
-        return costs.charged_on(run, x, factor)
-    if x.kind is Kind.TURNOVER and x.rows is not None and _is_scalar(y) and y.kind is Kind.PLAIN:
-        if not isinstance(factor, Const):
-            return costs.charged_on(run, x, factor)
-    if x.quotes and x.kind in (Kind.PLAIN, Kind.CASH):
-        return _priced(run, order_book.multiplied(x, y), y)
-    if x.kind is Kind.RATIO and y.kind not in (Kind.POSITION, Kind.RETURN) and not y.quotes:
-        return _scaled(x, y)._replace(kind=y.kind if y.kind in (Kind.CASH, Kind.PNL) else x.kind)
-    if x.kind is Kind.PNL and x.quotes and y.kind is Kind.QUANTITY and x.rows is not None:
-        return trades.earn(run, y, trades.valued(x), assumed=True)
-    if x.kind is Kind.PNL and x.earns:
-        return _scaled(x, y)
-    if _is_scalar(y) and y.kind in (Kind.PLAIN, Kind.COST) and not _is_scalar(x):
-        return _scaled(x, y) if not y.marks or x.kind not in _GAINS else None
-    return None
-
-
-def _priced(run: Run, price: Facts, y: Facts) -> Facts | None:
-    quote = price.quotes[0]
-    if y.kind in (Kind.RETURN, Kind.PNL, Kind.RATIO) or quote.field is Field.VOLUME:
-        return None
-    if y.quotes and (y.quotes[0].field is not Field.OTHER or not _is_price(price)):
-        return blend(price, y)
-    if quote.field is Field.OTHER and quote.exact and y.kind is Kind.POSITION:
-        if price.kind is Kind.PLAIN and (price.rows is not None or not y.touches):
-            held = trades.earn(run, y, trades.assumed_return(price), assumed=True)
-            return held._replace(quotes=_scaled(price, y).quotes, earns=())
-    scaled = _scaled(price, y)
-    if price.rows is not None and y.kind in _SIZED and (y.reach or y.marks):
-        held = trades.earn(run, y, trades.valued(price), plain=False)
-        return held._replace(kind=Kind.CASH, quotes=scaled.quotes)
-    if y.kind in _SIZED or (y.kind is Kind.PLAIN and y.number and y.number.nominal >= 2):
-        return scaled._replace(kind=Kind.CASH)
-    return scaled if y.rows is None or not y.reach else blend(price, y)
-
-
-def _earning(run: Run, returns: Facts, y: Facts) -> Facts | None:
-    start, end, _ = returns.earns[0]
-    if returns.rows is None and (start.signal or start.touch or end.touch or end.signal):
-        return _scaled(returns, y)._replace(kind=Kind.PNL)
-    trailing = (end.time - start.time - 1).sign == 1 and (end.time - THIS_ROW).sign in (0, -1)
-    if returns.rows is not None and end.field not in trades.PRICES:
-        return None
-    if returns.rows is not None and trailing and y.kind is not Kind.POSITION:
-        return None
-    if y.kind in (*_GAINS, Kind.SCORE, Kind.COST, Kind.PNL, Kind.DATE, Kind.PRESENCE):
-        return None
-    if y.quotes and y.quotes[0].field is not Field.OTHER:
-        return None
-    if y.kind in (Kind.POSITION, Kind.QUANTITY, Kind.FORECAST):
-        return trades.earn(run, y, returns)
-    if not y.reach:
-        if y.marks and not y.marked(*selection.INHERITED, Taint.MODEL_MEMORY, Taint.STATISTIC):
-            return None
-        if y.marked(Taint.STATISTIC) and y.rows is None:
-            return trades.earn(run, y, returns, plain=False)._replace(earns=returns.earns)
-        return trades.earn(run, y, returns) if y.marks or y.rows is not None else None
-    own_bar = any((r.time - end.time).sign == 0 and not r.cause for r in y.reach)
-    return trades.earn(run, y, returns, plain=not own_bar or y.raw is not None)
-
-
-def intervals(later: Facts, earlier: Facts) -> tuple[Interval, ...]:
-    """The spans between two prices, if they are prices of one instrument at two moments."""
-    found = []
-    for end in later.quotes:
-        for start in earlier.quotes:
-            if _same_instrument(start, end):
-                distance = end.time - start.time
-                order = distance.nominal or end.phase - start.phase
-                if end.touch or start.touch:
-                    order = distance.nominal or (1 if end.touch else -1)
-                elif not distance.nominal and not (start.phase and end.phase):
-                    order = 0
-                if order or distance.terms:
-                    found.append(
-                        Interval(start, end) if order >= 0 else Interval(end, start, False)
-                    )
-    return tuple(found[:MOST_ALTERNATIVES])
-
-
-def _same_instrument(a: Quote, b: Quote) -> bool:
-    if Field.VOLUME in (a.field, b.field):
-        return False
-    if a.touch or b.touch or a.series is b.series or a.signal or b.signal:
-        return True
-    return Field.OTHER not in (a.field, b.field)
-
-
-def _ratio(run: Run, a: Facts, b: Facts, divisor: Value) -> Facts | None:
-    if a.kind is Kind.TURNOVER and isinstance(divisor, Const) and b.number is not None:
-        if b.number.constant >= 100:
-            return costs.charged_on(run, a, Const(1 / b.number.constant))
-    if a.earns and a.kind is not Kind.RATIO and (b.quotes or b.kind is Kind.CASH):
-        return blend(a, b, a.kind)._replace(earns=a.earns)
-    if a.quotes and b.quotes and (a.kind is Kind.CASH) is (b.kind is Kind.CASH):
-        if spans := intervals(a, b):
-            return blend(a, b, Kind.RATIO)._replace(earns=spans)
-    if b.quotes and b.kind is Kind.PLAIN and b.quotes[0].field is not Field.VOLUME:
-        if a.kind in (Kind.CASH, Kind.PNL, *_SIZED) or not (a.reach and a.kind is Kind.PLAIN):
-            return blend(a, b, Kind.QUANTITY)
-        return blend(a, b, Kind.QUANTITY) if a.rows is None and not a.quotes else None
-    if _is_scalar(a) and not a.marks and b.rows is None and b.marked(Taint.STATISTIC):
-        return blend(a, b, Kind.QUANTITY)
-    if b.kind is Kind.TOTAL and a.kind not in (Kind.TOTAL, Kind.PNL, Kind.SCORE, *_GAINS):
-        return blend(a, b, Kind.POSITION)
-    if b.kind is Kind.TOTAL and a.kind is Kind.RETURN and b.rows is not None:
-        return blend(a, b, Kind.POSITION)
-    if b.kind is Kind.TURNOVER and a.kind is not Kind.PNL:
-        return blend(a, b, Kind.POSITION)
-    if _is_scalar(b) and not b.marks and not _is_scalar(a):
-        return _scaled(a, b)
-    if a.kind is Kind.CASH and b.kind is Kind.CASH:
-        return blend(a, b, Kind.PNL)
-    return None
-
-
-def _sum(run: Run, op: str, a: Facts, b: Facts) -> Facts | None:
-    results = (Kind.PNL, Kind.CASH, *_GAINS)
-    for one, other in ((a, b), (b, a)):
-        if op == "+" and one.number == ONE and not one.reach and _is_unplaced(other):
-            return trades.assumed_return(other)._replace(kind=Kind.RATIO, raw=None, number=None)
-    for gross, cost in ((a, b), (b, a)):
-        if cost.kind is Kind.COST and gross.kind is not Kind.COST:
-            if gross.kind in results or gross.quotes or (op == "-" and cost is b):
-                costs.deduct(cost, gross)
-            kind = Kind.CASH if gross.kind is Kind.PLAIN and not gross.quotes else gross.kind
-            if cost is b and op == "+" and kind is not gross.kind:
-                kind = Kind.COST
-            return _scaled(gross, Facts(events=cost.events))._replace(kind=kind)
-    if op == "-" and a.kind in (Kind.PNL, Kind.RETURN) and b.kind not in results:
-        if b.number != Linear(1) and (b.kind in _SIZED or _is_scalar(b)):
-            cost_event = costs.new_cost(run, Data(b))
-            cost_event.deducted = True
-            b = b._replace(events=(*b.events, cost_event))
-    if op == "-" and a.kind in results and b.events and b.kind is not Kind.PNL:
-        costs.deduct(b, a)
-    if op == "-":
-        a, b = _as_entry(a, b), _as_entry(b, a)
-    if op == "-" and a.quotes and b.quotes and a.kind is b.kind and (spans := intervals(a, b)):
-        kind = Kind.PNL if a.kind is Kind.CASH else Kind.RETURN
-        return blend(a, b, kind)._replace(earns=spans)
-    if Kind.PNL in (a.kind, b.kind):
-        quotes = a.quotes or (negated(b).quotes if op == "-" else b.quotes)
-        return blend(a, b, Kind.PNL)._replace(earns=a.earns or b.earns, quotes=quotes)
-    if a.kind in _GAINS or b.kind in _GAINS:
-        return _adjusted_gain(op, a, b)
-    b = negated(b) if op == "-" else b
-    if Kind.CASH in (a.kind, b.kind):
-        return blend(a, b, Kind.CASH)._replace(quotes=(*a.quotes, *b.quotes)[:MOST_ALTERNATIVES])
-    for price, offset in ((a, b), (b, a)):
-        by_side = offset.rows is None and bool(offset.reach) and all(r.tested for r in offset.reach)
-        if price.quotes and (by_side or not (offset.reach or offset.marks)):
-            return _scaled(price, offset._replace(number=None))
-    return None
-
-
-def _as_entry(facts: Facts, exit_price: Facts) -> Facts:
-    """What is set against the level at which an order filled is the price that it went in at."""
-    if facts.quotes or facts.kind is not Kind.PLAIN or not exit_price.quotes:
-        return facts
-    level = exit_price.quotes[0]
-    if level.touch is None or facts.trait is not Trait.ANSWER:
-        return facts
-    return facts._replace(quotes=(Quote(level.time - 1, Phase.UNSURE, Field.OTHER, None, False),))
-
-
-def _is_unplaced(facts: Facts) -> bool:
-    """An input that is known to be a series, but not of what."""
-    if facts.kind is not Kind.PLAIN or len(facts.quotes) != 1 or facts.is_setting:
-        return False
-    quote = facts.quotes[0]
-    series = quote.series
-    return (
-        quote.exact
-        and quote.field is Field.OTHER
-        and series is not None
-        and (series.used or series.parent is not None)
-    )
-
-
-def _adjusted_gain(op: str, a: Facts, b: Facts) -> Facts:
-    gain, other = (a, b) if a.kind in _GAINS else (b, a)
-    kind = gain.kind
-    if other.number == Linear(1):
-        kind = Kind.RETURN if kind is Kind.RATIO else Kind.RATIO
-    elif other.kind is Kind.CASH:
-        kind = Kind.PNL
-    elif other.kind not in _GAINS and (other.marked(Taint.STATISTIC) or gain is b):
-        if other.reach or other.marks:
-            return blend(a, b)
-    return blend(a, b, kind)._replace(earns=gain.earns)
-
-
-def negated(facts: Facts) -> Facts:
-    return facts._replace(
-        quotes=tuple([q._replace(sign=-q.sign) for q in facts.quotes]),
-        earns=tuple([i._replace(long=not i.long) for i in facts.earns]),
-        number=facts.number and facts.number * -1,
-    )
-
-
 def negate(value: Value) -> Value:
     if isinstance(value, Const) and isinstance(value.value, int | float | datetime.timedelta):
         return Const(-value.value, value.step, value.facts, value.fallback)
@@ -504,7 +278,7 @@ def change(run: Run, facts: Facts, bars: Linear, *, relative: bool) -> Facts:
     spans = intervals(facts, earlier)
     if spans:
         return blend(facts, earlier, Kind.RETURN)._replace(earns=spans)
-    if facts.kind in _SIZED or facts.kind is Kind.DATE:
+    if facts.kind in SIZED or facts.kind is Kind.DATE:
         return blend(facts, earlier, Kind.POSITION if facts.reach else Kind.PLAIN)
     result = blend(facts, earlier)
     if facts.rows is None or not facts.reach or facts.kind is not Kind.PLAIN:
@@ -513,14 +287,10 @@ def change(run: Run, facts: Facts, bars: Linear, *, relative: bool) -> Facts:
     reach = max(facts.reach, key=lambda r: r.time.nominal)
     if reach.cause or not reach.time.weight(ROW):
         return result
-    end = Quote(reach.time, Phase.UNSURE, Field.OTHER, min(reach.series, key=_serial), relative)
+    end = Quote(reach.time, Phase.UNSURE, Field.OTHER, oldest(reach.series), relative)
     start = end._replace(time=end.time - bars)
     interval = Interval(start, end) if bars.sign != -1 else Interval(end, start)
     return result._replace(kind=Kind.RETURN, earns=(interval,))
-
-
-def _serial(series: Any) -> int:
-    return int(series.symbol.serial)
 
 
 def absolute(facts: Facts) -> Facts:
@@ -528,7 +298,7 @@ def absolute(facts: Facts) -> Facts:
         return derived(facts, Kind.TURNOVER)
     if facts.kind is Kind.CASH:
         return facts._replace(quotes=tuple([q._replace(sign=1) for q in facts.quotes]))
-    if facts.kind in _GAINS or facts.quotes:
+    if facts.kind in GAINS or facts.quotes:
         return derived(facts)._replace(number=facts.number)
     number = facts.number
     return facts._replace(number=number * -1) if number and number.sign == -1 else facts

@@ -26,8 +26,9 @@ from pytest_backtest_audit.analysis.merging import (
     without_marks,
 )
 from pytest_backtest_audit.analysis.operations import dates, selection, timing, vocabulary
-from pytest_backtest_audit.analysis.operations.arithmetic import aligned, by_column, intervals
+from pytest_backtest_audit.analysis.operations.arithmetic import aligned, by_column
 from pytest_backtest_audit.analysis.operations.deferring import defer
+from pytest_backtest_audit.analysis.operations.prices import intervals
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     HOLE,
@@ -110,9 +111,16 @@ def _as_dates(facts: Facts, other: Value) -> Facts | None:
         time = facts.quotes[0].time if facts.quotes else None
         rows = None if facts.is_setting else facts.rows
         return Facts(Kind.DATE, rows=rows, roots=facts.roots, number=time)
-    if facts.kind is Kind.PLAIN and facts.quotes and facts.rows and not facts.is_setting:
-        if isinstance(other, Data) and other.facts.kind is Kind.DATE and not other.facts.rows:
-            return Facts(Kind.DATE, rows=facts.rows, roots=facts.roots)
+    if (
+        facts.kind is Kind.PLAIN
+        and facts.quotes
+        and facts.rows
+        and not facts.is_setting
+        and isinstance(other, Data)
+        and other.facts.kind is Kind.DATE
+        and not other.facts.rows
+    ):
+        return Facts(Kind.DATE, rows=facts.rows, roots=facts.roots)
     return None
 
 
@@ -223,10 +231,7 @@ def _touching(
     nodes: tuple[cst.BaseExpression, cst.BaseExpression],
     result: Facts,
 ) -> Facts:
-    for price, level, node, below in (
-        (a, b, nodes[1], op[0] == "<"),
-        (b, a, nodes[0], op[0] == ">"),
-    ):
+    for price, node, below in ((a, nodes[1], op[0] == "<"), (b, nodes[0], op[0] == ">")):
         if len(price.quotes) != 1 or price.kind is not Kind.PLAIN:
             continue
         quote = price.quotes[0]
@@ -252,9 +257,12 @@ def contains(run: Run, item: Value, container: Value, *, negated: bool) -> Value
             return Const(not negated)
     elif is_definite(container) and is_definite(item) and text_of(item) and text_of(container):
         return Const((text_of(item) in text_of(container)) is not negated)
-    if isinstance(item, Const) and members:
-        if any(isinstance(m, Const) and m.value == item.value for m in members):
-            return Const(not negated, None, item.facts)
+    if (
+        isinstance(item, Const)
+        and members
+        and any(isinstance(m, Const) and m.value == item.value for m in members)
+    ):
+        return Const(not negated, None, item.facts)
     if complete and is_definite(item) and all(map(is_definite, members)):
         return Const(negated, None, facts_of(item))
     leading = next(iter(members_of(item)), item)

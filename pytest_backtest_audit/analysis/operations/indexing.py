@@ -127,9 +127,15 @@ def lookup(run: Run, mapping: Mapping, key: Value) -> Value | None:
     if by.kind is Kind.DATE and (mark := dates.condition_on(dates.among(run, by, keys))):
         setting = dates.acted_on(run, mark, Taint.DATED_SETTING, "path: a setting for each period")
         by = Facts(marks=(setting,))
-    if isinstance(value, Data) and value.facts.rows is not None and KEYS in mapping.slots:
-        if by.kind is Kind.DATE and by.number is not None and by.rows is None:
-            return value.map(lambda facts: timing.pick(run, facts, by.number or END))
+    if (
+        isinstance(value, Data)
+        and value.facts.rows is not None
+        and KEYS in mapping.slots
+        and by.kind is Kind.DATE
+        and by.number is not None
+        and by.rows is None
+    ):
+        return value.map(lambda facts: timing.pick(run, facts, by.number or END))
     return influenced(value, tables.picking(by))
 
 
@@ -180,9 +186,14 @@ def _of_data(run: Run, data: Data, key: Value, indexer: str) -> Value:
         return select_rows(run, data, key, by_label=indexer in BY_LABEL)
     if names_columns(data, key):
         return _columns(run, data, key, "")
-    if run.engine == "backtrader" and (loop := run.timeline) and (ago := number_of(key)):
-        if data.facts.rows is not None and data.facts.rows.reach_the_end:
-            return data.map(lambda facts: timing.pick(run, facts, loop.now + ago))
+    if (
+        run.engine == "backtrader"
+        and (loop := run.timeline)
+        and (ago := number_of(key))
+        and data.facts.rows is not None
+        and data.facts.rows.reach_the_end
+    ):
+        return data.map(lambda facts: timing.pick(run, facts, loop.now + ago))
     by_label = facts_of(key).kind is Kind.DATE or any(map(dates.literal, _bounds(key)))
     return select_rows(run, data, key, by_label=by_label)
 
@@ -286,10 +297,15 @@ def _row(run: Run, facts: Facts, key: Value, *, by_label: bool) -> Facts:
         top = not by_label and constant(key) in (0, -1)
         chosen = selection.keep_top(run, facts) if top else facts
         return informed(chosen, tables.picking(by))._replace(raw=None)
-    if len(members_of(key)) == 1 and isinstance(key, Items) and by.number and not by_label:
-        if by.number.has(Role.CLOCK):
-            start = position_in(facts, by.number)
-            return timing.take(run, facts, Rows(start, start + 1))
+    if (
+        len(members_of(key)) == 1
+        and isinstance(key, Items)
+        and by.number
+        and not by_label
+        and by.number.has(Role.CLOCK)
+    ):
+        start = position_in(facts, by.number)
+        return timing.take(run, facts, Rows(start, start + 1))
     if isinstance(key, Items) or (by.rows is not None and not by.is_setting):
         return _rows_at(run, facts, by)
     if by.kind is Kind.NAME or (by_label and text_of(key) and not dates.literal(key)):
@@ -406,9 +422,16 @@ def masked(run: Run, facts: Facts, mask: Facts, *, alone: bool = False) -> Facts
         facts = timing.take(run, facts, common_rows(mask.selects, facts.rows) or mask.selects)
     elif mask.trait is Trait.OTHER_ROWS or (not mask.reach and not mask.rows.known):
         return timing.take(run, facts, unknown_rows())
-    if alone and facts.kind is Kind.RETURN and facts.earns and mask.reach and not mask.earns:
-        if mask.kind is Kind.POSITION and not mask.events:
-            return trades.earn(run, mask, facts, plain=False)._replace(earns=facts.earns)
+    if (
+        alone
+        and facts.kind is Kind.RETURN
+        and facts.earns
+        and mask.reach
+        and not mask.earns
+        and mask.kind is Kind.POSITION
+        and not mask.events
+    ):
+        return trades.earn(run, mask, facts, plain=False)._replace(earns=facts.earns)
     if facts.kind in (Kind.DATE, Kind.INDEX):
         facts = facts._replace(sparse=True)
         return informed(facts, dates.without_condition(mask)) if alone else facts

@@ -19,6 +19,7 @@ from pytest_backtest_audit.analysis.facts import (
     Series,
     Taint,
     Trait,
+    oldest,
     unknown_rows,
 )
 from pytest_backtest_audit.analysis.ledger import Act, Decision
@@ -210,7 +211,7 @@ def _as_price(facts: Facts, name: str) -> Facts:
     reach = facts.reach[0]
     if reach.cause or reach.tested or facts.kind not in (Kind.PLAIN, Kind.CASH, Kind.RATIO):
         return facts
-    series = _child(min(reach.series, key=lambda each: each.symbol.serial), name)
+    series = _child(oldest(reach.series), name)
     phase = _PHASES[field]
     return facts._replace(
         kind=Kind.PLAIN,

@@ -206,7 +206,7 @@ def _part(value: Value, name: Hashable, names: list[Hashable] | None) -> Value:
 
 
 def _as_column(run: Run, table: Facts, new: Facts) -> Facts:
-    if new.is_setting and not new.raw.columns if new.raw else False:
+    if new.is_setting and new.raw and not new.raw.columns:
         new = new._replace(quotes=())
     if new.roots & table.roots or new.bar is None or not new.bar.stamped_at_start:
         new = reducing.spread(run, new, table)
@@ -266,15 +266,16 @@ def under_mask(run: Run, old: Facts, new: Facts, mask: Facts, value: Value) -> F
         # The rows were picked to be changed, and go back among the others.
         new = without_marks(new, Taint.EXCLUDED_DATES)
     typed = dates.condition_on(mask)
-    if typed is not None and (typed.detail in ("during", "outside") or not is_blank(value)):
-        if isinstance(value, Const) or (new.roots <= old.roots and new.kind is old.kind):
-            blank = is_blank(value) and typed.detail == "during"
-            taint = Taint.EXCLUDED_DATES if blank else Taint.DATED_SETTING
-            if blank or not is_blank(value):
-                label = "path: " + (
-                    "those dates are blanked" if blank else "a value for those dates"
-                )
-                new = with_marks(new, dates.acted_on(run, typed, taint, label))
+    if (
+        typed is not None
+        and (typed.detail in ("during", "outside") or not is_blank(value))
+        and (isinstance(value, Const) or (new.roots <= old.roots and new.kind is old.kind))
+    ):
+        blank = is_blank(value) and typed.detail == "during"
+        taint = Taint.EXCLUDED_DATES if blank else Taint.DATED_SETTING
+        if blank or not is_blank(value):
+            label = "path: " + ("those dates are blanked" if blank else "a value for those dates")
+            new = with_marks(new, dates.acted_on(run, typed, taint, label))
     if mask.selects is not None and mask.trait is Trait.INSTANT and new.rows is None:
         return timing.as_row(run, new, mask.selects.first, old.rows or ALL_ROWS)
     if mask.kind is Kind.PRESENCE:

@@ -77,9 +77,13 @@ def column_names(value: Value | None) -> list[Hashable] | None:
 
 
 def one_column(run: Run, data: Data, name: Hashable) -> Data:
-    if name not in data.slots and len(data.slots) > 1 and not data.facts.reach:
-        if not isinstance(name, str):
-            return Data(facts_of(data))
+    if (
+        name not in data.slots
+        and len(data.slots) > 1
+        and not data.facts.reach
+        and not isinstance(name, str)
+    ):
+        return Data(facts_of(data))
     result = Data(column(run, data, name))
     result.maker, result.name = data.maker, name
     return result

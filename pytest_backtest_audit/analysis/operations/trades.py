@@ -280,7 +280,7 @@ def gated(run: Run, condition: Facts, chosen: Value, other: Value) -> Data | Non
                 Interval(start, end, False),
             )
             if (is_blank(idle) or mirrored) and not (start.signal or end.field not in PRICES):
-                # `np.where(change > 0, change, 0)` is half of an oscillator, unless it is compounded.
+                # `np.where(change > 0, change, 0)` is half an oscillator, unless compounded.
                 own = any(r.series <= {end.series} and len(r.trail) < 2 for r in condition.reach)
                 return Data(earn(run, condition, gain.facts, plain=not own))
     return None

@@ -16,7 +16,8 @@ def _set(text: str) -> frozenset[str]:
 
 _FIELD_WORDS = {
     Field.OPEN: _set(
-        "open opens opening o adjopen apertura abertura ouverture eröffnung erster 开盘 开盘价 始値 시가"
+        "open opens opening o adjopen apertura abertura ouverture eröffnung erster"
+        " 开盘 开盘价 始値 시가"
     ),
     Field.HIGH: _set("high highs h maximo máximo maxima máxima hoch 最高 最高价 高値 고가"),
     Field.LOW: _set("low lows l minimo mínimo minima mínima tief 最低 最低价 安値 저가"),

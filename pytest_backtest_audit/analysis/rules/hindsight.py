@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pytest_backtest_audit.analysis.facts import Mark, Root, Rows, Taint
+from pytest_backtest_audit.analysis.facts import Mark, Root, Rows, Taint, unknown_rows
 from pytest_backtest_audit.analysis.ledger import Act, Decision, Ledger
 from pytest_backtest_audit.analysis.linear import EPOCH, LENGTH, Role
 from pytest_backtest_audit.analysis.rules.lateness import ONLY_A_NAME
@@ -98,9 +98,9 @@ def _only_with_training(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
         rows
         for trade in ledger.trades
         if any(other.trail[0].node is origin for other in trade.facts.marks)
-        for rows in spans(ledger, trade, mark.roots) or [None]
+        for rows in spans(ledger, trade, mark.roots) or [unknown_rows()]
     ]
-    return all(rows and rows.reach_the_end and _starts_with(rows, trained) for rows in reported)
+    return all(rows.reach_the_end and _starts_with(rows, trained) for rows in reported)
 
 
 def _starts_with(rows: Rows, trained: Rows) -> bool:
@@ -132,9 +132,9 @@ def _marks(decision: Decision, taints: tuple[Taint, ...]) -> list[Mark]:
 def carried(ledger: Ledger, taint: Taint) -> Iterator[Leak]:
     """Marks that are wrong in any historical trade, unless it is also reported without them."""
     for decision in ledger.trades:
-        if decision.rows is None and decision.time is None and taint is not Taint.EXCLUDED_DATES:
-            if taint is not Taint.DATED_SETTING:
-                continue
+        undated = decision.rows is None and decision.time is None
+        if undated and taint not in (Taint.EXCLUDED_DATES, Taint.DATED_SETTING):
+            continue
         results = [r for r in decision.reports if r.rows and _is_whole(r.rows, decision)]
         own = [mark for mark in decision.facts.marked(taint) if _is_final(mark)]
         later = [mark for r in results for mark in r.marked(taint) if _is_final(mark)]

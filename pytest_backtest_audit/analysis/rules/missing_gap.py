@@ -19,7 +19,7 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
             continue
         bars, reach = found
         labelled_apart = (
-            reach.limit is not None and not validation.train.stop.terms != reach.limit.terms
+            reach.limit is not None and validation.train.stop.terms == reach.limit.terms
         )
         # One bar short is forgiven: conventions differ on whether a bar's own close counts.
         if not labelled_apart and (bars - gap - 2).sign == 1:

@@ -31,8 +31,9 @@ def _judge(ledger: Ledger, leak: Leak) -> Verdict | None:
         return leak.verdict(doubt, "the backtest's dates are not in the code")
     if day >= cutoff:
         return None
+    period = f"from {day}" if ledger.starts else f"until {day}"
     verdict = leak.verdict(
-        f"{prompt.model} trades {'from' if ledger.starts else 'until'} {day}, but was trained on data up to {cutoff:%B %Y}",
+        f"{prompt.model} trades {period}, but was trained on data up to {cutoff:%B %Y}",
         "the prompt names no date" if prompt.anonymous else "",
     )
     return verdict._replace(trail=(*verdict.trail[:-1], step, verdict.trail[-1]))

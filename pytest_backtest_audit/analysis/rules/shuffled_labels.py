@@ -12,10 +12,10 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
     for validation in ledger.validations:
         split = validation.train.split
         found = horizon(validation)
-        same_rows = validation.test is None or validation.test.same_as(validation.train)
-        if split is None or not split.shuffled or found is None or same_rows:
+        test = validation.test
+        if split is None or not split.shuffled or found is None or test is None:
             continue
-        if validation.test.split is not split:
+        if test.split is not split or test.same_as(validation.train):
             continue
         bars, reach = found
         hedge = "" if (bars - 1).sign == 1 else "labels of one bar do not overlap"

@@ -28,26 +28,26 @@ _DRAWING = ("name", "plot", "overlay", "color", "scatter")
 def _drive(run: Run, cls: Class) -> None:
     if cls.find("init") is None and cls.find("next") is None:
         return
-    for feed in common.feeds(run):
-        strategy = Instance(cls, {"data": feed})
-        run.engine, run.constructing = "backtesting", True
-        common.callback(run, strategy, "init")
-        run.constructing = False
-        revealed = {
-            name: value
-            for name, value in strategy.slots.items()
-            if isinstance(value, Data) and (value is feed or value.maker == _INDICATOR)
-        }
+    feed = common.feed(run)
+    strategy = Instance(cls, {"data": feed})
+    run.engine, run.constructing = "backtesting", True
+    common.callback(run, strategy, "init")
+    run.constructing = False
+    revealed = {
+        name: value
+        for name, value in strategy.slots.items()
+        if isinstance(value, Data) and (value is feed or value.maker == _INDICATOR)
+    }
 
-        def bar(now: Linear, strategy: Instance = strategy, revealed: dict = revealed) -> None:  # type: ignore[type-arg]
-            for name, value in revealed.items():
-                strategy.slots[name] = value.map(
-                    lambda f: timing.take(run, f, f.rows._replace(stop=now + 1)) if f.rows else f
-                )
-            common.callback(run, strategy, "next")
+    def bar(now: Linear) -> None:
+        for name, value in revealed.items():
+            strategy.slots[name] = value.map(
+                lambda f: timing.take(run, f, f.rows._replace(stop=now + 1)) if f.rows else f
+            )
+        common.callback(run, strategy, "next")
 
-        run.each_bar(feed.facts, bar)
-        run.engine = ""
+    run.each_bar(feed.facts, bar)
+    run.engine = ""
 
 
 def _registered(value: Value) -> Value:
@@ -89,7 +89,7 @@ def _backtest(call: Call) -> Value:
 
 @function("backtesting")
 def _helper(call: Call) -> Value:
-    series = [value for value in call.values if isinstance(value, Data)]
+    series: list[Value] = [value for value in call.values if isinstance(value, Data)]
     return _registered(indicators.indicator(Call(call.run, call.name, series, {})) or NONE)
 
 

@@ -15,7 +15,7 @@ from pytest_backtest_audit.analysis.libraries.table import (
     replace,
 )
 from pytest_backtest_audit.analysis.libraries.unknown_code import fetched, note_dates
-from pytest_backtest_audit.analysis.linear import ZERO, Linear
+from pytest_backtest_audit.analysis.linear import ZERO
 from pytest_backtest_audit.analysis.merging import blend, only_marks
 from pytest_backtest_audit.analysis.operations import costs, selection, timing
 from pytest_backtest_audit.analysis.run import Run
@@ -31,6 +31,7 @@ from pytest_backtest_audit.analysis.values import (
     facts_of,
     members_of,
     number_of,
+    own_facts,
 )
 
 _SWITCH = "origin: orders now fill at the close that made the signal"
@@ -51,21 +52,20 @@ def _parameters(cls: Class) -> Data:
 def _drive(run: Run, cls: Class) -> None:
     if cls.find("next") is None or not any("Strategy" in base for base in cls.library_bases):
         return
-    for feed in common.feeds(run):
-        feed.members["lines"] = feed.members["l"] = feed
-        settings = _parameters(cls)
-        strategy = Instance(cls, dict.fromkeys(("data", "data0", "data1", "datetime"), feed))
-        strategy.slots |= {"datas": Items([feed], more=True), "p": settings, "params": settings}
-        strategy.slots["datetime"] = run.attribute(feed, "datetime")
-        run.engine, run.constructing = "backtrader", True
-        run.feeds.append(feed)
-        common.callback(run, strategy, "__init__")
-        run.constructing = False
-        run.each_bar(feed.facts, lambda now, strategy=strategy: _bar(run, strategy, now))  # type: ignore[misc]
-        run.engine = ""
+    feed, settings = common.feed(run), _parameters(cls)
+    feed.members["lines"] = feed.members["l"] = feed
+    strategy = Instance(cls, dict.fromkeys(("data", "data0", "data1"), feed))
+    strategy.slots |= {"datas": Items([feed], more=True), "p": settings, "params": settings}
+    strategy.slots["datetime"] = run.attribute(feed, "datetime")
+    run.engine, run.constructing = "backtrader", True
+    run.feeds.append(feed)
+    common.callback(run, strategy, "__init__")
+    run.constructing = False
+    run.each_bar(feed.facts, lambda _: _bar(run, strategy))
+    run.engine = ""
 
 
-def _bar(run: Run, strategy: Instance, now: Linear) -> None:
+def _bar(run: Run, strategy: Instance) -> None:
     placed = len(run.ledger.decisions)
     common.callback(run, strategy, "next_open")
     for decision in run.ledger.decisions[placed:]:
@@ -118,7 +118,7 @@ def _add(call: Call) -> Value:
         if isinstance(feed, Instance):
             feed = feed.slots.get("dataname", NONE)
         run.feeds.append(feed)
-        added = facts_of(feed) if not isinstance(feed, Data) else feed.facts
+        added = own_facts(feed)
     known = blend(cerebro.facts, added)
     tried = (run.mark(Taint.VARIANT, "path: variants are tried", NOTHING),)
     marks = only_marks(known, *selection.INHERITED).marks + (

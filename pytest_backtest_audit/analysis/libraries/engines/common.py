@@ -93,10 +93,9 @@ def callback(run: Run, strategy: Instance, name: str, *args: Value) -> Value | N
     return run.call(defined, [strategy, *args]) if isinstance(defined, Function) else None
 
 
-def feeds(run: Run) -> list[Data]:
-    """The tables that were handed to the engine, or an unknown one."""
-    given = [feed for feed in run.feeds if isinstance(feed, Data) and feed.facts.rows is not None]
-    tables = [feed.map(lambda facts: facts) for feed in given[-1:]] or [new_input(loaded=True)]
-    for table in tables:
-        note_time_axis(table.facts)
-    return tables
+def feed(run: Run) -> Data:
+    """The table that was last handed to the engine, or an unknown one."""
+    given = [each for each in run.feeds if isinstance(each, Data) and each.facts.rows is not None]
+    table = given[-1].map(lambda facts: facts) if given else new_input(loaded=True)
+    note_time_axis(table.facts)
+    return table

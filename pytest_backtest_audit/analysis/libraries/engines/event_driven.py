@@ -15,7 +15,7 @@ from pytest_backtest_audit.analysis.facts import (
 )
 from pytest_backtest_audit.analysis.ledger import Sighting
 from pytest_backtest_audit.analysis.libraries.engines import common
-from pytest_backtest_audit.analysis.libraries.table import Call, function, method, setter
+from pytest_backtest_audit.analysis.libraries.table import Call, Setter, function, method, setter
 from pytest_backtest_audit.analysis.linear import Linear, Role
 from pytest_backtest_audit.analysis.operations import costs, timing, trades
 from pytest_backtest_audit.analysis.operations.inputs import column, new_input, note_time_axis
@@ -129,7 +129,7 @@ def _order(run: Run, context: Value, size: Value) -> None:
     trades.order(run, facts_of(size)._replace(rows=None))
 
 
-def _fill_price(best: str) -> object:
+def _fill_price(best: str) -> Setter:
     def set_price(run: Run, context: Value, price: Value) -> None:
         if isinstance(price, External) and price.path.endswith(f"PriceType.{best}"):
             step = run.step(f"origin: fills at the bar's {best.lower()}")

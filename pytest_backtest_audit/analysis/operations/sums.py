@@ -1,0 +1,103 @@
+"""What a sum or a difference is, given what its operands are."""
+
+from __future__ import annotations
+
+from pytest_backtest_audit.analysis.facts import Facts, Field, Kind, Phase, Quote, Taint, Trait
+from pytest_backtest_audit.analysis.linear import ONE, Linear
+from pytest_backtest_audit.analysis.merging import MOST_ALTERNATIVES, blend
+from pytest_backtest_audit.analysis.operations import costs, trades
+from pytest_backtest_audit.analysis.operations.prices import (
+    GAINS,
+    SIZED,
+    intervals,
+    is_scalar,
+    negated,
+    scaled_by,
+)
+from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.values import Data
+
+
+def sum_of(run: Run, op: str, a: Facts, b: Facts) -> Facts | None:
+    results = (Kind.PNL, Kind.CASH, *GAINS)
+    for one, other in ((a, b), (b, a)):
+        if op == "+" and one.number == ONE and not one.reach and _is_unplaced(other):
+            return trades.assumed_return(other)._replace(kind=Kind.RATIO, raw=None, number=None)
+    for gross, cost in ((a, b), (b, a)):
+        if cost.kind is Kind.COST and gross.kind is not Kind.COST:
+            if gross.kind in results or gross.quotes or (op == "-" and cost is b):
+                costs.deduct(cost, gross)
+            kind: Kind = Kind.CASH if gross.kind is Kind.PLAIN and not gross.quotes else gross.kind
+            if cost is b and op == "+" and kind is not gross.kind:
+                kind = Kind.COST
+            return scaled_by(gross, Facts(events=cost.events))._replace(kind=kind)
+    if (
+        op == "-"
+        and a.kind in (Kind.PNL, Kind.RETURN)
+        and b.kind not in results
+        and b.number != Linear(1)
+        and (b.kind in SIZED or is_scalar(b))
+    ):
+        cost_event = costs.new_cost(run, Data(b))
+        cost_event.deducted = True
+        b = b._replace(events=(*b.events, cost_event))
+    if op == "-" and a.kind in results and b.events and b.kind is not Kind.PNL:
+        costs.deduct(b, a)
+    if op == "-":
+        a, b = _as_entry(a, b), _as_entry(b, a)
+    if op == "-" and a.quotes and b.quotes and a.kind is b.kind and (spans := intervals(a, b)):
+        kind = Kind.PNL if a.kind is Kind.CASH else Kind.RETURN
+        return blend(a, b, kind)._replace(earns=spans)
+    if Kind.PNL in (a.kind, b.kind):
+        quotes = a.quotes or (negated(b).quotes if op == "-" else b.quotes)
+        return blend(a, b, Kind.PNL)._replace(earns=a.earns or b.earns, quotes=quotes)
+    if a.kind in GAINS or b.kind in GAINS:
+        return _adjusted_gain(op, a, b)
+    b = negated(b) if op == "-" else b
+    if Kind.CASH in (a.kind, b.kind):
+        return blend(a, b, Kind.CASH)._replace(quotes=(*a.quotes, *b.quotes)[:MOST_ALTERNATIVES])
+    for price, offset in ((a, b), (b, a)):
+        by_side = offset.rows is None and bool(offset.reach) and all(r.tested for r in offset.reach)
+        if price.quotes and (by_side or not (offset.reach or offset.marks)):
+            return scaled_by(price, offset._replace(number=None))
+    return None
+
+
+def _as_entry(facts: Facts, exit_price: Facts) -> Facts:
+    """What is set against the level at which an order filled is the price that it went in at."""
+    if facts.quotes or facts.kind is not Kind.PLAIN or not exit_price.quotes:
+        return facts
+    level = exit_price.quotes[0]
+    if level.touch is None or facts.trait is not Trait.ANSWER:
+        return facts
+    return facts._replace(quotes=(Quote(level.time - 1, Phase.UNSURE, Field.OTHER, None, False),))
+
+
+def _is_unplaced(facts: Facts) -> bool:
+    """An input that is known to be a series, but not of what."""
+    if facts.kind is not Kind.PLAIN or len(facts.quotes) != 1 or facts.is_setting:
+        return False
+    quote = facts.quotes[0]
+    series = quote.series
+    return (
+        quote.exact
+        and quote.field is Field.OTHER
+        and series is not None
+        and (series.used or series.parent is not None)
+    )
+
+
+def _adjusted_gain(op: str, a: Facts, b: Facts) -> Facts:
+    gain, other = (a, b) if a.kind in GAINS else (b, a)
+    kind = gain.kind
+    if other.number == Linear(1):
+        kind = Kind.RETURN if kind is Kind.RATIO else Kind.RATIO
+    elif other.kind is Kind.CASH:
+        kind = Kind.PNL
+    elif (
+        other.kind not in GAINS
+        and (other.marked(Taint.STATISTIC) or gain is b)
+        and (other.reach or other.marks)
+    ):
+        return blend(a, b)
+    return blend(a, b, kind)._replace(earns=gain.earns)
