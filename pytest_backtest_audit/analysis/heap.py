@@ -212,6 +212,8 @@ def _join_slots(a: Slots, b: Slots, depth: int) -> Slots:
 
 def _join_contents(a: Contents, b: Contents, depth: int) -> Contents:
     presence = a.presence if a.presence is b.presence else blend(a.presence, b.presence)
+    if a.presence.kind is Kind.DATE or b.presence.kind is Kind.DATE:
+        return a if a.presence.kind is Kind.DATE else b
     if len(a.items) == len(b.items):
         items = tuple(join(x, y, depth=depth) for x, y in zip(a.items, b.items, strict=True))
         return Contents(items, a.more or b.more, presence)

@@ -63,9 +63,8 @@ def _augmented(run: Interpreter, node: cst.AugAssign) -> str:
     old, operand = run.evaluate(node.target), run.evaluate(node.value)
     run.node = node
     op = OPERATORS.get(type(node.operator), "^")
-    if isinstance(old, Items) and op == "+":
-        items, more = iteration.unpacked(run, operand)
-        storing.append(run, old, tuple(items), more=more)
+    if isinstance(old, Items) and op in "+|":
+        iteration.extend(run, old, operand)
         return ""
     if isinstance(old, Data) and isinstance(operand, Data) and old.facts.rows is None:
         costs.tally(operand.facts)

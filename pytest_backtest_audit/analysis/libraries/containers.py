@@ -34,7 +34,9 @@ from pytest_backtest_audit.analysis.values import (
     constant,
     facts_of,
     members_of,
+    number_of,
     text_of,
+    unknown,
 )
 
 _PURE_TEXT = "lower upper strip lstrip rstrip title capitalize startswith endswith replace split"
@@ -58,9 +60,7 @@ def _append(call: Call) -> Value:
 
 @method("extend update", of=Items)
 def _extend(call: Call) -> Value:
-    added = call.arg(1) or Items([])
-    items, more = iteration.unpacked(call.run, added)
-    storing.append(call.run, _items(call), tuple(items), more=more)
+    iteration.extend(call.run, _items(call), call.arg(1) or Items([]))
     return NONE
 
 
@@ -91,9 +91,11 @@ def _index(call: Call) -> Value:
 
 
 @method("difference intersection union", of=Items)
-def _set_operation(call: Call) -> Value:
+def _set_operation(call: Call) -> Value | None:
 
     other = call.arg(1)
+    if call.name != "difference" and iteration.is_calendar(other):
+        return other
     op = {"difference": "-", "union": "|"}.get(call.name, "&")
     return arithmetic.binary(
         call.run,
@@ -131,6 +133,9 @@ def _get(call: Call) -> Value:
     mapping, key = _mapping(call), call.arg(1) or NONE
     found = indexing.lookup(call.run, mapping, key)
     default = call.arg(2, "default") or NONE
+    if found is None and call.run.repeating and not comparison.is_definite(key):
+        # Earlier passes of the loop may have stored it.
+        return unknown() if number_of(default) is not None else _or(default)
     if found is None:
         return default if comparison.is_definite(key) and not call.run.uncalled else _or(default)
     return found if indexing.key_of(key) in mapping.slots else join(found, default)

@@ -113,6 +113,8 @@ def _concatenate(call: Call) -> Value | None:
         before, *after = [constant(width) for width in members_of(call.arg(1, "pad_width"))] or [1]
         if after and 0 in (before, after[0]):
             return end_to_end(call.run, [call.data, NONE] if before == 0 else [NONE, call.data])
+    if call.name == "insert" and call.data.facts.rows is None:
+        return Data(call.inputs())
     if call.name in ("insert", "pad"):
         return _unplaced(call.data)
     return end_to_end(call.run, parts)
@@ -144,7 +146,7 @@ def end_to_end(run: Run, parts: list[Value]) -> Data:
 
 
 def _unplaced(array: Data) -> Data:
-    if array.facts.rows is not None and array.facts.rows.moving:
+    if array.facts.rows is None or array.facts.rows.moving:
         return array
     return array.map(
         lambda facts: timing.retimed(facts, lambda t: t + Linear.fresh("k", Role.UNKNOWN))

@@ -114,7 +114,10 @@ def _fold(run: Run, op: str, left: Const, right: Const) -> Const | None:
     if isinstance(result, int | float) and math.inf > abs(result) > 1e18:
         return None
     facts = left.facts if right.facts is NOTHING else blend(left.facts, right.facts)
-    if op in "+-" and a == 1 and costs.is_rate(right):
+    if op == "**":
+        # A rate that is compounded is interest, not a fee.
+        facts = Facts(marks=facts.marks)
+    elif op in "+-" and a == 1 and costs.is_rate(right):
         facts = facts._replace(kind=Kind.COST, events=(costs.new_cost(run, right),))
     named = left if left.step and (a == 0 or not right.step or b != 0) else right
     if result == 0 and a != 0 and b != 0:

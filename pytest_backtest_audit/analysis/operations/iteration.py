@@ -8,12 +8,14 @@ from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Grouping, Kind,
 from pytest_backtest_audit.analysis.heap import element
 from pytest_backtest_audit.analysis.linear import TICK, ZERO, Linear
 from pytest_backtest_audit.analysis.merging import only_marks
-from pytest_backtest_audit.analysis.operations import selection, timing
+from pytest_backtest_audit.analysis.operations import selection, storing, timing
 from pytest_backtest_audit.analysis.operations.inputs import new_input
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     KEYS,
+    REST,
     Const,
+    Contents,
     Data,
     Items,
     Mapping,
@@ -176,3 +178,17 @@ def _each_group(run: Run, grouped: Data) -> Stream:
         return Items([Data(key), plain])
 
     return Stream(group)
+
+
+def is_calendar(value: Value | None) -> bool:
+    facts = value.facts if isinstance(value, Data) else NOTHING
+    return facts.kind is Kind.DATE and facts.rows is not None
+
+
+def extend(run: Run, collection: Items, added: Value) -> None:
+    """Add another's items. Dates gathered from several tables are one calendar."""
+    if is_calendar(added):
+        run.heap.write(collection.slots, REST, Contents((added,), True, facts_of(added)))
+    else:
+        items, more = unpacked(run, added)
+        storing.append(run, collection, tuple(items), more=more)

@@ -60,7 +60,15 @@ def sum_of(run: Run, op: str, a: Facts, b: Facts) -> Facts | None:
         by_side = offset.rows is None and bool(offset.reach) and all(r.tested for r in offset.reach)
         if price.quotes and (by_side or not (offset.reach or offset.marks)):
             return scaled_by(price, offset._replace(number=None))
+    if a.quotes and b.quotes and _is_share_of(b.quotes[-1], a.quotes[-1]):
+        return scaled_by(a, b._replace(number=None))
     return None
+
+
+def _is_share_of(part: Quote, price: Quote) -> bool:
+    """Slippage or a fee that was worked out from the very price that it is added to."""
+    same = (part.time, part.field, part.series) == (price.time, price.field, price.series)
+    return same and not part.exact and price.field is not Field.OTHER
 
 
 def _as_entry(facts: Facts, exit_price: Facts) -> Facts:

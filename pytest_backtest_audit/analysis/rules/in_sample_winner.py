@@ -17,7 +17,7 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
             if not mark.rows.known or mark.rows.moving or tested_later(ledger, mark):
                 continue
             if not tested_elsewhere(ledger, mark):
-                loaded = any(root.loaded for root in mark.roots)
+                loaded = any(root.loaded or root.returned for root in mark.roots)
                 hedge = "" if loaded else "a caller may pass only the training rows"
                 message = "the best in-sample score is put forward as the result"
                 yield Verdict(message, (*mark.trail, step), hedge)
