@@ -102,6 +102,7 @@ class Log:
         self.conditions: dict[str, Condition] = {}
         self.answers: dict[str, dict[str, Answer]] = {}
         self._torn_at: int | None = None
+        self._line_open = False
         try:
             data = path.read_bytes() if path.exists() else b""
         except OSError as error:
@@ -126,7 +127,8 @@ class Log:
             with self.path.open("ab") as file:
                 if not file.tell():
                     file.write(json.dumps({"format": FORMAT, "version": VERSION}).encode() + b"\n")
-                file.write(line.encode() + b"\n")
+                file.write(b"\n" * self._line_open + line.encode() + b"\n")
+            self._line_open = False
         except OSError as error:
             raise UsageError(f"cannot write {self.path}: {error.strerror}") from error
         self._take(json.loads(line))
@@ -145,7 +147,9 @@ class Log:
                 f"{self.path} is a version {stamp['version']} log and this release reads version "
                 f"{VERSION}; upgrade pytest-backtest-audit"
             )
-        if torn := lines.pop():  # the process was killed while it wrote this line
+        if _is_json(lines[-1]):  # an editor dropped the last line break
+            self._line_open = True
+        elif torn := lines.pop():  # the process was killed while it wrote this line
             self._torn_at = len(data) - len(torn)
         for number, line in enumerate(lines, 2):
             try:
@@ -166,3 +170,11 @@ class Log:
                 errors=tuple(entry["errors"]),
                 transcript=tuple(map(dict, entry["transcript"])),
             )
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        json.loads(line)
+    except ValueError:
+        return False
+    return True

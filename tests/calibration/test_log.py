@@ -72,6 +72,15 @@ def test_a_line_torn_by_a_kill_is_asked_again(team):
     assert (len(team.server.calls), len(audits_in(log))) == (9, 8)
 
 
+def test_a_last_line_without_its_line_break_is_kept(team):
+    whole = team.figures(*LOGGED)
+    log = team.root / "run.jsonl"
+    log.write_bytes(log.read_bytes().rstrip())
+    assert rescore(team).runs == [whole]
+    assert team.figures(*LOGGED) == whole
+    assert len(audits_in(log)) == 16
+
+
 def test_resuming_retries_an_outage_but_not_a_bad_reply(team):
     team.configure(concurrency=1)
     team.server.script(Says("gibberish"), *[perfect] * 6, fails(400, "try later"), perfect)
