@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 import warnings
@@ -32,6 +33,8 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows is not UTF-8.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         options = _parser(arguments[0] if arguments else None).parse_args(arguments)
         with warnings.catch_warnings():

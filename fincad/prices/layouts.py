@@ -72,7 +72,22 @@ def _split(table: Table) -> dict[str, pd.DataFrame]:
     stacked = bars.pop("ticker").map(ticker_name)
     if (stacked == "").any():
         raise table.error("the ticker is missing", (stacked == "").idxmax())
-    return {str(name): rows for name, rows in bars.groupby(stacked)}
+    instruments = {str(name): rows for name, rows in bars.groupby(stacked)}
+    _check_spellings(table, instruments)
+    return instruments
+
+
+def _check_spellings(table: Table, instruments: dict[str, pd.DataFrame]) -> None:
+    """A stray mark would take rows from a ticker. `BP` and `BP.` on the same day are two stocks."""
+    commonest: dict[str, str] = {}
+    for ticker, rows in sorted(instruments.items(), key=lambda item: -len(item[1])):
+        usual = commonest.setdefault(re.sub(r"\W", "", ticker), ticker)
+        if usual != ticker and not rows["date"].isin(instruments[usual]["date"]).any():
+            raise table.error(
+                f"{ticker!r} looks like another spelling of {usual!r}. Spell them alike, or "
+                "rename one if they are different stocks",
+                rows.index[0],
+            )
 
 
 def _name(cell: str) -> str:

@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 import warnings
@@ -98,6 +99,14 @@ def test_tables_notices_and_usage_errors_spell_out_a_ticker_alike(capsys, backte
     with pytest.raises(SystemExit):
         command(capsys, *backtest, "--agent", "buy-and-hold", HOSTILE)
     assert all(SPELT_OUT in text for text in (table, notice, capsys.readouterr().err))
+
+
+def test_text_that_the_output_cannot_encode_is_escaped(capsys, price_file, monkeypatch):
+    output = io.BytesIO()
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(output, "cp1252"))
+    arguments = ("--prices", price_file, "--ticker", "株", *WINDOW, "--agent", "buy-and-hold")
+    status, _, _ = command(capsys, "backtest", *arguments)
+    assert (status, rb"\u682a" in output.getvalue()) == (0, True)
 
 
 def test_a_reader_that_stops_early_is_no_error():

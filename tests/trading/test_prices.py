@@ -123,6 +123,13 @@ def test_panels(text):
     assert any("close-only" in note for note in panel["LOW"].notes)
 
 
+def test_a_stray_mark_on_a_ticker_does_not_hide_its_row():
+    text = "date,symbol,close\n2024-01-02,BP,1\n2024-01-03,BP.,2\n2024-01-04,BP,3\n"
+    with pytest.raises(FinCADError, match=r"row 3: 'BP\.' looks like another spelling of 'BP'"):
+        read_prices(saved(text), "BP")
+    assert set(read_panel(saved(text + "2024-01-04,BP.,4"))) == {"BP", "BP."}
+
+
 def test_a_folder_is_a_panel_and_only_the_chosen_tickers_must_be_sound(tmp_path):
     saved(PLAIN, "acme.CSV")
     saved("rubbish", "other.csv")
