@@ -116,6 +116,8 @@ def spanned_rows(a: Rows | None, b: Rows | None) -> Rows | None:
     """The rows of two pieces put together; the second when they cannot be ordered."""
     if a is None or b is None or a is b:
         return a or b
+    if a.moving and a.stop == b.stop and not b.first.has(Role.CLOCK):
+        return a  # a window is short only on the first bars
     if a.moving or b.moving or not (a.known and b.known):
         return b
     first = a.first if a.first.sign == 0 or (b.first - a.first).sign == 1 else b.first

@@ -334,7 +334,8 @@ def facts_of(value: Value | None, depth: int = 0) -> Facts:
 
 def own_facts(value: Value | None) -> Facts:
     """Of a table, what is known of it apart from its named columns."""
-    return value.facts if isinstance(value, Data) else facts_of(value)
+    is_table = isinstance(value, Data) and (value.facts.rows or value.facts.reach)
+    return value.facts if isinstance(value, Data) and is_table else facts_of(value)
 
 
 def _alike(parts: list[Facts], context: Facts) -> Facts:

@@ -26,7 +26,7 @@ class Positions:
         self._module = module
 
     def of(self, node: cst.CSTNode) -> Span | None:
-        tokens = self._recording.spans.get(node)
+        tokens = self._recording.spans.get(id(node))
         if tokens is None:
             return None
         return Span(*self._point(tokens[0]), *self._point(tokens[1]))
@@ -57,7 +57,8 @@ class _Recorder(CodegenState):
 
     def __init__(self, module: cst.Module) -> None:
         super().__init__(module.default_indent, module.default_newline)
-        self.spans: dict[cst.CSTNode, tuple[int, int]] = {}
+        # By identity, since a node's own hash is a Python call. The module keeps them alive.
+        self.spans: dict[int, tuple[int, int]] = {}
         self._starts: list[int] = []
         self._syntactic: list[tuple[cst.CSTNode, int, cst.CSTNode | None, cst.CSTNode | None]] = []
 
@@ -65,7 +66,7 @@ class _Recorder(CodegenState):
         self._starts.append(len(self.tokens))
 
     def after_codegen(self, node: cst.CSTNode) -> None:
-        self.spans.setdefault(node, (self._starts.pop(), len(self.tokens)))
+        self.spans.setdefault(id(node), (self._starts.pop(), len(self.tokens)))
 
     def record_syntactic_position(
         self,
@@ -83,7 +84,7 @@ class _Recorder(CodegenState):
 
     def __exit__(self, *exception: object) -> None:
         node, start, start_node, end_node = self._syntactic.pop()
-        self.spans[node] = (
-            start if start_node is None else self.spans[start_node][0],
-            len(self.tokens) if end_node is None else self.spans[end_node][1],
+        self.spans[id(node)] = (
+            start if start_node is None else self.spans[id(start_node)][0],
+            len(self.tokens) if end_node is None else self.spans[id(end_node)][1],
         )

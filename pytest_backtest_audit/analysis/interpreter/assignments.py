@@ -44,8 +44,7 @@ def _assign(run: Interpreter, node: cst.Assign) -> str:
     run.node = node
     target = node.targets[0].target
     if isinstance(value, Data) and syntax.is_self_update(target, node.value):
-        assert isinstance(node.value, cst.BinaryOperation)
-        value = _accumulated(run, value, OPERATORS.get(type(node.value.operator), ""))
+        value = _accumulated(run, value, "*" if syntax.is_factor(target, node.value) else "+")
     for assigned in node.targets:
         assign(run, assigned.target, named(run, value, node), node)
     return ""

@@ -6,7 +6,16 @@ from collections.abc import Iterable, Iterator
 
 import libcst as cst
 
-_NESTED_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+_SEQUENCES = (cst.IndentedBlock, cst.SimpleStatementLine, cst.SimpleStatementSuite)
+_CLAUSES = (cst.With, cst.Else, cst.Finally, cst.ExceptHandler, cst.ExceptStarHandler)
+_DEFINITIONS = (cst.FunctionDef, cst.ClassDef)
+# By exact type: libcst's classes are abstract, which makes a failed `isinstance` slow.
+_NESTED_BLOCKS: dict[type, tuple[str, ...]] = {
+    **dict.fromkeys((*_SEQUENCES, *_CLAUSES, *_DEFINITIONS, cst.MatchCase), ("body",)),
+    **dict.fromkeys((cst.If, cst.For, cst.While), ("body", "orelse")),
+    **dict.fromkeys((cst.Try, cst.TryStar), ("body", "orelse", "finalbody", "handlers")),
+    cst.Match: ("cases",),
+}
 
 
 def statements(body: Iterable[cst.CSTNode], *, into_definitions: bool) -> Iterator[cst.CSTNode]:
@@ -14,16 +23,13 @@ def statements(body: Iterable[cst.CSTNode], *, into_definitions: bool) -> Iterat
     while stack:
         node = stack.pop()
         yield node
-        if isinstance(node, cst.FunctionDef | cst.ClassDef) and not into_definitions:
-            continue
-        if isinstance(node, cst.BaseSmallStatement):
-            continue
-        for name in _NESTED_BLOCKS:
-            block = getattr(node, name, None)
-            if isinstance(block, cst.CSTNode):
-                stack.append(block)
-            elif block:
-                stack.extend(block)
+        if into_definitions or type(node) not in _DEFINITIONS:
+            for name in _NESTED_BLOCKS.get(type(node), ()):
+                block = getattr(node, name)
+                if isinstance(block, tuple | list):
+                    stack.extend(block)
+                elif block is not None:
+                    stack.append(block)
 
 
 def leaves(target: cst.BaseExpression) -> Iterator[cst.BaseExpression]:
@@ -37,20 +43,21 @@ def leaves(target: cst.BaseExpression) -> Iterator[cst.BaseExpression]:
 def targets(body: Iterable[cst.CSTNode]) -> Iterator[tuple[cst.BaseExpression, bool]]:
     """Everything that a block assigns to, and whether it is with `+=` or the like."""
     for node in statements(body, into_definitions=False):
-        if isinstance(node, cst.Assign):
+        if type(node) is cst.Assign:
             for assigned in node.targets:
                 for leaf in leaves(assigned.target):
                     yield leaf, is_self_update(leaf, node.value)
-        elif isinstance(node, cst.AugAssign | cst.AnnAssign):
-            yield node.target, isinstance(node, cst.AugAssign)
+        elif type(node) is cst.AugAssign or type(node) is cst.AnnAssign:
+            yield node.target, type(node) is cst.AugAssign
 
 
 def reassigned_attributes(body: Iterable[cst.CSTNode]) -> dict[str, bool]:
     """Attributes that change after construction, and whether they count up."""
     changing: dict[str, bool] = {}
     for node in statements(body, into_definitions=True):
-        constructs = isinstance(node, cst.FunctionDef) and node.name.value.endswith("init__")
-        if isinstance(node, cst.FunctionDef | cst.For | cst.While) and not constructs:
+        if type(node) is cst.FunctionDef and node.name.value.endswith("init__"):
+            continue
+        if type(node) is cst.FunctionDef or type(node) is cst.For or type(node) is cst.While:
             for target, updates in targets([node.body]):
                 if isinstance(target, cst.Attribute):
                     name = target.attr.value
@@ -88,6 +95,14 @@ def is_self_update(target: cst.BaseExpression, value: cst.BaseExpression) -> boo
     return bool(name) and any(
         type(operand) is type(target) and dotted(operand) == name for operand in operands(value)
     )
+
+
+def is_factor(target: cst.BaseExpression, value: cst.BaseExpression) -> bool:
+    """Whether the value is the target times something, with nothing added to it first."""
+    if not isinstance(value, cst.BinaryOperation):
+        return same_expression(target, value)
+    scales = isinstance(value.operator, cst.Multiply | cst.Divide)
+    return scales and (is_factor(target, value.left) or is_factor(target, value.right))
 
 
 def same_expression(a: cst.BaseExpression, b: cst.BaseExpression) -> bool:

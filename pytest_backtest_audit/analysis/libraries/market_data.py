@@ -17,7 +17,7 @@ from pytest_backtest_audit.analysis.libraries.table import (
 from pytest_backtest_audit.analysis.libraries.unknown_code import fetched, note_dates
 from pytest_backtest_audit.analysis.merging import with_marks
 from pytest_backtest_audit.analysis.operations import outputs
-from pytest_backtest_audit.analysis.operations.inputs import note_time_axis
+from pytest_backtest_audit.analysis.operations.inputs import note_order, note_time_axis
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,
@@ -117,6 +117,8 @@ def _download(call: Call) -> Value:
         prices.maker = call.path
     else:
         note_time_axis(prices.facts)
+    if call.path.startswith("yfinance") or call.name == "history":
+        note_order(prices.facts)
     codes = [text_of(code) for value in call.args[:2] for code in members_of(value)]
     if not call.path.startswith("yfinance") and any(map(_MONTHLY_SERIES.fullmatch, codes)):
         stamped = call.run.step("origin: stamped at the start of the period that it measures")

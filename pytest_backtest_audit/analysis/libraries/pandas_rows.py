@@ -26,7 +26,7 @@ from pytest_backtest_audit.analysis.operations import (
     timing,
     vocabulary,
 )
-from pytest_backtest_audit.analysis.operations.inputs import column, dates_of
+from pytest_backtest_audit.analysis.operations.inputs import column, dates_of, note_order
 from pytest_backtest_audit.analysis.values import (
     NONE,
     Const,
@@ -177,6 +177,7 @@ def _sort(call: Call) -> Value:
     if by.kind is Kind.DATE:
         if by.rows is None or crosswise(call):
             return data
+        note_order(data.facts)
         order = run.step("origin: the rows are put newest first") if descending else None
         return data.map(lambda facts: facts._replace(backwards=order))
     if by.kind is Kind.NAME or by.raw is not None:

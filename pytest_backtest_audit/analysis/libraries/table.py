@@ -35,6 +35,7 @@ from pytest_backtest_audit.analysis.values import (
 )
 
 ANY = "*"
+_UNBOUND = ("pandas.Series.", "pandas.DataFrame.")
 SEEDS = ("seed", "random_state", "random_seed")
 
 
@@ -213,6 +214,8 @@ def call(run: Run, callee: Value, args: list[Value], kwargs: dict[str, Value]) -
             selection.as_parameter(facts_of(kwargs[name]), Taint.SEED)
     if isinstance(callee, External):
         package, name = package_of(callee.path), callee.path.rpartition(".")[2]
+        if args and callee.path.startswith(_UNBOUND) and not name.startswith("from_"):
+            return call_method(run, args[0], name, args[1:], kwargs)
         request = Call(run, name, args, kwargs, callee.path)
         keys = ((package, name), (ANY, name), (package, ANY))
         result = _first(request, *map(_FUNCTIONS.get, keys))

@@ -153,6 +153,8 @@ def aligned(run: Run, a: Facts, b: Facts) -> tuple[Facts, Facts]:
     """Two operands on one time axis."""
     if a.raw is not None or b.raw is not None:
         a_setting, b_setting = a.is_setting, b.is_setting
+        if _is_offset(a, b) or _is_offset(b, a):
+            return (settled(a), b) if a.raw else (a, settled(b))
         if a_setting and not b_setting and (b.reach or b.kind is not Kind.PLAIN):
             a = settled(a)
         elif b_setting and not a_setting and (a.reach or a.kind is not Kind.PLAIN):
@@ -170,6 +172,14 @@ def aligned(run: Run, a: Facts, b: Facts) -> tuple[Facts, Facts]:
             # Equally long slices that start apart are paired by position, not by date.
             return a, _paired(b, offset)._replace(rows=a.rows)
     return a, b
+
+
+def _is_offset(value: Facts, position: Facts) -> bool:
+    """An input that is combined with a row's position is a setting, wherever it was loaded."""
+    if value.raw is None or value.raw.root.timed or value.raw.used or position.rows is not None:
+        return False
+    counted = position.number is not None and position.number.has(Role.LENGTH)
+    return not position.reach and (position.kind is Kind.INDEX or counted)
 
 
 def _paired(facts: Facts, offset: Linear) -> Facts:

@@ -34,7 +34,12 @@ from pytest_backtest_audit.analysis.operations import (
     trades,
     vocabulary,
 )
-from pytest_backtest_audit.analysis.operations.inputs import new_input, note_time_axis, use
+from pytest_backtest_audit.analysis.operations.inputs import (
+    in_unknown_order,
+    new_input,
+    note_time_axis,
+    use,
+)
 from pytest_backtest_audit.analysis.run import Loop, Run
 from pytest_backtest_audit.analysis.values import (
     HOLE,
@@ -255,6 +260,8 @@ def _columns(run: Run, data: Data, key: Value, indexer: str) -> Value:
 
 def select_rows(run: Run, data: Data, key: Value, *, by_label: bool) -> Data:
     if isinstance(key, Slice):
+        if constant(key.step) == -1 and in_unknown_order(data.facts):
+            return data.map(lambda facts: facts)
         result = data.map(lambda facts: _sliced(run, facts, key, by_label=by_label))
     elif isinstance(key, Const) and key.value in (None, Ellipsis):
         return data

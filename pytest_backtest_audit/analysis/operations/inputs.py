@@ -64,6 +64,19 @@ def note_time_axis(facts: Facts) -> None:
         root.timed = True
 
 
+def note_order(facts: Facts) -> None:
+    for root in facts.roots:
+        root.ordered = True
+
+
+def in_unknown_order(facts: Facts) -> bool:
+    """A whole table as it was loaded. Many vendors list the newest row first."""
+    table = facts.quotes[0].series if facts.quotes else None
+    if table is None or table.parent is not None:
+        return False
+    return (table.root.loaded or table.root.returned) and not table.root.ordered
+
+
 def dates_of(facts: Facts) -> Facts:
     """The time stamps of a value's rows."""
     if facts.rows is None:

@@ -112,7 +112,10 @@ def market_data(run: Run, table: Data) -> None:
     """No label is made by filling or dropping: it is the data itself that has been altered."""
     facts = table.facts
     altered = only_marks(facts, Taint.BACKFILL, Taint.COMPLETE).marks
-    if altered and (facts.quotes[0].field is Field.OTHER if facts.quotes else table.columns):
+    if facts.quotes and facts.quotes[0].field is not Field.OTHER:
+        # One price of many instruments.
+        altered = only_marks(facts, Taint.COMPLETE).marks if facts.quotes[0].exact else ()
+    if altered and (facts.quotes or table.columns):
         whole = facts._replace(marks=altered)
         _output(run, (run.node, None), whole, guessed=False, what="market data")
 

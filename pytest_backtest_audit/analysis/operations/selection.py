@@ -31,6 +31,17 @@ def score(run: Run, of: Facts, kind: Kind = Kind.SCORE) -> Facts:
     return run.scored(mark, Facts(kind, known, tuple(of.marked(*INHERITED))))
 
 
+def as_score(run: Run, figure: Facts) -> Facts:
+    """A statistic that is filed under a score's name, though we did not see the trades."""
+    measures = figure.marked(Taint.STATISTIC)
+    if figure.rows is not None or not measures or figure.marked(Taint.SCORE):
+        return figure
+    mark = measures[-1]
+    trail = (mark.trail[0]._replace(label="path: scored on these rows"), *mark.trail[1:])
+    mark = mark._replace(taint=Taint.SCORE, trail=trail, about=Kind.PNL, detail=None)
+    return run.scored(mark, Facts(Kind.SCORE, figure.reach, tuple(figure.marked(*INHERITED))))
+
+
 def as_parameter(facts: Facts, taint: Taint = Taint.VARIANT) -> Facts:
     """Note that loop variables in this number shape a strategy."""
     if not facts.marks:

@@ -130,6 +130,16 @@ def _known_by(guard: Facts, time: Linear) -> Facts:
     return Facts(reach=tuple(reach), marks=guard.marks)
 
 
+def _behind(run: Run, signal: Facts, quote: Quote) -> Facts:
+    """An open that an earlier pass kept was not picked by what that bar did afterwards."""
+    loop = run.timeline
+    carried = loop is not None and loop.now.weight(STRIDE) and not quote.time.weight(STRIDE)
+    if not carried or quote.phase is not Phase.OPEN:
+        return signal
+    reach = [r for r in signal.reach if r.time != quote.time or r.phase is Phase.OPEN]
+    return signal._replace(reach=tuple(reach))
+
+
 def kept(run: Run, facts: Facts) -> Facts:
     """A price that is assigned under a signal may be the price of a trade."""
     if not facts.quotes or facts.rows is not None or not is_signal(run.guard):
@@ -140,12 +150,13 @@ def kept(run: Run, facts: Facts) -> Facts:
     def keep(quote: Quote) -> Quote:
         if quote.touch is not None or quote.field is Field.VOLUME:
             return quote
+        present = _behind(run, _signals(run.guard), quote)
         if quote.signal is None:
             if not _same_pass(run.guard, quote.time):
                 return quote
-            signal = _signals(run.guard)
+            signal = present
         else:
-            signal = blend(quote.signal, _known_by(_signals(run.guard), quote.time))
+            signal = blend(quote.signal, _known_by(present, quote.time))
         trail = timing.extended(run, quote.trail, "path: the price of the trade")
         return quote._replace(signal=signal, trail=trail)
 
@@ -197,7 +208,7 @@ def pay(run: Run, amount: Facts, quotes: tuple[Quote, ...]) -> None:
             continue
         if quote.exact and quote.sign > 0 and quote.signal is None and quote.touch is None:
             continue
-        signal = blend(_signals(run.guard), _signals(amount))
+        signal = _behind(run, blend(_signals(run.guard), _signals(amount)), quote)
         if quote.touch is not None:
             signal = NOTHING
         elif quote.signal is not None or not _same_pass(signal, quote.time):
