@@ -176,6 +176,12 @@ def test_openai_refusal(desk, server):
     assert desk.audit().errors == ["the model refused or broke off (refusal: I won't.)"]
 
 
+def test_a_reply_that_ends_for_no_stated_reason_is_an_error(desk, server):
+    server.script(Says('{"findings": []}', finish=None))
+    (error,) = desk.audit().errors
+    assert "broke off (no reason given:" in error
+
+
 def test_an_error_inside_a_200_counts_as_that_error(desk, server):
     upstream = Http(200, {"error": {"code": 502, "message": "Provider down"}})
     server.script(upstream, Http(200, {"error": {"code": 402, "message": "No credit"}}))

@@ -121,9 +121,11 @@ class Adapter:
                 raise TransientError("the server ran out of resources")
             case {"choices": [{"message": dict(message)} as choice, *_]}:
                 refusal = message.get("refusal")
+                # Ollama gives none when it ends a reply that keeps repeating one token.
+                reason = choice.get("finish_reason") or "no reason given"
                 return Reply(
                     text=str(refusal or message.get("content") or ""),
-                    finish="refusal" if refusal else str(choice.get("finish_reason")),
+                    finish="refusal" if refusal else str(reason),
                     prompt_tokens=_count(completion.get("usage"), "prompt_tokens"),
                     completion_tokens=_count(completion.get("usage"), "completion_tokens"),
                     model=str(completion.get("model") or ""),
