@@ -2,9 +2,10 @@
 
 import argparse
 import json
+import sys
 import warnings
 
-from fincad.cli.display import print_aside, printable
+from fincad.cli.display import printable
 from fincad.cli.fitting import add_fitting, load_returns, open_artefact
 from fincad.cli.options import model_settings, positive_int
 from fincad.errors import FinCADWarning
@@ -27,6 +28,7 @@ def run(options: argparse.Namespace) -> int:
 
     cad, artefact = open_artefact(options)
     runtime = model_settings(options) | {"artefact": None}
+    terminal = sys.stderr  # The search replaces it, to silence DSPy.
     instruction, found = discover(
         cad,
         splits,
@@ -34,7 +36,7 @@ def run(options: argparse.Namespace) -> int:
         candidates=options.candidates,
         trials=options.trials,
         seed=options.seed,
-        progress=print_aside,
+        progress=lambda text: print(printable(text), file=terminal),
     )
     profile = artefact.profile if instruction == artefact.instruction else None
     if artefact.profile and not profile:
