@@ -84,6 +84,7 @@ class Trait(Enum):
     SOME_COLUMNS = auto()  # a table that may have lost any of its columns
     WORST_ROWS = auto()
     LIQUIDITY = auto()  # how much of an instrument trades on an ordinary day
+    AS_LOADED = auto()  # a column of periods that was not worked out from finer dates
     DATED = auto()  # text with a date in it
 
 

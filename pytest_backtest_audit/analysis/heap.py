@@ -123,6 +123,8 @@ def _settling_dates(a: Value, b: Value, condition: Facts) -> Facts:
     for mark in condition.marks:
         if mark.taint is not Taint.DATED_SETTING or not mark.detail:
             marks.append(mark)
+        elif mark.detail == "during" and _is_empty(a) and not _is_empty(b):
+            marks.append(mark._replace(taint=Taint.EXCLUDED_DATES, detail=None))
         elif mark.detail == "during" and (numbers or len(held) == 2):
             blank = numbers[:1] == [0] and isinstance(a, Const)
             taint = Taint.EXCLUDED_DATES if blank else Taint.DATED_SETTING
@@ -130,6 +132,10 @@ def _settling_dates(a: Value, b: Value, condition: Facts) -> Facts:
         elif (len(numbers) == 2 and all(numbers)) or (bundles and _are_settings(a, b)):
             marks.append(mark._replace(detail=None))
     return condition._replace(marks=tuple(marks))
+
+
+def _is_empty(value: Value) -> bool:
+    return isinstance(value, Items | Mapping) and not entries_of(value)
 
 
 def _are_settings(*bundles: Value) -> bool:

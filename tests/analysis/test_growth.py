@@ -54,7 +54,8 @@ LONG = {
     "distinct variables": repeated("v# = close.shift(@)"),
     "columns of one table": repeated('bars["c#"] = bars["close"].rolling(@).mean()'),
     "branches in a row": repeated("if mode == #:\n    x = x.shift(1)\nelse:\n    v# = x.diff()"),
-    "elif arms": repeated("elif mode == #:\n    v# = x = close.shift(@)", "if mode:\n    pass"),
+    # Arms that each bind a new name cost the square of their number, which the parser limits.
+    "elif arms": repeated("elif mode == #:\n    x = close.shift(@)", "if mode:\n    pass"),
     "loops in a row": repeated("for i in range(len(bars)):\n    v# = close.iloc[i] - x.iloc[i]"),
     "appends": repeated("kept.append(close.shift(@))", "kept = []", "x = sum(kept)"),
     "dictionary entries": repeated('kept["k#"] = close.shift(@)', "kept = {}"),

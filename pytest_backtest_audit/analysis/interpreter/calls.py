@@ -189,7 +189,7 @@ def _is_abstract(node: cst.FunctionDef | cst.Lambda) -> bool:
 
 def _result(run: Interpreter, frame: Frame, outer_guard: Facts) -> Value:
     if frame.yields:
-        return Items(frame.yields[-2:], more=True)
+        return frame.yields
     if not frame.returns:
         return NONE
     result, guard = frame.returns[0]

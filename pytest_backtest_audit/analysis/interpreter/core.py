@@ -16,6 +16,7 @@ from pytest_backtest_audit.analysis.values import (
     Class,
     Function,
     Instance,
+    Items,
     Scope,
     Value,
     unknown,
@@ -40,7 +41,7 @@ class Frame:
     function: Function | None
     loops: int = 0  # how many were already running
     returns: list[tuple[Value, Facts]] = field(default_factory=list)
-    yields: list[Value] = field(default_factory=list)
+    yields: Items | None = None
     last_return: cst.Return | None = None
     dated: Facts = NOTHING  # a test of typed dates that chose between its returns
     exits: Exits = field(default_factory=Exits)

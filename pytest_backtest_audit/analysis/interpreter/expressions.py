@@ -38,7 +38,6 @@ from pytest_backtest_audit.analysis.values import (
     Mapping,
     Slice,
     Value,
-    changed,
     facts_of,
     is_none,
     unknown,
@@ -345,9 +344,11 @@ def _await(run: Interpreter, node: cst.Await) -> Value:
 @evaluates(cst.Yield)
 def _yield(run: Interpreter, node: cst.Yield) -> Value:
     frame = run.frames[-1]
+    frame.yields = yields = frame.yields or Items([], more=True)
     if isinstance(node.value, cst.From):
-        values, _ = iteration.unpacked(run, run.evaluate(node.value.item))
+        iteration.extend(run, yields, run.evaluate(node.value.item))
     else:
-        values = [run.evaluate(node.value) if node.value else NONE]
-    frame.yields += [changed(value, lambda facts: facts) for value in values[:4]]
+        value = run.evaluate(node.value) if node.value else NONE
+        run.node = node
+        storing.append(run, yields, (value,))
     return Data(NOTHING)

@@ -223,7 +223,7 @@ def _of_instance(run: Interpreter, instance: Instance, name: str) -> Value:
         and name in run.changing_attributes
         and (run.repeating or (run.uncalled and not run.constructing))
     ):
-        held = widened(held, name, counts=run.changing_attributes[name] and run.uncalled)
+        held = widened(held, name, counts=run.changing_attributes[name])
         run.heap.write(instance.slots, name, held)
     return influenced(held, instance.facts) if isinstance(held, Const | Data) else held
 

@@ -208,7 +208,7 @@ def branch(run: Interpreter, condition: Facts, then: Arm, otherwise: Arm) -> str
 
 def _ruled_out(condition: Facts, test: cst.CSTNode) -> tuple[Touch, ...]:
     """A compound test of one level may hold the other's negation, so it says nothing."""
-    simple = isinstance(test, cst.Comparison | cst.Name)
+    simple = isinstance(test, cst.Comparison | cst.Name | cst.Call)
     return condition.touches if simple or len(condition.touches) > 1 else ()
 
 

@@ -61,14 +61,25 @@ def _posted(call: Call) -> Value | None:
     return _answer(call, body.slots["model"], prompt) if prompt is not None else None
 
 
-@function(ANY, _CHAT_MODELS)
-def _chat_model(call: Call) -> Value:
-    model = _answer(call, call.arg(0, "model", "model_name"), None)
+def _named(call: Call, name: Value | None) -> Value:
+    model = _answer(call, name, None)
     model.maker = "chat"
-    model.members["model"] = call.arg(0, "model", "model_name") or Const("")
+    model.members["model"] = name or Const("")
     return model
 
 
-@method("invoke ainvoke predict generate_content send_message __call__", of="chat")
+@function(ANY, _CHAT_MODELS)
+@function("vllm", "LLM")
+def _chat_model(call: Call) -> Value:
+    return _named(call, call.arg(0, "model", "model_name"))
+
+
+@function("transformers", "pipeline")
+def _pipeline(call: Call) -> Value | None:
+    generates = call.option(0, "task") == "text-generation"
+    return _named(call, call.arg(1, "model")) if generates else None
+
+
+@method("invoke ainvoke predict generate_content send_message generate chat __call__", of="chat")
 def _ask(call: Call) -> Value:
     return _answer(call, call.data.members.get("model"), call.arg(1, *_PROMPTS))

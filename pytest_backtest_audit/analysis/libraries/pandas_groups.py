@@ -8,6 +8,7 @@ from pytest_backtest_audit.analysis.facts import (
     Facts,
     Grouping,
     Kind,
+    Trait,
 )
 from pytest_backtest_audit.analysis.libraries.table import (
     Call,
@@ -51,7 +52,9 @@ def grouping_by(run: Run, data: Data, keys: list[Value]) -> Grouping:
     found = []
     for key in keys:
         name = text_of(key)
-        if name and name not in data.slots and vocabulary.is_date(name):
+        # A period that came with the table is the table's own frequency.
+        as_loaded = name and name not in data.slots and vocabulary.is_date(name)
+        if as_loaded or facts_of(key).trait is Trait.AS_LOADED:
             found.append(Facts(Kind.DATE))
         elif name and vocabulary.is_category(name):
             found.append(Facts(Kind.POSITION))

@@ -98,6 +98,10 @@ def _merge(call: Call) -> Value | None:
         rights = [
             right.map(lambda f: timing.shift(run, f, Linear(0 if f.bar else 1))) for right in rights
         ]
+    inner = call.option(None, "how", default="inner" if call.name == "merge" else "") == "inner"
+    if inner:
+        # Rows with no match are dropped, so the other table's instruments are the universe.
+        left = tables.as_data(influenced(left, only_marks(facts_of(other), Taint.ROSTER)))
     first, *rest = _on_one_clock(run, [left, *rights])
     joined = tables.side_by_side([first, *rest])
     for right in rest:

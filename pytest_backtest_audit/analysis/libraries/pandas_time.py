@@ -18,6 +18,7 @@ def _shift(call: Call) -> Value:
     if crosswise(call):
         return call.data
     bars = call.size(1, "periods", "n") * (-1 if call.name == "bshift" else 1)
+    bars = timing.least(call.run, bars)
     if "freq" in call.kwargs and bars.sign != -1:
         bars = Linear.fresh("k")
     return call.each(lambda facts: _ungrouped(timing.shift(call.run, facts, bars)))

@@ -2,25 +2,33 @@
 
 from __future__ import annotations
 
+import re
+
 from pytest_backtest_audit.analysis.facts import NOTHING, Cause, Facts, Kind, Taint
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method, prop
 from pytest_backtest_audit.analysis.linear import THIS_ROW, Linear
 from pytest_backtest_audit.analysis.merging import (
     blend,
+    blend_all,
     derived,
     informed,
     only_marks,
     with_marks,
 )
-from pytest_backtest_audit.analysis.operations import learning, reducing, selection, timing
+from pytest_backtest_audit.analysis.operations import learning, reducing, selection, tables, timing
+from pytest_backtest_audit.analysis.operations.inputs import column
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,
+    Const,
     Data,
     Items,
     Value,
+    constant,
     facts_of,
     members_of,
+    own_facts,
+    text_of,
     unknown,
 )
 
@@ -42,7 +50,8 @@ def _one_sided(call: Call) -> Value:
     return Data(derived(timing.windowed(call.run, series, Linear.fresh("its memory"))))
 
 
-@function("scipy", "gaussian_filter1d gaussian_filter hilbert detrend wiener fft rfft")
+@function("scipy", "gaussian_filter1d gaussian_filter hilbert detrend wiener")
+@function("scipy", "fft rfft dct dst resample decimate")
 @function("statsmodels", "hpfilter cffilter bkfilter lowess STL detrend")
 @function("pywt PyEMD")
 def _smoother(call: Call) -> Value:
@@ -113,9 +122,23 @@ def _statistic(call: Call) -> Value:
 @function("scipy statsmodels arch pykalman filterpy")
 def _other(call: Call) -> Value:
     inputs = call.inputs()
-    if call.name[0].isupper() or call.name in ("arch_model", "ols"):
+    if call.name[0].isupper() or call.name == "arch_model":
         return call.made(derived(inputs))
     return Data(derived(inputs, inputs.kind if inputs.kind is Kind.SCORE else Kind.PLAIN))
+
+
+@function("statsmodels", "ols wls gls glm rlm logit probit quantreg from_formula")
+def _formula(call: Call) -> Value:
+    """`y ~ a + b` names the columns of the table that follows it."""
+    table = tables.as_data(call.arg(1, "data"))
+    sides = [
+        blend_all(column(call.run, table, name) for name in re.findall(r"[^\W\d]\w*", side))
+        for side in text_of(call.arg(0, "formula")).partition("~")[::2]
+    ]
+    model = call.made(derived(blend_all(sides) if sides[0].reach else table.facts))
+    model.members.update(enumerate(map(Data, sides)))
+    model.members["formula"] = Const(True)
+    return model
 
 
 @method("fit smooth filter em fit_regularized", of="statsmodels arch pykalman")
@@ -145,6 +168,7 @@ def _fit(call: Call) -> Value:
     )
     result.members.update(dict.fromkeys(names.split(), in_sample))
     result.members["observed"] = Data(model.facts)
+    result.members["formula"] = model.members.get("formula", NONE)
     if series.rows is not None:
         significance = Data(selection.score(run, series, Kind.PVALUE))
         result.members.update(dict.fromkeys(("pvalues", "tvalues"), significance))
@@ -160,7 +184,9 @@ def _smoothed_states(run: Run, data: Data, name: str) -> Value:
 @method("predict forecast get_forecast", of="statsmodels arch")
 def _forecast(call: Call) -> Value:
     model = call.data
-    features = facts_of(call.arg(1, "exog"))
+    given = call.arg(1, "exog")
+    # A formula reads only its own columns, so the label may be in the table.
+    features = own_facts(given) if constant(model.members.get("formula")) else facts_of(given)
     if features.reach and not features.is_setting:
         return Data(learning.predict(call.run, model.facts, features, trades_on_it=False))
     in_sample = call.name == "predict" and len(call.values) == 1

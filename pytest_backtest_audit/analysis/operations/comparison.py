@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_backtest_audit.analysis.facts import (
     NOTHING,
+    Cause,
     Facts,
     Field,
     Kind,
@@ -203,7 +204,7 @@ def _is_sanity_check(op: str, a: Facts, b: Facts) -> bool:
     priced = bool(a.quotes) and a.quotes[0].field is not Field.OTHER
     tiny = b.number is not None and not b.number.terms and 0 <= b.number.constant <= 1e-6
     if priced:
-        return tiny or a.rows is None
+        return tiny or (a.rows is None and all(r.cause is not Cause.SHIFT for r in a.reach))
     if not tiny or a.kind in (Kind.POSITION, Kind.FORECAST) or a.rows is not None:
         return False
     if a.quotes:

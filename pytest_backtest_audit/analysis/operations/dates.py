@@ -94,8 +94,8 @@ def duration(length: datetime.timedelta) -> Linear:
     return days(Linear(length.days))
 
 
-def note_bound(run: Run, value: Value | None, *, start: bool) -> None:
-    if (found := literal(value)) is not None and isinstance(value, Const):
+def note_bound(run: Run, value: Value | None, *, start: bool, years: bool = False) -> None:
+    if (found := literal(value, years=years)) is not None and isinstance(value, Const):
         edge = "starts" if start else "ends"
         where = value.step or run.step("")
         step = where._replace(label=f"path: the backtest {edge} on {found[0]}")
@@ -128,7 +128,7 @@ def compare(run: Run, op: str, stamps: Facts, other: Value) -> Facts:
         return result._replace(rows=common_rows(stamps.rows, their.rows), trait=some)
     if typed is not None:
         if op in (">", ">=", "<", "<="):
-            note_bound(run, other, start=op[0] == ">")
+            note_bound(run, other, start=op[0] == ">", years=True)
         detail = {">": "after", "<": "before", "=": "during", "!": "outside"}[op[0]]
         if op[0] in "<>" or typed[1] or stamps.period in ("year", "month", "quarter"):
             result = with_marks(result, dated(run, other, "path: a test of the date", detail))

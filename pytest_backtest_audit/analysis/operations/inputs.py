@@ -156,7 +156,9 @@ def _not_a_price(run: Run, base: Facts, name: str) -> Facts | None:
         if base.raw is not None and not base.raw.root.loaded and name.lower() == "period":
             return None
         stamp = dates_of(base) if base.rows else NOTHING
-        return stamp._replace(kind=Kind.DATE, number=time, period=vocabulary.period_of(name))
+        period = vocabulary.period_of(name)
+        trait = Trait.AS_LOADED if period else None
+        return stamp._replace(kind=Kind.DATE, number=time, period=period, trait=trait)
     if vocabulary.is_other_date(name) and base.rows and not base.is_setting:
         return dates_of(base)._replace(number=THIS_ROW + Linear.fresh(name, Role.UNKNOWN))
     return None

@@ -17,6 +17,7 @@ from pytest_backtest_audit.analysis.values import (
     Const,
     Contents,
     Data,
+    Instance,
     Items,
     Mapping,
     Stream,
@@ -52,6 +53,10 @@ def sequence(run: Run, value: Value) -> Items | Stream:
         return keys_of(value)
     if isinstance(value, Stream):
         return value
+    if isinstance(value, Instance) and value.cls.find("__iter__"):
+        iterator = run.call(run.attribute(value, "__iter__"), [])
+        if not isinstance(iterator, Instance):
+            return sequence(run, iterator)
     if isinstance(value, Items):
         presence = value.contents.presence
         if not value.contents.more or presence.rows is None:

@@ -5,7 +5,16 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Mark, Step, Taint, Trait
+from pytest_backtest_audit.analysis.facts import (
+    NOTHING,
+    Facts,
+    Field,
+    Kind,
+    Mark,
+    Step,
+    Taint,
+    Trait,
+)
 from pytest_backtest_audit.analysis.merging import blend
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import HOLE, Const, Items, Value, facts_of, text_of
@@ -22,7 +31,10 @@ def joined(parts: list[Value]) -> Const:
     pieces, facts, step, dated = [], NOTHING, None, False
     for part in parts:
         known = facts_of(part)
+        # A cell of a column that we cannot place may be a date too.
+        unplaced = any(quote.exact and quote.field is Field.OTHER for quote in known.quotes)
         dated |= known.kind is Kind.DATE or known.trait is Trait.DATED
+        dated |= unplaced and known.rows is None
         if isinstance(part, Const):
             pieces.append(str(part.value))
             step = step or part.step

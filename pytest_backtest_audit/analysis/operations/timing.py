@@ -104,6 +104,15 @@ def shift(run: Run, facts: Facts, bars: Linear, cause: Cause = Cause.SHIFT) -> F
     return moved
 
 
+def least(run: Run, bars: Linear) -> Linear:
+    """The smallest lag, or the longest lead, of those that a loop counts through."""
+    for loop in run.loops:
+        weight = bars.weight(loop.clock)
+        if weight and loop.first is not None and loop.stop and loop.clock not in run.ledger.walks:
+            bars = bars.substitute(loop.clock, loop.first if weight > 0 else loop.stop - 1)
+    return bars
+
+
 def windowed(run: Run, facts: Facts, size: Linear, *, centred: bool = False) -> Facts:
     """Row t gets the rows of a window that ends at t, or is centred there."""
     note_time_axis(facts)

@@ -69,6 +69,8 @@ def overlaps(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
         return (
             mark.taint in (Taint.FITTED, Taint.CHOICE) and past_now.sign == 1 and not past_now.terms
         )
+    if not mark.rows.stop.terms and decision.time and decision.time.anchor in ledger.walks:
+        return False  # a warm-up of so many rows, before a clock starts
     used = spans(ledger, decision, mark.roots)
     if decision.act in _TRADES and any(mark.rows.runs_into(rows) for rows in used):
         return True

@@ -17,6 +17,7 @@ from pytest_backtest_audit.analysis.ledger import Sighting
 from pytest_backtest_audit.analysis.libraries.engines import common
 from pytest_backtest_audit.analysis.libraries.table import Call, Setter, function, method, setter
 from pytest_backtest_audit.analysis.linear import Linear, Role
+from pytest_backtest_audit.analysis.merging import derived
 from pytest_backtest_audit.analysis.operations import costs, timing, trades
 from pytest_backtest_audit.analysis.operations.inputs import column, new_input, note_time_axis
 from pytest_backtest_audit.analysis.operations.validation import validate
@@ -67,6 +68,12 @@ def _set_costs(call: Call) -> Value:
         for value in settings.values():
             costs.engine_setting(call.run, value)
     return NONE
+
+
+@function("AlgorithmImports QuantConnect", "RollingWindow")
+def _rolling_window(call: Call) -> Value:
+    """Every index of it counts back from the present."""
+    return Data(derived(timing.at_position(new_input().facts, call.run.engine_clock)))
 
 
 @function("AlgorithmImports QuantConnect", "ConstantFeeModel")

@@ -1,0 +1,277 @@
+"""One law in the many spellings of real code. Each case is a flaw and its nearest repair."""
+
+import re
+
+import pytest
+
+from tests.analysis.support import errors
+
+BARS = 'bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)\n'
+CLOSE = BARS + 'close = bars["close"]\nret = close.pct_change()\n'
+TRADE = "\nprint((1 + signal.shift(1) * ret).prod())\n"
+# In a case, <<flawed|repaired>> marks where the twins differ.
+CHOICE = re.compile(r"<<(.*?)\|(.*?)>>")
+
+TIMING = {
+    "chained assignment": (
+        "same-bar-return",
+        CLOSE
+        + """
+bars["side"] = 0
+bars["side"][close > close.rolling(20).mean()] = 1
+print((bars["side"]<<|.shift(1)>> * ret).sum())
+""",
+    ),
+    "columns of a table that starts empty": (
+        "future-shift",
+        CLOSE
+        + """
+table = pd.DataFrame()
+table["gap"] = close.shift(<<-3|3>>) - close
+signal = table["gap"] > 0
+"""
+        + TRADE,
+    ),
+    "a dict keyed by date": (
+        "future-row",
+        CLOSE
+        + """
+sides = {}
+for i in range(5, len(close) - 5):
+    sides[close.index[i]] = close.iloc[i <<+|->> 5] > close.iloc[i]
+signal = pd.Series(sides)
+"""
+        + TRADE,
+    ),
+    "a lead for each step of a range": (
+        "future-shift",
+        CLOSE + "signal = sum(ret.shift(<<-|>>k) for k in range(1, 30)) > 0" + TRADE,
+    ),
+    "a cosine transform": (
+        "two-sided-filter",
+        CLOSE
+        + """
+from scipy import fft
+level = <<fft.idct(fft.dct(close))|close.ewm(span=9).mean()>>
+signal = close < level
+"""
+        + TRADE,
+    ),
+    "a table that is known to be in order, reversed": (
+        "reversed-order",
+        """
+bars = <<yf.download("SPY")|pd.read_csv("newest_first.csv")>>.iloc[::-1]
+ret = bars["Close"].pct_change()
+signal = bars["Close"] > bars["Close"].rolling(20).mean()
+"""
+        + TRADE,
+    ),
+    "an observation that is pieced together": (
+        "future-row",
+        """
+import gymnasium
+class Market(gymnasium.Env):
+    def __init__(self, bars):
+        self.close, self.at = bars["close"].to_numpy(), 0
+    def step(self, action):
+        reward = action * self.close[self.at]
+        self.at += 1
+        seen = np.insert(self.close[: self.at + <<2|1>>].max(), 0, action)
+        return seen, reward, False, False, {}
+""",
+    ),
+}
+
+FILLS = {
+    "all in and all out": (
+        "same-close-fill",
+        BARS
+        + """
+cash, shares = 1000.0, 0
+for i in range(1, len(bars) - 1):
+    price = bars[<<"close"].iloc[i|"open"].iloc[i + 1>>]
+    if not shares and bars["close"].iloc[i] > bars["close"].iloc[i - 1]:
+        shares = cash / price
+        cash = 0
+""",
+    ),
+    "a calendar gathered from several tables": (
+        "same-close-fill",
+        """
+def run(strategy, tables):
+    days = set()
+    for table in tables.values():
+        days.update(table.index)
+    cash, waiting = 1e6, []
+    for day in sorted(days):
+        bar = tables["SPY"].loc[day]
+        <<waiting = strategy.on_bar(bar)|>>
+        for order in waiting:
+            price = bar[<<"close"|"open">>]
+            cash -= order.size * (price + price * 5 / 10_000)
+        <<|waiting = strategy.on_bar(bar)>>
+    return cash
+""",
+    ),
+}
+
+HINDSIGHT = {
+    "a generator of bars": (
+        "whole-sample-statistic",
+        BARS
+        + """
+class Feed:
+    def __iter__(self):
+        for i in range(len(bars)):
+            yield bars.iloc[i]
+cash, wanted = 1e4, False
+for bar in Feed():
+    if wanted:
+        cash -= 10 * bar["open"]
+    wanted = bar["volume"] > <<bars["volume"].quantile(0.9)|bar["close"] * 3>>
+""",
+    ),
+    "a regression that is written as a formula": (
+        "missing-gap",
+        CLOSE
+        + """
+import statsmodels.formula.api as smf
+bars["ahead"] = close.shift(-12) / close - 1
+bars["behind"] = close.pct_change(12)
+for i in range(100, len(bars)):
+    fit = smf.ols("ahead ~ behind", bars.iloc[: i<<| - 12>>]).fit()
+    print(fit.predict(bars.iloc[[i]]))
+""",
+    ),
+    "an inner join to today's listings": (
+        "current-members",
+        """
+import ccxt
+listed = pd.DataFrame([{"symbol": m["symbol"]} for m in ccxt.kraken().load_markets().values()])
+candles = pd.read_parquet("candles.parquet").merge(listed, on="symbol"<<|, how="left">>)
+close = candles.pivot(index="date", columns="symbol", values="close")
+ret, signal = close.pct_change(), close > close.shift(30)
+"""
+        + TRADE,
+    ),
+    "an empty basket in named months": (
+        "excluded-dates",
+        """
+from zipline.api import get_datetime, order_target_percent
+def handle_data(context, data):
+    picks = list(data.history(context.funds, "price", 5, "1d").iloc[-1].nlargest(2).index)
+    if <<get_datetime().strftime("%Y-%m") in ("2015-08", "2020-03")|context.paused>>:
+        picks = []
+    for fund in context.funds:
+        order_target_percent(fund, 0.5 if fund in picks else 0)
+""",
+    ),
+    "a model that runs on the same machine": (
+        "model-memory",
+        CLOSE
+        + """
+from transformers import pipeline
+ask = pipeline("text-generation", model="meta-llama/Llama-3.1-8B-Instruct")
+news = pd.read_csv("news.csv", index_col="date", parse_dates=True)
+news = news[news.index.year >= <<2016|2025>>]
+signal = news.apply(lambda row: int(ask(f"{row['headline']}: up?")[0]["text"]), axis=1) > 0
+"""
+        + TRADE,
+    ),
+    "a method that is called through its class": (
+        "chosen-on-reported-rows",
+        """
+close = yf.download(["A", "B", "C"])["Close"]
+ret = close.pct_change()
+best = pd.Series.sort_values(ret<<|.loc[:"2015"]>>.mean()).tail(2).index
+print((1 + ret[best].loc["2016":].mean(axis=1)).prod())
+""",
+    ),
+}
+
+SOUND = {
+    "Wilder's smoothing of gains": CLOSE
+    + """
+step = np.diff(close.to_numpy(), prepend=0)
+gain = np.where(step > 0, step, 0)
+smooth = np.zeros(len(close))
+for i in range(14, len(close)):
+    smooth[i] = (smooth[i - 1] * 13 + gain[i]) / 14
+""",
+    "a risk-free rate of zero": CLOSE
+    + """
+def sharpe(pnl, risk_free=0.0):
+    excess = pnl - ((1 + risk_free) ** (1 / 252) - 1)
+    return excess.mean() / excess.std()
+print(sharpe((close > close.shift(9)).shift(1) * ret))
+""",
+    "windows whose length comes from a settings file": CLOSE
+    + """
+import yaml
+length = yaml.safe_load(open("settings.yaml"))["length"]
+values, windows, labels = close.to_numpy(), [], []
+for i in range(len(values) - length):
+    windows.append(values[i : i + length])
+    labels.append(values[i + length])
+Ridge().fit(np.array(windows), np.array(labels))
+""",
+    "ranks within the quarters of a quarterly panel": """
+banks = pd.read_csv("banks.csv", parse_dates=["quarter"])
+place = banks["book_value"].groupby(banks["quarter"]).rank()
+print((1 + banks[place <= 5].groupby("quarter")["next_return"].mean()).prod())
+""",
+    "a first observation that is scaled by itself": BARS
+    + """
+class Market:
+    def __init__(self):
+        self.close, self.at = bars["close"].to_numpy(), 10
+    def observe(self):
+        return np.diff(self.close[self.at - 10 : self.at + 1])
+    def step(self, side):
+        self.at += 1
+        return side * (self.close[self.at] / self.close[self.at - 1] - 1)
+market, total = Market(), 0
+seen = market.observe()
+while market.at < len(bars) - 1:
+    total += market.step(np.sign(seen.mean() / seen.std()))
+    seen = market.observe()
+""",
+    "pending orders, and positions that are valued at their entry": BARS
+    + """
+cash, held, pending = 1e5, {}, []
+for day, bar in bars.iterrows():
+    for order in pending:
+        worth = 0
+        for position in held.values():
+            worth += position["shares"] * position["entry"]
+        cash -= 10 * bar["open"]
+        held[order] = {"shares": 10, "entry": bar["open"]}
+    pending = ["SPY"] if bar["close"] > bar["open"] else []
+""",
+    "an average of gains whose list starts with padding": CLOSE
+    + """
+values, strength = close.tolist(), [50.0]
+for before, now in zip(values, values[1:]):
+    strength.append(100 if now > before else 0)
+signal = pd.Series(strength, index=close.index) > 50
+"""
+    + TRADE,
+}
+
+TWINS = TIMING | FILLS | HINDSIGHT
+
+
+@pytest.mark.parametrize("name", TWINS)
+def test_the_flawed_twin_fails_by_its_rule(name):
+    rule, code = TWINS[name]
+    assert rule in errors(CHOICE.sub(r"\1", code))
+
+
+@pytest.mark.parametrize("name", TWINS)
+def test_the_repaired_twin_passes(name):
+    assert errors(CHOICE.sub(r"\2", TWINS[name][1])) == set()
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_a_lookalike_passes(name):
+    assert errors(SOUND[name]) == set()
