@@ -86,6 +86,7 @@ class Trait(Enum):
     LIQUIDITY = auto()  # how much of an instrument trades on an ordinary day
     AS_LOADED = auto()  # a column of periods that was not worked out from finer dates
     DATED = auto()  # text with a date in it
+    QUOTING = auto()  # text with a cell of the data in it, which may name or date it
 
 
 class Grouping(Enum):

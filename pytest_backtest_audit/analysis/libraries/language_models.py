@@ -38,7 +38,7 @@ def _answer(call: Call, model: Value | None, prompt: Value | None) -> Data:
     known = [facts_of(leaf) for leaf in leaves]
     # Only a prompt that we can read whole, and that holds no date or name, is anonymous.
     anonymous = bool(leaves) and all(isinstance(leaf, Const) for leaf in leaves)
-    anonymous &= not any(facts.trait is Trait.DATED for facts in known)
+    anonymous &= not any(facts.trait in (Trait.DATED, Trait.QUOTING) for facts in known)
     mark = Mark(Taint.MODEL_MEMORY, trail, detail=Prompt(name, anonymous))
     call.run.ledger.prompts.append(mark)
     return Data(Facts(marks=(mark,)))

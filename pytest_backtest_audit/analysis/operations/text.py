@@ -28,13 +28,12 @@ _TICKER = re.compile(r"[A-Z]{1,5}([.-][A-Z]{1,3})?")
 
 
 def joined(parts: list[Value]) -> Const:
-    pieces, facts, step, dated = [], NOTHING, None, False
+    pieces, facts, step, dated, quoting = [], NOTHING, None, False, False
     for part in parts:
         known = facts_of(part)
-        # A cell of a column that we cannot place may be a date too.
-        unplaced = any(quote.exact and quote.field is Field.OTHER for quote in known.quotes)
         dated |= known.kind is Kind.DATE or known.trait is Trait.DATED
-        dated |= unplaced and known.rows is None
+        cell = any(quote.exact and quote.field is Field.OTHER for quote in known.quotes)
+        quoting |= (cell and known.rows is None) or known.trait is Trait.QUOTING
         if isinstance(part, Const):
             pieces.append(str(part.value))
             step = step or part.step
@@ -45,7 +44,8 @@ def joined(parts: list[Value]) -> Const:
             facts = blend(
                 facts, known, Kind.SCORE if Kind.SCORE in (facts.kind, known.kind) else Kind.PLAIN
             )
-    facts = facts._replace(trait=Trait.DATED) if dated else facts
+    if dated or quoting:
+        facts = facts._replace(trait=Trait.DATED if dated else Trait.QUOTING)
     return Const("".join(pieces)[:LONGEST_TEXT], step, facts)
 
 

@@ -69,8 +69,9 @@ def overlaps(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
         return (
             mark.taint in (Taint.FITTED, Taint.CHOICE) and past_now.sign == 1 and not past_now.terms
         )
-    if not mark.rows.stop.terms and decision.time and decision.time.anchor in ledger.walks:
-        return False  # a warm-up of so many rows, before a clock starts
+    on_a_clock = decision.time is not None and decision.time.anchor in ledger.walks
+    if on_a_clock and decision.rows is not None and not decision.rows.stop.terms:
+        return False  # the window that a first decision looks back on
     used = spans(ledger, decision, mark.roots)
     if decision.act in _TRADES and any(mark.rows.runs_into(rows) for rows in used):
         return True
