@@ -25,23 +25,28 @@ def slow_reply(call: object) -> Says:
     return Says()
 
 
-def measure(command: list[str], root: Path, server: ScriptedServer) -> list[tuple[float, float]]:
-    """Seconds with an empty cache and with a full one, for each repeat."""
+def measure(command: list[str], root: Path, server: ScriptedServer) -> list[tuple[float, ...]]:
+    """For each repeat: wall and CPU seconds with an empty cache, then with a full one."""
     times = []
     for _ in range(REPEATS):
         with tempfile.TemporaryDirectory() as cache:
             server.calls.clear()
-            times.append((timed(command, root, cache), timed(command, root, cache)))
+            times.append(timed(command, root, cache) + timed(command, root, cache))
             assert len(server.calls) == MODULES
     return times
 
 
-def timed(command: list[str], root: Path, cache: str) -> float:
+def timed(command: list[str], root: Path, cache: str) -> tuple[float, ...]:
     environment = os.environ | {"AUDIT_BACKTESTS_CACHE_DIR": cache}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or every run would compile the package
-    start = time.perf_counter()
+    start, cpu_start = time.perf_counter(), children_cpu()
     subprocess.run(command, cwd=root, env=environment, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
+    return time.perf_counter() - start, children_cpu() - cpu_start
+
+
+def children_cpu() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def main() -> None:
@@ -59,8 +64,12 @@ def main() -> None:
             f'base-url = "{server.url}"\nconcurrency = {CONCURRENCY}\n'
         )
         for name, command in {"audit-backtests check": CHECK, "pytest": PYTEST}.items():
-            cold, warm = map(statistics.median, zip(*measure(command, root, server), strict=True))
-            print(f"{name}: {cold:.1f} s, {cold / floor:.2f} times the floor; cached {warm:.1f} s")
+            repeats = measure(command, root, server)
+            cold, cpu, warm, _ = map(statistics.median, zip(*repeats, strict=True))
+            print(
+                f"{name}: {cold:.1f} s, {cold / floor:.2f} times the floor, "
+                f"{cpu:.1f} s of CPU; cached {warm:.1f} s"
+            )
 
 
 if __name__ == "__main__":
