@@ -107,6 +107,8 @@ class Root:
     returned: bool = False  # by code that we cannot see
     timed: bool = False  # its rows are treated as a time series
     ordered: bool = False  # its rows are known to be oldest first
+    minutes: int = 0  # the length of its bars, if the request for them says
+    requested: Step | None = None
     of_bars: bool = False  # a price was read from one of its elements
     stacked: bool = False  # it holds several instruments a date
     panel: bool = False  # and is worked on as such

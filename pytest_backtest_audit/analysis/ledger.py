@@ -18,6 +18,7 @@ from pytest_backtest_audit.analysis.facts import (
     Root,
     Rows,
     Step,
+    Touch,
     Trail,
 )
 from pytest_backtest_audit.analysis.linear import LENGTH, Linear, Symbol
@@ -162,6 +163,13 @@ class Ledger:
             return standing
         named = [d for d in self.outputs.values() if d.uncalled or not self.trades]
         return standing + named + self._holdouts() + self._odd_indicators()
+
+    @cached_property
+    def level_fills(self) -> list[tuple[Decision, Touch, bool]]:
+        """Fills at a level that a bar reached, and whether each is surely a buy or a sell."""
+        fills = [(d, d.quote.touch) for d in self.trades if d.quote and d.quote.touch]
+        sides = {(touch.step.node, d.buying) for d, touch in fills}
+        return [(d, touch, (touch.step.node, not d.buying) not in sides) for d, touch in fills]
 
     def _odd_indicators(self) -> list[Decision]:
         """In a library of indicators that read the past, one that reads both ways is no label."""

@@ -119,7 +119,7 @@ def spanned_rows(a: Rows | None, b: Rows | None) -> Rows | None:
     if a.moving and a.stop == b.stop and not b.first.has(Role.CLOCK):
         return a  # a window is short only on the first bars
     if a.moving or b.moving or not (a.known and b.known):
-        return b
+        return b if b.moving or not b.known or not b.reach_the_end else a
     first = a.first if a.first.sign == 0 or (b.first - a.first).sign == 1 else b.first
     stop = a.stop if a.stop == END or (a.stop - b.stop).sign == 1 else b.stop
     return Rows(first, stop, True, a.split or b.split)

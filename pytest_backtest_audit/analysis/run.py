@@ -33,10 +33,11 @@ class Loop:
     clock: Symbol
     now: Linear
     step: Step
+    decisions_before: int
+    calls_before: int
     first: Linear | None = None
     stop: Linear | None = None
     rows: Rows | None = None  # of what it iterates over
-    decisions_before: int = 0
     exact: bool = False  # every iteration is evaluated
     base: Linear | None = None  # the row that position 0 means, once it has indexed something
     scores: list[Mark] = field(default_factory=list)  # measured inside it
@@ -122,7 +123,14 @@ class Run(ABC):
     @property
     def timeline(self) -> Loop | None:
         """The innermost loop that steps through time."""
-        return next((lp for lp in reversed(self.loops) if lp.clock in self.ledger.walks), None)
+        for loop in reversed(self.loops):
+            tables = self.ledger.walks.get(loop.clock)
+            # A table with instruments' names and no prices or dates is a list of instruments.
+            if tables is not None and not (
+                tables and all(t.stacked and not t.timed for t in tables)
+            ):
+                return loop
+        return None
 
     @property
     def repeating(self) -> bool:

@@ -106,6 +106,7 @@ class Scope:
     parent: Scope | None = None
     slots: dict[Hashable, Value] = field(default_factory=dict)
     outer_names: set[str] = field(default_factory=set)  # declared global or nonlocal
+    fresh_in: dict[str, tuple[Hashable, ...]] = field(default_factory=dict)  # by loops' passes
     is_class: bool = False
     star_imports: list[Value] = field(default_factory=list)
 

@@ -44,7 +44,10 @@ def _assign(run: Interpreter, node: cst.Assign) -> str:
     run.node = node
     target = node.targets[0].target
     if isinstance(value, Data) and syntax.is_self_update(target, node.value):
-        value = _accumulated(run, value, "*" if syntax.is_factor(target, node.value) else "+")
+        op = "*" if syntax.is_factor(target, node.value) else "+"
+        value = _accumulated(run, value, op, target)
+    elif run.loops and isinstance(target, cst.Name):
+        _note_fresh(run, target.value)
     for assigned in node.targets:
         assign(run, assigned.target, named(run, value, node), node)
     return ""
@@ -65,8 +68,9 @@ def _augmented(run: Interpreter, node: cst.AugAssign) -> str:
     if isinstance(old, Items) and op in "+|":
         iteration.extend(run, old, operand)
         return ""
-    if isinstance(old, Data) and isinstance(operand, Data) and old.facts.rows is None:
-        costs.tally(operand.facts)
+    if isinstance(old, Data) and isinstance(operand, Data | Const) and old.facts.rows is None:
+        if isinstance(operand, Data):
+            costs.tally(operand.facts)
         if op == "-":
             order_book.note_payment(run, operand.facts)
         old = Data(old.facts._replace(quotes=(), earns=())) if op in "+-" else old
@@ -75,12 +79,24 @@ def _augmented(run: Interpreter, node: cst.AugAssign) -> str:
         if isinstance(operand, Data) and op in "+-" and not value.facts.quotes:
             signed = prices.negated(operand.facts) if op == "-" else operand.facts
             value = Data(value.facts._replace(quotes=signed.quotes), value.columns)
-        value = _accumulated(run, value, op)
+        value = _accumulated(run, value, op, node.target)
     assign(run, node.target, value, node)
     return ""
 
 
-def _accumulated(run: Interpreter, total: Data, op: str) -> Data:
+def _note_fresh(run: Interpreter, name: str) -> None:
+    """Note the loops in which a name starts afresh on every pass."""
+    outer = run.loops[: run.frames[-1].loops] if trades.is_signal(run.guard) else run.loops
+    if outer:
+        run.scope.fresh_in[name] = tuple(outer)
+
+
+def _is_valuation(run: Interpreter, target: cst.BaseExpression) -> bool:
+    """A total that starts afresh on each bar is no account: nothing is paid into it."""
+    return run.timeline in run.scope.fresh_in.get(syntax.dotted(target), ())
+
+
+def _accumulated(run: Interpreter, total: Data, op: str, target: cst.BaseExpression) -> Data:
     """`total` has just been updated from its own earlier value."""
     facts = total.facts
     if facts.rows is not None and not facts.is_setting:
@@ -88,6 +104,8 @@ def _accumulated(run: Interpreter, total: Data, op: str) -> Data:
             trades.pay(run, NOTHING, tuple([quote for quote in facts.quotes if quote.touch]))
         return total
     if facts.quotes and op in "+-" and facts.kind not in (Kind.INDEX, Kind.DATE):
+        if _is_valuation(run, target) and not facts.earns:
+            return total
         trades.pay(run, facts, facts.quotes)
         facts = facts._replace(kind=Kind.CASH if facts.kind is Kind.PLAIN else facts.kind)
     elif not facts.earns and not facts.events:
@@ -145,7 +163,7 @@ def assign(run: Interpreter, target: cst.BaseExpression, value: Value, at: cst.C
 def _traced(run: Interpreter, value: Data, target: cst.BaseExpression) -> Data:
     """Add this assignment to the trail of whatever in the value may become evidence."""
     facts = value.facts
-    traced = trades.kept(run, facts) if facts.quotes else facts
+    traced = trades.kept(run, facts) if facts.quotes and run.node not in run.new_extremes else facts
     if any(reach.trail for reach in facts.reach):
         traced = _with_step(run, traced, target)
     elif facts.rows is None and facts.quotes and facts.quotes[0].field is Field.CLOSE:

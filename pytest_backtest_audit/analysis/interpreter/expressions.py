@@ -306,7 +306,9 @@ def _dict(run: Interpreter, node: cst.Dict) -> Value:
     result = Mapping()
     for element in node.elements:
         if isinstance(element, cst.DictElement):
-            key, value = run.evaluate(element.key), named(run, run.evaluate(element.value), element)
+            key, value = run.evaluate(element.key), run.evaluate(element.value)
+            # What a loop builds is a record, not a table of settings.
+            value = value if run.timeline else named(run, value, element)
             run.node = element
             storing.set_entry(run, result, key, value)
         elif isinstance(spliced := run.evaluate(element.value), Mapping):

@@ -49,7 +49,8 @@ Binder = Callable[[Value], None]
 
 def _new_loop(run: Interpreter) -> Loop:
     clock = Symbol("t", Role.CLOCK)
-    return Loop(clock, Linear.of(clock), run.step(""), decisions_before=len(run.ledger.decisions))
+    before = len(run.ledger.decisions), len(run.calls)
+    return Loop(clock, Linear.of(clock), run.step(""), *before)
 
 
 def _one_pass(run: Interpreter, loop: Loop, begin: Callable[[], Facts], body: Body) -> str:

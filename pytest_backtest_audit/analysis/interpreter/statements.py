@@ -141,6 +141,8 @@ def _if(run: Interpreter, node: cst.If) -> str:
         chosen = node.body if known else node.orelse
         return run.execute([chosen]) if chosen else ""
     run.node = node.test
+    if run.loops:
+        run.new_extremes.update(syntax.new_extremes(node))
     orelse = [node.orelse] if node.orelse else []
     return branch(
         run,

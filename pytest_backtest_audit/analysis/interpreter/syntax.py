@@ -152,3 +152,19 @@ def uses_as_series(function: cst.FunctionDef | cst.Lambda, place: int) -> bool:
             return True
         stack.extend(node.children)
     return False
+
+
+def new_extremes(node: cst.If) -> list[cst.CSTNode]:
+    """The assignment in `if value > peak: peak = value`."""
+    test = node.test.right if isinstance(node.test, cst.BooleanOperation) else node.test
+    if not isinstance(test, cst.Comparison):
+        return []
+    sides = {dotted(test.left), dotted(test.comparisons[0].comparator)} - {""}
+    lines = [line for line in node.body.body if type(line) is cst.SimpleStatementLine]
+    return [
+        line
+        for line in statements(lines or node.body.body[:1], into_definitions=False)
+        if type(line) is cst.Assign
+        and len(sides) == 2
+        and {dotted(line.targets[0].target), dotted(line.value)} == sides
+    ]

@@ -143,6 +143,19 @@ def _current_members(call: Call) -> Value:
     return _roster(call)
 
 
+@function("FinanceDataReader", "StockListing")
+def _exchange_listing(call: Call) -> Value:
+    if "DELISTING" not in text_of(call.arg(0, "market")).upper():
+        return _roster(call)
+    call.run.ledger.lists_the_delisted = True
+    return Data(Facts(Kind.NAME))
+
+
+@function("baostock", "query_hs300_stocks query_sz50_stocks query_zz500_stocks")
+def _members_on_a_date(call: Call) -> Value | None:
+    return None if call.values else _roster(call)
+
+
 @method("load_markets fetch_markets fetch_tickers get_exchange_info get_all_tickers", of=ANY)
 def _markets_today(call: Call) -> Value:
     return _roster(call)

@@ -99,6 +99,8 @@ def _test(call: Call) -> Value:
     inputs = call.inputs()
     if inputs.rows is None or inputs.grouping is not None:
         return Data(derived(inputs)._replace(grouping=None))
+    if inputs.marked(Taint.FITTED) and call.name in ("pearsonr", "spearmanr", "kendalltau"):
+        return Data(learning.evaluate(call.run, derived(inputs, Kind.FORECAST)))
     about = (
         call.data.facts.kind
         if call.name.startswith(("ttest", "wil", "mann", "binom"))

@@ -183,6 +183,8 @@ def package_of(path: str) -> str:
 
 
 _ALWAYS_LIBRARIES = frozenset({"numpy", "pandas", "scipy", "sklearn", "polars", "matplotlib"})
+# An engine is known by its conventions, even where a project holds a copy of it.
+_ALWAYS_LIBRARIES |= {"backtrader", "freqtrade", "pybroker", "skfolio", "vectorbt", "zipline"}
 # Projects often have modules of their own by these names.
 _OFTEN_SHADOWED = frozenset({"signal", "statistics", "calendar", "types", "profile", "trace"})
 

@@ -16,7 +16,7 @@ from pytest_backtest_audit.analysis.merging import blend, blend_all, derived, in
 from pytest_backtest_audit.analysis.operations import dates, outputs, selection, vocabulary
 from pytest_backtest_audit.analysis.operations.inputs import new_input
 from pytest_backtest_audit.analysis.run import Run
-from pytest_backtest_audit.analysis.values import Data, Value, facts_of, own_facts
+from pytest_backtest_audit.analysis.values import Data, Value, facts_of, own_facts, text_of
 
 _STARTS = ("start", "start_date", "begin", "from_date", "fromdate", "from_", "since")
 _ENDS = ("end", "end_date", "to_date", "todate", "to", "until")
@@ -44,6 +44,10 @@ def fetched(run: Run, values: list[Value], *, returned: bool = False) -> Data:
     )
     for root in result.facts.roots:
         root.returned = returned
+        root.minutes = min(
+            filter(None, map(vocabulary.bar_minutes, map(text_of, values))), default=0
+        )
+        root.requested = run.step("origin: these bars carry the time at which they open")
     inherited = [m for f in known for m in f.marked(*selection.INHERITED, Taint.MODEL_MEMORY)]
     return Data(with_marks(result.facts, *[m for m in inherited if m.taint is not Taint.VARIANT]))
 
@@ -56,7 +60,7 @@ def result_of(
     for value in values:
         outputs.hand_on(run, value)
     tables = [v for v in values if isinstance(v, Data) and len(v.slots) > 1]
-    parts = [selection.as_parameter(own_facts(value)) for value in values]
+    parts = [selection.as_parameter(_given(run, value)) for value in values]
     market = [f for f in parts if f.reach and not f.is_setting and not _is_handle(f)]
     at_a_moment = any(f.rows is None and f.number and f.number.has(Role.CLOCK) for f in parts)
     if not market and parts and parts[0].kind is Kind.SCORE:
@@ -98,6 +102,13 @@ def result_of(
     result = Data(doubted(base), {n: doubted(f) for n, f in columns.items()})
     result.maker = maker
     return result
+
+
+def _given(run: Run, value: Value) -> Facts:
+    """Outside a loop through time, a name or a query says what to load, and is no data."""
+    facts = own_facts(value)
+    is_name = bool(text_of(value)) or (facts.kind is Kind.NAME and facts.rows is None)
+    return facts._replace(reach=()) if is_name and run.timeline is None else facts
 
 
 def _is_handle(facts: Facts) -> bool:

@@ -30,7 +30,7 @@ from pytest_backtest_audit.analysis.operations import dates, selection, timing, 
 from pytest_backtest_audit.analysis.operations.arithmetic import aligned, by_column
 from pytest_backtest_audit.analysis.operations.deferring import defer
 from pytest_backtest_audit.analysis.operations.prices import intervals
-from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.run import Loop, Run
 from pytest_backtest_audit.analysis.values import (
     HOLE,
     KEYS,
@@ -151,6 +151,8 @@ def _test(
         return Facts(Kind.POSITION, rows=rows, roots=a.roots | b.roots if rows else frozenset())
     if op[0] in "<>" and (a if op[0] == "<" else b).trait is Trait.LIQUIDITY:
         run.sight(Sighting.THIN_MARKET, (run.step("decision: thinly traded names are picked"),))
+    if run.timeline is not None:
+        _note_thresholds(run, a, b)
     a, b = aligned(run, a, b)
     result = blend(a, b, Kind.POSITION)
     if Kind.PRESENCE in (a.kind, b.kind):
@@ -169,6 +171,14 @@ def _test(
     if nodes is not None and op[0] in "<>":
         result = _touching(run, op, a, b, nodes, result)
     return as_signal(run, result)
+
+
+def _note_thresholds(run: Run, *sides: Facts) -> None:
+    """A loop's number that a called backtest compares things with is one of its parameters."""
+    for side in sides:
+        loops = [mark.detail for mark in side.marked(Taint.VARIANT)]
+        if any(isinstance(lp, Loop) and lp.calls_before < len(run.calls) for lp in loops):
+            selection.as_parameter(side)
 
 
 def _straddles(later: Facts, earlier: Facts) -> bool:

@@ -30,6 +30,8 @@ from pytest_backtest_audit.analysis.values import Const, Value, facts_of
 
 _ISO = re.compile(r"((?:19|20)\d\d)(?:[-/.]?(\d\d?)(?:[-/.]?(\d\d?))?)?(?:[ T][\d:.+Z-]*)?")
 _AMERICAN = re.compile(r"(\d\d?)/(\d\d?)/((?:19|20)\d\d)")
+# So few days surround a holiday or a scheduled event, which is known in advance.
+_AN_EVENT = 7
 _PERIOD_DAYS = {"year": 365, "month": 30, "": 1}
 
 
@@ -238,6 +240,9 @@ def both(run: Run, op: str, a: Facts, b: Facts) -> Facts:
     mine, theirs = condition_on(a), condition_on(b)
     if mine is None or theirs is None:
         return result
+    window = result.selects and result.selects.stop - result.selects.first
+    if window and window.terms == ((DAY, window.nominal),) and 0 < window.nominal <= _AN_EVENT:
+        return without_condition(result)
     details = {mine.detail, theirs.detail}
     if details == {"after", "before"}:
         detail = "during" if op == "&" else "outside"

@@ -239,6 +239,8 @@ def _columns(run: Run, data: Data, key: Value, indexer: str) -> Value:
         if constant(key.stop) == -1 and is_none(key.start):
             return tables.without_columns(data, names[-1:])
         return tables.without_columns(data, None)
+    if data.facts.earns and data.facts.rows is None and (picked := _picked_now(key)):
+        return Data(informed(data.facts, tables.picking(picked))._replace(gate=picked))
     if isinstance(key, Items):
         return tables.some_columns(run, data, key)
     if isinstance(key, Const) and isinstance(key.value, int) and key.value not in data.slots:
@@ -256,6 +258,14 @@ def _columns(run: Run, data: Data, key: Value, indexer: str) -> Value:
     if held is not None:
         return held
     return influenced(tables.one_column(run, data, key_of(key)), tables.picking(facts))
+
+
+def _picked_now(key: Value) -> Facts | None:
+    """Instruments that were picked by one bar's data."""
+    names = facts_of(key)
+    if names.kind is not Kind.NAME or names.rows is not None or not names.reach:
+        return None
+    return Facts(Kind.NAME, tuple([r._replace(tested=True) for r in names.reach]), names.marks)
 
 
 def select_rows(run: Run, data: Data, key: Value, *, by_label: bool) -> Data:

@@ -24,10 +24,10 @@ from pytest_backtest_audit.analysis.facts import (
 )
 from pytest_backtest_audit.analysis.ledger import Act, Decision
 from pytest_backtest_audit.analysis.linear import ROW, THIS_ROW, Linear, Role, Symbol
-from pytest_backtest_audit.analysis.merging import with_marks
+from pytest_backtest_audit.analysis.merging import with_marks, without_marks
 from pytest_backtest_audit.analysis.operations import vocabulary
 from pytest_backtest_audit.analysis.run import Run
-from pytest_backtest_audit.analysis.values import REST, Data
+from pytest_backtest_audit.analysis.values import HOLE, REST, Data
 
 _PHASES = {
     Field.OPEN: Phase.OPEN,
@@ -99,7 +99,8 @@ def dates_of(facts: Facts) -> Facts:
 def column(run: Run, data: Data, name: Hashable) -> Facts:
     held = data.slots.get(name)
     if held is not None:
-        return held if held.quotes or not isinstance(name, str) else _as_price(held, name)
+        placed = held.quotes and (held.rows or held.quotes[0].field is not Field.OTHER)
+        return held if placed or not isinstance(name, str) else _as_price(held, name)
     base = data.slots[REST]
     text = name if isinstance(name, str) else ""
     if base.kind is Kind.SCORE or not (base.reach or base.quotes or base.rows):
@@ -114,6 +115,10 @@ def column(run: Run, data: Data, name: Hashable) -> Facts:
         if base.rows is None and base.quotes and (series := base.quotes[0].series):
             series.root.of_bars = True
     facts = _narrowed(base, name, field)
+    if text and field is Field.OTHER and HOLE not in text and facts.marks:
+        # Which other columns were complete says nothing of one that is asked for by name.
+        wide = not any(root.stacked for root in base.roots)
+        facts = without_marks(facts, Taint.COMPLETE) if wide else facts
     if text and untouched and field is Field.OTHER:
         return _named_return(facts, text) or _of_result(run, facts, text)
     return facts
@@ -157,8 +162,8 @@ def _not_a_price(run: Run, base: Facts, name: str) -> Facts | None:
             return None
         stamp = dates_of(base) if base.rows else NOTHING
         period = vocabulary.period_of(name)
-        trait = Trait.AS_LOADED if period else None
-        return stamp._replace(kind=Kind.DATE, number=time, period=period, trait=trait)
+        stamp = stamp._replace(kind=Kind.DATE, number=time, period=period)
+        return stamp._replace(trait=Trait.AS_LOADED) if period else stamp
     if vocabulary.is_other_date(name) and base.rows and not base.is_setting:
         return dates_of(base)._replace(number=THIS_ROW + Linear.fresh(name, Role.UNKNOWN))
     return None

@@ -10,6 +10,7 @@ from pytest_backtest_audit.analysis.operations import costs
 SIZED = (Kind.POSITION, Kind.QUANTITY, Kind.TURNOVER)
 
 
+LARGEST_STOP = 0.3
 GAINS = (Kind.RETURN, Kind.RATIO)
 
 
@@ -17,11 +18,26 @@ def is_scalar(facts: Facts) -> bool:
     return not facts.reach and facts.rows is None and facts.kind not in SIZED
 
 
+def as_level(quote: Quote) -> Quote:
+    """A price that is set apart from the market's, as a stop, a target or a limit is."""
+    placed = quote.field not in (Field.OTHER, Field.VOLUME)
+    return quote._replace(field=Field.LEVEL) if placed else quote
+
+
+def _is_a_distance(factor: Linear | None) -> bool:
+    """Further from 1 than any slippage, and nearer than any quantity."""
+    if factor is None or factor.terms:
+        return False
+    return costs.HIGHEST_RATE < abs(factor.constant - 1) <= LARGEST_STOP
+
+
 def scaled_by(facts: Facts, by: Facts) -> Facts:
     quotes = facts.quotes
     if quotes and (by.number is None or by.number != Linear(1)):
         flip = -1 if by.number is not None and by.number.sign == -1 else 1
         quotes = tuple([q._replace(exact=False, sign=q.sign * flip) for q in quotes])
+        if facts.kind is Kind.PLAIN and _is_a_distance(by.number):
+            quotes = tuple(map(as_level, quotes))
     if by.kind is Kind.COST and (quotes or facts.kind in (Kind.CASH, Kind.PNL, *GAINS)):
         costs.deduct(by, facts)
     kind = Kind.PLAIN if facts.kind is Kind.TOTAL and by.reach else facts.kind

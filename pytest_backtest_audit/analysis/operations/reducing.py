@@ -18,6 +18,7 @@ from pytest_backtest_audit.analysis.linear import ROW, THIS_ROW, Linear
 from pytest_backtest_audit.analysis.merging import derived, with_marks
 from pytest_backtest_audit.analysis.operations import selection, timing, trades
 from pytest_backtest_audit.analysis.operations.inputs import note_time_axis, use
+from pytest_backtest_audit.analysis.operations.prices import as_level
 from pytest_backtest_audit.analysis.run import Run
 
 ADDITIVE = frozenset({"sum", "nansum", "prod", "product", "nanprod", "fsum"})
@@ -76,7 +77,9 @@ def over_time(run: Run, facts: Facts, how: str, taint: Taint = Taint.STATISTIC) 
         first = timing.at_position(facts, rows.first).earns[0]
         result = result._replace(kind=facts.kind, earns=(Interval(first.start, last.earns[0].end),))
     elif facts.quotes and how in EXTREMES and rows.moving:
-        result = result._replace(quotes=(last.quotes[0]._replace(exact=False),))
+        extreme = last.quotes[0]._replace(exact=False)
+        ahead = any(reach.cause for reach in last.reach)
+        result = result._replace(quotes=(extreme if ahead else as_level(extreme),))
     if not facts.reach or not facts.roots:
         return result
     span = "the whole sample" if rows.reach_the_end and rows.first.sign != 1 else "all these rows"
@@ -89,7 +92,8 @@ def over_time(run: Run, facts: Facts, how: str, taint: Taint = Taint.STATISTIC) 
 
 def _completeness(run: Run, facts: Facts, how: str) -> Facts:
     # "Is it all missing?" and "is there any data?" drop nobody who ever traded.
-    harmless = (facts.trait, how) in ((Trait.MISSING, "all"), (Trait.PRESENT, "any"))
+    strict = (facts.trait, how) in ((Trait.MISSING, "any"), (Trait.PRESENT, "all"))
+    harmless = how in _TRUTHS and not strict
     if not facts.roots or how in ("size", "nunique", "n_unique") or harmless:
         return NOTHING
     label = "origin: looks at how complete each history is over the whole sample"
@@ -153,8 +157,19 @@ def unclosed(facts: Facts) -> bool:
     )
 
 
+def _coarser(facts: Facts, other: Facts) -> Bar | None:
+    """Tables that were requested at different intervals. Vendors stamp a bar at its start."""
+    if len(facts.roots) != 1 or not other.roots or facts.rows is None:
+        return None
+    (root,) = facts.roots
+    longer = all(0 < theirs.minutes < root.minutes for theirs in other.roots)
+    return Bar(root.requested, stamped_at_start=True) if longer and root.requested else None
+
+
 def spread(run: Run, facts: Facts, onto: Facts | None = None) -> Facts:
     """Lay coarse bars over finer ones."""
+    if facts.bar is None and onto is not None and (bar := _coarser(facts, onto)) is not None:
+        facts = facts._replace(bar=bar)
     if facts.bar is None or (onto is not None and (onto.bar is not None or onto.rows is None)):
         return facts
     finer = facts._replace(bar=None)

@@ -9,6 +9,7 @@ from pytest_backtest_audit.analysis.operations import costs, trades
 from pytest_backtest_audit.analysis.operations.prices import (
     GAINS,
     SIZED,
+    as_level,
     intervals,
     is_scalar,
     negated,
@@ -98,6 +99,9 @@ def _is_unplaced(facts: Facts) -> bool:
 def _adjusted_gain(op: str, a: Facts, b: Facts) -> Facts:
     gain, other = (a, b) if a.kind in GAINS else (b, a)
     kind = gain.kind
+    if other.kind is Kind.PLAIN and other.quotes and other.quotes[0].field is not Field.OTHER:
+        # A price that is moved by a distance between two others is a stop or a target.
+        return blend(a, b)._replace(quotes=(as_level(other.quotes[0]._replace(exact=False)),))
     if other.number == Linear(1):
         kind = Kind.RETURN if kind is Kind.RATIO else Kind.RATIO
     elif other.kind is Kind.CASH:

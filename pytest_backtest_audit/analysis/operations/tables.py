@@ -9,7 +9,7 @@ from pytest_backtest_audit.analysis.heap import element, join_all
 from pytest_backtest_audit.analysis.linear import STRIDE, Linear
 from pytest_backtest_audit.analysis.merging import blend, either, informed, only_marks
 from pytest_backtest_audit.analysis.operations import timing
-from pytest_backtest_audit.analysis.operations.inputs import column
+from pytest_backtest_audit.analysis.operations.inputs import column, note_time_axis
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     DEEPEST_CONTAINER,
@@ -177,5 +177,6 @@ def windows_as_rows(run: Run, window: Facts) -> Facts:
     walked = next(iter(run.ledger.walks[clock].values()), None)
     if walked is None:
         return window
+    note_time_axis(window)
     now = Linear.of(clock) + Linear.of(STRIDE) * rows.stop.weight(STRIDE) + run.bases[clock]
     return timing.as_row(run, timing.at_position(window, rows.stop - 1), now, walked)

@@ -230,6 +230,7 @@ def pick(run: Run, facts: Facts, position: Linear) -> Facts:
         return picked._replace(trait=Trait.FIRST_VALUE)
     if (
         ahead is None
+        and (run.timeline is None or facts.gate is None)
         and (facts.reach or _ends_a_history(run, facts))
         and (rows.stop - position).nominal < 1e4 < position.nominal
     ):
@@ -241,7 +242,12 @@ def pick(run: Run, facts: Facts, position: Linear) -> Facts:
 def _ends_a_history(run: Run, stamps: Facts) -> bool:
     """In a loop over stored instruments. With a downloader about, it is only a cache's age."""
     stored = not run.ledger.libraries & _DOWNLOADERS
-    return stamps.kind is Kind.DATE and stored and bool(run.loops) and run.timeline is None
+    return stamps.kind is Kind.DATE and stored and _near_a_loop(run) and run.timeline is None
+
+
+def _near_a_loop(run: Run) -> bool:
+    """In a loop's own body, or in the test that it calls."""
+    return bool(run.loops) and len(run.calls) - run.loops[-1].calls_before <= 1
 
 
 def _follow_up(run: Run, position: Linear) -> None:

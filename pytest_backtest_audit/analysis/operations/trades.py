@@ -29,12 +29,12 @@ from pytest_backtest_audit.analysis.merging import (
     only_marks,
     with_marks,
 )
-from pytest_backtest_audit.analysis.operations import selection, timing
+from pytest_backtest_audit.analysis.operations import selection, timing, vocabulary
+from pytest_backtest_audit.analysis.operations.prices import LARGEST_STOP
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Data, Value, constant, is_blank
 
 _EVENT_ENGINES = frozenset({"zipline", "quantopian", "AlgorithmImports", "QuantConnect"})
-LARGEST_STOP = 0.3
 PRICES = (Field.OPEN, Field.CLOSE, Field.OTHER)
 
 
@@ -84,7 +84,7 @@ def valued(price: Facts) -> Facts:
 def hold(run: Run, returns: Facts) -> Facts:
     """The average return of a basket: a position in whatever picked the basket."""
     basket = only_marks(returns, *selection.INHERITED)
-    each_date = returns.grouping is Grouping.CROSS_SECTION
+    each_date = returns.grouping is Grouping.CROSS_SECTION or returns.rows is None
     if each_date and returns.gate is not None:
         basket = blend(basket, returns.gate)
     elif not is_signal(basket):
@@ -201,12 +201,21 @@ def _carried_over(reach: Reach, quote: Quote) -> Reach:
     return reach._replace(time=quote.time, cause=None) if next_bar and same_price else reach
 
 
+def _is_price(quote: Quote) -> bool:
+    column = quote.series
+    if quote.field is not Field.OTHER or column is None or column.parent is None:
+        return quote.field is not Field.VOLUME
+    return vocabulary.may_be_price(column.symbol.name)
+
+
 def pay(run: Run, amount: Facts, quotes: tuple[Quote, ...]) -> None:
     """Cash changes by an amount that is proportional to a price."""
     for quote in quotes:
-        if quote.field is Field.VOLUME or timing.is_fixed(quote.time):
+        if not _is_price(quote) or timing.is_fixed(quote.time):
             continue
-        if quote.exact and quote.sign > 0 and quote.signal is None and quote.touch is None:
+        # Adding up values is no sale, unless they are prices and a signal picked them.
+        picked = quote.touch or (quote.signal and quote.field is not Field.OTHER)
+        if quote.exact and quote.sign > 0 and not picked:
             continue
         signal = _behind(run, blend(_signals(run.guard), _signals(amount)), quote)
         if quote.touch is not None:
@@ -224,11 +233,16 @@ def book(run: Run, facts: Facts, how: Booking) -> Facts:
         traded = [_settle(run, facts, interval, how) for interval in facts.earns]
         if any(traded):
             facts = facts._replace(kind=Kind.PNL, earns=())
-        elif facts.kind in (Kind.RETURN, Kind.RATIO) and facts.earns and _at_a_signal(run):
+        elif facts.kind in (Kind.RETURN, Kind.RATIO) and _is_held(facts) and _at_a_signal(run):
             facts = earn(run, _guarding(run.guard, facts.earns[0]), facts, assumed=True)
     if how is not Booking.RECORDED or facts.kind in (Kind.PNL, Kind.CASH):
         report(run, facts, compounding=how is Booking.COMPOUNDED)
     return facts
+
+
+def _is_held(gain: Facts) -> bool:
+    """The move from one bar's high to the next is an indicator's, and no holding's."""
+    return bool(gain.earns) and any(quote.field in PRICES for quote in gain.earns[0][:2])
 
 
 def _at_a_signal(run: Run) -> bool:
@@ -249,6 +263,8 @@ def _guarding(guard: Facts, interval: Interval) -> Facts:
 
 def _settle(run: Run, facts: Facts, interval: Interval, how: Booking) -> bool:
     start, end, long = interval
+    if not _is_price(start) or not _is_price(end):
+        return False
     if start.signal is None and start.touch is None and end.touch is None:
         held = (end.time - start.time).terms and facts.kind is Kind.PNL
         if not held or how is Booking.RECORDED:

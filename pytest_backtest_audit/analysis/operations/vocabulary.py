@@ -28,6 +28,11 @@ _FIELD_WORDS = {
     Field.VOLUME: _set("volume volumes v volumen 成交量 出来高 거래량"),
 }
 _PRICE_FILLERS = _set("adj adjusted price prices px bar raw mid bid ask qfq hfq")
+_PRICE_WORDS = _PRICE_FILLERS | _set("close open last spot nav level fill exec quote precio preco")
+_AMOUNTS = _set("pnl qty size fee fees cost cash ret gain loss amount quantity shares return")
+_LONGEST_TICKER = 4
+_INTERVAL = re.compile(r"(?:^|[_/-])(\d{1,3}(?=[mhH])|1(?=[dD]))(min|m|[hHdD])(?:$|[._/-])")
+_MINUTES = {"m": 1, "h": 60, "d": 1440}
 _DATES = _set(
     "date dates datetime time timestamp timestamps ts dt day datum fecha 日期 时间 日付 날짜"
     " month week year quarter period session tradedate asof yyyymm"
@@ -77,6 +82,13 @@ def price_field(name: str) -> Field:
             if core <= spellings:
                 return field
     return Field.OTHER
+
+
+def may_be_price(name: str) -> bool:
+    """A column is named for what it holds, or, as in a wide table, for its instrument."""
+    found = words(name)
+    ticker = not name.islower() or len(name) <= _LONGEST_TICKER
+    return bool(found & _PRICE_WORDS) or (ticker and not found & _AMOUNTS)
 
 
 def is_date(name: str) -> bool:
@@ -162,3 +174,9 @@ def is_category(name: str) -> bool:
 def book_side(name: str) -> str:
     core = words(name) - {"best", "price", "px"}
     return next(iter(core)) if core in ({"bid"}, {"ask"}) else ""
+
+
+def bar_minutes(text: str) -> int:
+    """The bar length in an interval such as `4h`, or in a file name such as `btc_15m.csv`."""
+    found = _INTERVAL.search(text[-60:])
+    return int(found[1]) * _MINUTES[found[2][0].lower()] if found else 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_backtest_audit.analysis.facts import Phase
+from pytest_backtest_audit.analysis.facts import Field, Phase
 from pytest_backtest_audit.analysis.ledger import Act, Ledger
 from pytest_backtest_audit.analysis.rules.lateness import late_reads, reads_ahead
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
@@ -14,6 +14,9 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
         decision = late.decision
         if decision.act not in (Act.FILL, Act.ORDER) or reads_ahead(late) or late.by.terms:
             continue
+        resting = late.reach.phase is Phase.DURING and late.by.constant
+        if resting or (decision.quote and decision.quote.field is Field.LEVEL):
+            continue  # an order that waits at a price is filled when a later bar reaches it
         unplaced = late.reach.phase is Phase.UNSURE and not late.by.constant
         if late.reach.tested and not unplaced and (decision.quote or decision.phase is Phase.OPEN):
             yield late.verdict("the trade is filled at a price from before its signal was known")

@@ -11,13 +11,13 @@ from pytest_backtest_audit.findings import Flaw
 def _check(ledger: Ledger) -> Iterator[Verdict]:
     if ledger.handles_gaps:
         return
-    for decision in ledger.trades:
-        quote = decision.quote
-        if quote is None or quote.touch is None or decision.buying is None:
-            continue
-        if decision.buying is (quote.touch.side is Field.HIGH):
+    for decision, touch, one_sided in ledger.level_fills:
+        # Where a level serves longs and shorts alike, the one that is tested first is the stop.
+        is_stop = decision.buying is (touch.side is Field.HIGH) and (one_sided or not touch.after)
+        if is_stop and decision.quote:
             message = "a stop is filled at its own level, whatever the bar opened at"
-            yield Verdict(message, (*quote.trail, decision.step), uncalled=decision.uncalled)
+            trail = (*decision.quote.trail, decision.step)
+            yield Verdict(message, trail, uncalled=decision.uncalled)
 
 
 RULE = Rule(

@@ -11,9 +11,8 @@ from pytest_backtest_audit.findings import Flaw
 
 
 def _check(ledger: Ledger) -> Iterator[Verdict]:
-    for decision in ledger.trades:
-        touch = decision.quote and decision.quote.touch
-        if touch and touch.after and decision.buying is (touch.side is Field.HIGH):
+    for decision, touch, one_sided in ledger.level_fills:
+        if one_sided and touch.after and decision.buying is (touch.side is Field.HIGH):
             trail = (
                 touch.after._replace(label="origin: the profit target is tested first"),
                 touch.step._replace(label="path: the stop counts only if that fails"),

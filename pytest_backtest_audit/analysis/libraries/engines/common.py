@@ -94,7 +94,10 @@ def charge(call: Call, *names: str) -> None:
 
 def callback(run: Run, strategy: Instance, name: str, *args: Value) -> Value | None:
     defined = strategy.cls.find(name)
-    return run.call(defined, [strategy, *args]) if isinstance(defined, Function) else None
+    if not isinstance(defined, Function):
+        return None
+    run.node = defined.node  # no line of the user's calls it
+    return run.call(defined, [strategy, *args])
 
 
 def feed(run: Run) -> Data:

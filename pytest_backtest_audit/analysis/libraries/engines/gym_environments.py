@@ -10,7 +10,15 @@ from pytest_backtest_audit.analysis.linear import Linear, Role
 from pytest_backtest_audit.analysis.operations import tables, timing, trades
 from pytest_backtest_audit.analysis.operations.inputs import new_input, note_time_axis
 from pytest_backtest_audit.analysis.run import Run
-from pytest_backtest_audit.analysis.values import Class, Data, Instance, Value, facts_of, members_of
+from pytest_backtest_audit.analysis.values import (
+    Class,
+    Data,
+    Instance,
+    Value,
+    facts_of,
+    members_of,
+    unknown,
+)
 
 
 @driver("gym")
@@ -21,7 +29,7 @@ def _drive(run: Run, cls: Class) -> None:
     environment = run.instance_of(cls)
     common.callback(run, environment, "reset")
     run.price_reads.clear()
-    outcome = common.callback(run, environment, "step", new_input("action"))
+    outcome = common.callback(run, environment, "step", unknown(name="action"))
     observation = facts_of(next(iter(members_of(outcome)), None))
     if observation.rows is not None and observation.rows.moving:
         observation = timing.at_position(observation, observation.rows.stop - 1)
