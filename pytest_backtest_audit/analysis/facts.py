@@ -84,6 +84,7 @@ class Trait(Enum):
     SOME_COLUMNS = auto()  # a table that may have lost any of its columns
     WORST_ROWS = auto()
     LIQUIDITY = auto()  # how much of an instrument trades on an ordinary day
+    FULL_LENGTH = auto()  # a blank array with a place for every row
     AS_LOADED = auto()  # a column of periods that was not worked out from finer dates
     DATED = auto()  # text with a date in it
     QUOTING = auto()  # text with a cell of the data in it, which may name or date it

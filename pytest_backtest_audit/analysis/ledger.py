@@ -53,6 +53,7 @@ class Decision:
     guessed: bool = False  # only a name says that this is a decision
     plain_position: bool = True  # what decides is a side or a weight, whatever becomes of it
     assumed: bool = False  # only compounding can show that what it earns is a return
+    tentative: bool = False  # only a report can show that it is more than a statistic
     reports: list[Facts] = field(default_factory=list)
     compounded: bool = False
     smoothed: bool = False
@@ -67,7 +68,7 @@ class Decision:
             return False
         if self.compounded or not self.plain_position:
             return self.compounded
-        return bool(self.reports) or not (self.smoothed or self.assumed)
+        return bool(self.reports) or not (self.smoothed or self.assumed or self.tentative)
 
 
 @dataclass(eq=False, slots=True)
@@ -169,7 +170,11 @@ class Ledger:
         """Fills at a level that a bar reached, and whether each is surely a buy or a sell."""
         fills = [(d, d.quote.touch) for d in self.trades if d.quote and d.quote.touch]
         sides = {(touch.step.node, d.buying) for d, touch in fills}
-        return [(d, touch, (touch.step.node, not d.buying) not in sides) for d, touch in fills]
+        mirrored = len({touch.side for _, touch in fills if touch.after}) > 1
+        return [
+            (d, touch, not mirrored and (touch.step.node, not d.buying) not in sides)
+            for d, touch in fills
+        ]
 
     def _odd_indicators(self) -> list[Decision]:
         """In a library of indicators that read the past, one that reads both ways is no label."""

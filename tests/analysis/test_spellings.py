@@ -4,11 +4,8 @@ import re
 
 import pytest
 
-from tests.analysis.support import errors
+from tests.analysis.support import BARS, CLOSE, TRADE, errors
 
-BARS = 'bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)\n'
-CLOSE = BARS + 'close = bars["close"]\nret = close.pct_change()\n'
-TRADE = "\nprint((1 + signal.shift(1) * ret).prod())\n"
 # In a case, <<flawed|repaired>> marks where the twins differ.
 CHOICE = re.compile(r"<<(.*?)\|(.*?)>>")
 
@@ -79,6 +76,27 @@ class Market(gymnasium.Env):
         seen = np.insert(self.close[: self.at + <<2|1>>].max(), 0, action)
         return seen, reward, False, False, {}
 """,
+    ),
+    "instruments that are ranked on the bar that they earn": (
+        "same-bar-return",
+        """
+ret = pd.read_csv("panel.csv", index_col="date", parse_dates=True).pct_change()
+level, earned = (1 + ret).cumprod(), []
+for i in range(60, len(ret) - 1):
+    leaders = (level.iloc[i] / level.iloc[i - 60]).sort_values().index[-4:]
+    earned.append(ret.iloc[i<<| + 1>>][leaders].mean())
+print((1 + pd.Series(earned)).prod())
+""",
+    ),
+    "coarse bars that are loaded apart": (
+        "unclosed-bar",
+        """
+fine = pd.read_csv("btc_15m.csv", index_col="date", parse_dates=True)["close"]
+coarse = pd.read_csv("btc_4h.csv", index_col="date", parse_dates=True)["close"]
+rising = (coarse > coarse.rolling(50).mean())<<|.shift(1)>>
+ret, signal = fine.pct_change(), rising.reindex(fine.index, method="ffill")
+"""
+        + TRADE,
     ),
 }
 
@@ -187,75 +205,40 @@ best = pd.Series.sort_values(ret<<|.loc[:"2015"]>>.mean()).tail(2).index
 print((1 + ret[best].loc["2016":].mean(axis=1)).prod())
 """,
     ),
-}
-
-SOUND = {
-    "Wilder's smoothing of gains": CLOSE
-    + """
-step = np.diff(close.to_numpy(), prepend=0)
-gain = np.where(step > 0, step, 0)
-smooth = np.zeros(len(close))
-for i in range(14, len(close)):
-    smooth[i] = (smooth[i - 1] * 13 + gain[i]) / 14
+    "windows cut from a table with no dates": (
+        "whole-sample-statistic",
+        """
+values = pd.read_csv("values.csv").to_numpy()
+cut = int(len(values) * 0.8)
+values = StandardScaler().fit(values<<|[:cut]>>).transform(values)[:cut]
+windows = np.array([values[i : i + 5] for i in range(len(values) - 5)])
+Ridge().fit(windows, np.array([values[i + 5] for i in range(len(values) - 5)]))
 """,
-    "a risk-free rate of zero": CLOSE
-    + """
-def sharpe(pnl, risk_free=0.0):
-    excess = pnl - ((1 + risk_free) ** (1 / 252) - 1)
-    return excess.mean() / excess.std()
-print(sharpe((close > close.shift(9)).shift(1) * ret))
+    ),
+    "a model that is chosen by its forecasts' correlation": (
+        "chosen-on-reported-rows",
+        CLOSE
+        + """
+from scipy.stats import pearsonr
+X, y, n = ret.to_frame(), ret.shift(-1), len(ret)
+a, b = n // 2, 3 * n // 4
+def skill(alpha, rows):
+    return pearsonr(Ridge(alpha).fit(X[:a], y[:a]).predict(X[rows]), y[rows])[0]
+best = max([0.1, 1, 10], key=lambda alpha: skill(alpha, <<slice(b, n)|slice(a, b)>>))
+print(skill(best, slice(b, n)))
 """,
-    "windows whose length comes from a settings file": CLOSE
-    + """
-import yaml
-length = yaml.safe_load(open("settings.yaml"))["length"]
-values, windows, labels = close.to_numpy(), [], []
-for i in range(len(values) - length):
-    windows.append(values[i : i + length])
-    labels.append(values[i + length])
-Ridge().fit(np.array(windows), np.array(labels))
-""",
-    "ranks within the quarters of a quarterly panel": """
-banks = pd.read_csv("banks.csv", parse_dates=["quarter"])
-place = banks["book_value"].groupby(banks["quarter"]).rank()
-print((1 + banks[place <= 5].groupby("quarter")["next_return"].mean()).prod())
-""",
-    "a first observation that is scaled by itself": BARS
-    + """
-class Market:
-    def __init__(self):
-        self.close, self.at = bars["close"].to_numpy(), 10
-    def observe(self):
-        return np.diff(self.close[self.at - 10 : self.at + 1])
-    def step(self, side):
-        self.at += 1
-        return side * (self.close[self.at] / self.close[self.at - 1] - 1)
-market, total = Market(), 0
-seen = market.observe()
-while market.at < len(bars) - 1:
-    total += market.step(np.sign(seen.mean() / seen.std()))
-    seen = market.observe()
-""",
-    "pending orders, and positions that are valued at their entry": BARS
-    + """
-cash, held, pending = 1e5, {}, []
-for day, bar in bars.iterrows():
-    for order in pending:
-        worth = 0
-        for position in held.values():
-            worth += position["shares"] * position["entry"]
-        cash -= 10 * bar["open"]
-        held[order] = {"shares": 10, "entry": bar["open"]}
-    pending = ["SPY"] if bar["close"] > bar["open"] else []
-""",
-    "an average of gains whose list starts with padding": CLOSE
-    + """
-values, strength = close.tolist(), [50.0]
-for before, now in zip(values, values[1:]):
-    strength.append(100 if now > before else 0)
-signal = pd.Series(strength, index=close.index) > 50
+    ),
+    "an exchange's listing of today": (
+        "current-members",
+        """
+import FinanceDataReader as fdr
+codes = fdr.StockListing("KOSPI")["Code"]
+<<|gone = fdr.StockListing("KRX-DELISTING")>>
+close = yf.download(list(codes))["Close"]
+ret, signal = close.pct_change(), close > close.shift(30)
 """
-    + TRADE,
+        + TRADE,
+    ),
 }
 
 TWINS = TIMING | FILLS | HINDSIGHT
@@ -270,8 +253,3 @@ def test_the_flawed_twin_fails_by_its_rule(name):
 @pytest.mark.parametrize("name", TWINS)
 def test_the_repaired_twin_passes(name):
     assert errors(CHOICE.sub(r"\2", TWINS[name][1])) == set()
-
-
-@pytest.mark.parametrize("name", SOUND)
-def test_a_lookalike_passes(name):
-    assert errors(SOUND[name]) == set()

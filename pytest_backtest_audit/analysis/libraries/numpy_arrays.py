@@ -25,7 +25,7 @@ from pytest_backtest_audit.analysis.libraries.table import (
     prop,
     replace,
 )
-from pytest_backtest_audit.analysis.linear import LENGTH, THIS_ROW, WIDTH, ZERO, Linear, Role
+from pytest_backtest_audit.analysis.linear import END, LENGTH, THIS_ROW, WIDTH, ZERO, Linear, Role
 from pytest_backtest_audit.analysis.merging import (
     blend,
     derived,
@@ -168,7 +168,8 @@ def _blank(call: Call) -> Value:
     unsure = (
         length is not None and length.terms and not length.weight(WIDTH) and call.name != "ones"
     )
-    return Data(Facts(rows=ALL_ROWS if timed or unsure else None))
+    trait = Trait.FULL_LENGTH if length == END else None
+    return Data(Facts(rows=ALL_ROWS if timed or unsure else None, trait=trait))
 
 
 @function("numpy", "arange linspace logspace geomspace")

@@ -6,6 +6,7 @@ import re
 from collections.abc import Hashable
 
 from pytest_backtest_audit.analysis.facts import (
+    ALL_ROWS,
     NOTHING,
     Facts,
     Field,
@@ -41,7 +42,12 @@ from pytest_backtest_audit.analysis.operations import (
     timing,
     vocabulary,
 )
-from pytest_backtest_audit.analysis.operations.inputs import column, dates_of, note_time_axis
+from pytest_backtest_audit.analysis.operations.inputs import (
+    column,
+    dates_of,
+    new_input,
+    note_time_axis,
+)
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,
@@ -63,6 +69,20 @@ from pytest_backtest_audit.analysis.values import (
 def _construct(call: Call) -> Value:
     source = call.arg(0, "data")
     data = tables.as_data(source).map(lambda facts: facts)
+    raw = data.facts.raw
+    if (
+        call.name == "DataFrame"
+        and raw
+        and raw.parent
+        and not (raw.root.timed or raw.root.from_file)
+    ):
+        # One entry of a reply from a server is a whole table.
+        data = Data(
+            with_marks(
+                new_input(loaded=raw.root.loaded, rows=data.facts.rows or ALL_ROWS).facts,
+                *data.facts.marks,
+            )
+        )
     if isinstance(source, Const) and constant(source) in (1, -1):
         data = Data(data.facts._replace(kind=Kind.POSITION))
     data.name = call.option(None, "name") or data.name

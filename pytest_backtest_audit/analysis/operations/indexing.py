@@ -452,6 +452,9 @@ def masked(run: Run, facts: Facts, mask: Facts, *, alone: bool = False) -> Facts
     if facts.kind in (Kind.DATE, Kind.INDEX):
         facts = facts._replace(sparse=True)
         return informed(facts, dates.without_condition(mask)) if alone else facts
+    if run.timeline is not None:
+        # The last of these may be the latest that the loop has filled in.
+        facts = facts._replace(sparse=True)
     kept = [m for m in mask.marks if m.taint in selection.INHERITED and not m.detail]
     if facts.kind is Kind.PNL and _by_outcome(facts, mask):
         step = run.step("origin: rows are left out by what happened on them")

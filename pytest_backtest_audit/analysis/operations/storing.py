@@ -298,12 +298,12 @@ def _at_clock(run: Run, old: Facts, new: Facts, index: Linear, by_label: bool) -
     if new.rows is not None:
         return informed(new, only_marks(run.guard, *Taint))._replace(rows=new.rows)
     loop = run.loop_of(index.anchor)
-    position = index
+    position, placed = index, bool(old.roots) or old.trait is Trait.FULL_LENGTH
     if not by_label and not index.weight(ROW):
-        own_start = bool(old.roots) or loop is None or loop.base is None
+        own_start = placed or loop is None or loop.base is None
         position = position_in(old, index) if own_start else index + ((loop and loop.base) or ZERO)
     new = informed(trades.book(run, new, trades.Booking.RECORDED), run.guard._replace(rows=None))
-    if not old.roots and loop is not None and loop.base is not None and not by_label:
+    if not placed and loop is not None and loop.base is not None and not by_label:
         walked = list(run.ledger.walks.get(loop.clock, {}).values())
         rows = walked[0]._replace(first=loop.base) if walked else rows
     return timing.as_row(run, new, position, rows)

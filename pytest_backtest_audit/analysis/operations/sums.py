@@ -49,6 +49,9 @@ def sum_of(run: Run, op: str, a: Facts, b: Facts) -> Facts | None:
     if op == "-" and a.quotes and b.quotes and a.kind is b.kind and (spans := intervals(a, b)):
         kind = Kind.PNL if a.kind is Kind.CASH else Kind.RETURN
         return blend(a, b, kind)._replace(earns=spans)
+    if a.kind is Kind.PLAIN and a.quotes and a.quotes[0].field is not Field.OTHER and b.earns:
+        # A price that is moved by a distance between two others is a stop or a target.
+        return blend(a, b)._replace(quotes=(as_level(a.quotes[0]._replace(exact=False)),))
     if Kind.PNL in (a.kind, b.kind):
         quotes = a.quotes or (negated(b).quotes if op == "-" else b.quotes)
         return blend(a, b, Kind.PNL)._replace(earns=a.earns or b.earns, quotes=quotes)
@@ -99,9 +102,6 @@ def _is_unplaced(facts: Facts) -> bool:
 def _adjusted_gain(op: str, a: Facts, b: Facts) -> Facts:
     gain, other = (a, b) if a.kind in GAINS else (b, a)
     kind = gain.kind
-    if other.kind is Kind.PLAIN and other.quotes and other.quotes[0].field is not Field.OTHER:
-        # A price that is moved by a distance between two others is a stop or a target.
-        return blend(a, b)._replace(quotes=(as_level(other.quotes[0]._replace(exact=False)),))
     if other.number == Linear(1):
         kind = Kind.RETURN if kind is Kind.RATIO else Kind.RATIO
     elif other.kind is Kind.CASH:

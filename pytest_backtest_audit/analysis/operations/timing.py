@@ -230,7 +230,7 @@ def pick(run: Run, facts: Facts, position: Linear) -> Facts:
         return picked._replace(trait=Trait.FIRST_VALUE)
     if (
         ahead is None
-        and (run.timeline is None or facts.gate is None)
+        and (run.timeline is None or not facts.sparse)
         and (facts.reach or _ends_a_history(run, facts))
         and (rows.stop - position).nominal < 1e4 < position.nominal
     ):

@@ -45,7 +45,13 @@ class Booking(Enum):
 
 
 def earn(
-    run: Run, position: Facts, returns: Facts, *, plain: bool = True, assumed: bool = False
+    run: Run,
+    position: Facts,
+    returns: Facts,
+    *,
+    plain: bool = True,
+    assumed: bool = False,
+    tentative: bool = False,
 ) -> Facts:
     """The profit of a position that is held over a return's interval."""
     interval = max(returns.earns, key=lambda i: i.start.time.nominal)
@@ -61,6 +67,7 @@ def earn(
         context=returns,
         plain_position=plain,
         assumed=assumed,
+        tentative=tentative or returns.rows is None,
     )
     profit = blend(position, returns, Kind.PNL)
     events = distinct(profit.events, (run.decide(decision),), MOST_EVENTS)
@@ -84,7 +91,8 @@ def valued(price: Facts) -> Facts:
 def hold(run: Run, returns: Facts) -> Facts:
     """The average return of a basket: a position in whatever picked the basket."""
     basket = only_marks(returns, *selection.INHERITED)
-    each_date = returns.grouping is Grouping.CROSS_SECTION or returns.rows is None
+    one_date = returns.rows is None and returns.gate is not None
+    each_date = one_date or returns.grouping is Grouping.CROSS_SECTION
     if each_date and returns.gate is not None:
         basket = blend(basket, returns.gate)
     elif not is_signal(basket):
@@ -309,7 +317,7 @@ def gated(run: Run, condition: Facts, chosen: Value, other: Value) -> Data | Non
             if (is_blank(idle) or mirrored) and not (start.signal or end.field not in PRICES):
                 # `np.where(change > 0, change, 0)` is half an oscillator, unless compounded.
                 own = any(r.series <= {end.series} and len(r.trail) < 2 for r in condition.reach)
-                return Data(earn(run, condition, gain.facts, plain=not own))
+                return Data(earn(run, condition, gain.facts, plain=not own, tentative=True))
     return None
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pytest_backtest_audit.analysis.facts import Mark, Root, Rows, Taint, unknown_rows
+from pytest_backtest_audit.analysis.facts import Cause, Mark, Root, Rows, Taint, unknown_rows
 from pytest_backtest_audit.analysis.ledger import Act, Decision, Ledger
-from pytest_backtest_audit.analysis.linear import EPOCH, LENGTH, Role
+from pytest_backtest_audit.analysis.linear import EPOCH, LENGTH, ROW, THIS_ROW, ZERO, Role
 from pytest_backtest_audit.analysis.rules.lateness import ONLY_A_NAME
 from pytest_backtest_audit.analysis.rules.rule import Verdict
 
@@ -82,11 +82,25 @@ def overlaps(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
         return False
     if decision.act is Act.TRAIN:
         within = mark.taint in _WITHIN and mark.rows.reach_the_end
-        return within or not covered[0].covers(mark.rows)
+        return within or not _spans(_as_read(covered[0], decision), mark.rows)
     if decision.act is Act.PREDICT and decision.context is not None:
         trained = decision.context.marked(Taint.FITTED)
-        return not any(fit.rows.covers(mark.rows) or fit.roots != mark.roots for fit in trained)
+        return not any(_spans(fit.rows, mark.rows) or fit.roots != mark.roots for fit in trained)
     return not tested_later(ledger, mark)
+
+
+def _spans(trained: Rows, measured: Rows) -> bool:
+    """Whether training has all the measured rows, short of a window or a label at their end."""
+    short = measured.stop - trained.stop
+    trimmed = all(symbol.role is Role.SIZE for symbol, _ in short.terms)
+    return trained.covers(measured) or (trimmed and not measured.reach_the_end)
+
+
+def _as_read(rows: Rows, training: Decision) -> Rows:
+    """Windows that are stamped at their start read past the last stamp, as do their labels."""
+    reads = (*training.facts.reach, *(training.context.reach if training.context else ()))
+    leads = [r.time - THIS_ROW for r in reads if r.cause is Cause.INDEX and r.time.weight(ROW)]
+    return rows._replace(stop=rows.stop + max([ZERO, *leads], key=lambda lead: lead.nominal))
 
 
 def _only_with_training(ledger: Ledger, decision: Decision, mark: Mark) -> bool:

@@ -53,17 +53,15 @@ def place_order(call: Call) -> Value:
     flat = call.name in ("close", "liquidate", "Liquidate", "close_position")
     run.closings += flat or ("target" in call.name and 0 in map(constant, call.values))
     given = [facts_of(value) for value in call.values[0 if call.path else 1 :]]
-    known = [
-        facts._replace(rows=None) if facts.kind is Kind.NAME else facts
-        for facts in given
-        if not facts.is_setting and facts.raw is None
-    ]
+    known = [facts for facts in given if not facts.is_setting and facts.raw is None]
     prices = [q for f in known if f.rows is None and f.kind is Kind.PLAIN for q in f.quotes]
     quoted = [q._replace(sign=-1) for q in prices if q.field not in (Field.OTHER, Field.VOLUME)]
     if quoted and not run.ledger.libraries & ENGINES and run.timeline is not None:
         trades.pay(run, Facts(), tuple(quoted[:1]))
     else:
-        trades.order(run, blend_all(known))
+        what = blend_all(known)
+        # One call places one order, whatever series its arguments were read from.
+        trades.order(run, what if run.timeline else what._replace(rows=None))
     return new_input(rows=unknown_rows())
 
 
