@@ -35,7 +35,7 @@ def add_fitting(parser: argparse.ArgumentParser) -> None:
 def load_returns(options: argparse.Namespace) -> dict[tuple[str, datetime.date], float]:
     from fincad.discovery.examples import HORIZON, quarterly_returns
 
-    returns = quarterly_returns(load_prices(options), options.start, options.end)
+    returns = quarterly_returns(load_prices(options, trading=False), options.start, options.end)
     if not returns:
         raise FinCADError(
             f"{options.prices} has no quarter-end followed by {HORIZON} bars between "

@@ -27,17 +27,19 @@ def add_prices(parser: argparse.ArgumentParser, *, required: bool = True) -> Non
 
 
 def load_prices(
-    options: argparse.Namespace, tickers: Sequence[str] | None = None
+    options: argparse.Namespace, tickers: Sequence[str] | None = None, *, trading: bool = True
 ) -> dict[str, "Prices"]:
     """Read the prices, and tell the user once of each thing that they lack."""
     from fincad.prices import read_panel
+    from fincad.prices.bars import TRADING_NOTES
 
     dayfirst = None if options.date_order is None else options.date_order == "dmy"
     panel = read_panel(options.prices, tickers, dayfirst=dayfirst)
     noted = defaultdict(list)
     for ticker, prices in panel.items():
         for note in prices.notes:
-            noted[note].append(ticker)
+            if trading or note not in TRADING_NOTES:
+                noted[note].append(ticker)
     for note, names in noted.items():
         subject = options.prices if len(names) == len(panel) > 1 else ", ".join(names)
         warnings.warn(f"{subject}: {note}", FinCADWarning, stacklevel=2)

@@ -40,7 +40,7 @@ def run(options: argparse.Namespace) -> int:
     if options.plot and options.plot.suffix.lower() not in _PLOT_SUFFIXES:
         raise FinCADError(f"--plot must end in one of {', '.join(_PLOT_SUFFIXES)}")
     check_outputs(options.prices or Path(options.model), options.plot)
-    prices = load_prices(options, [ticker])[ticker] if options.prices else None
+    prices = load_prices(options, [ticker], trading=False)[ticker] if options.prices else None
     probes = load_model(options).probe(ticker, dates)
     rows: list[dict[str, Any]] = [
         {"date": str(p.date), "entropy": p.entropy, "alpha": p.strength, "p_up": p.p_up}

@@ -11,6 +11,9 @@ _PRICE_FIELDS = ["open", "close", "adjusted open", "adjusted close"]
 # A two-for-one split halves the price, give or take the day's own move.
 _SPLIT_SIZED = 1.85
 _WIDEST_DAILY_SPACING = 4
+_NO_OPENS = "close-only data: orders fill at the next close instead of the next open"
+_NO_VOLUME = "no volume: the liquidity cap is off"
+TRADING_NOTES = (_NO_OPENS, _NO_VOLUME)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +53,9 @@ def build_prices(table: Table, ticker: str, cells: pd.DataFrame, dayfirst: bool 
     if "adjusted close" not in bars:
         notes.append(_unadjusted_note(close, rows))
     if opens is None:
-        notes.append("close-only data: orders fill at the next close instead of the next open")
+        notes.append(_NO_OPENS)
     if volume is None:
-        notes.append("no volume: the liquidity cap is off")
+        notes.append(_NO_VOLUME)
     if (spacing := close.index.diff().days.to_series().median()) > _WIDEST_DAILY_SPACING:
         notes.append(f"the bars are about {spacing:.0f} days apart, and are counted as daily")
     if _a_day_early(cells["date"], dates):

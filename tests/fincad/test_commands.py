@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 from statistics import pstdev
 
@@ -198,6 +199,12 @@ class TestWithModels:
         retrained = save_tiny(tmp_path / "tiny", seed=1)
         assert "other weights" in fit("discover", retrained, status=2).err
         assert artefact.read_bytes() == written
+
+    def test_fitting_says_nothing_of_fills(self, fit, tiny_folder):
+        with warnings.catch_warnings(action="always"):
+            notices = fit("profile", tiny_folder).err
+        assert "no adjusted close" in notices
+        assert "orders fill" not in notices
 
     def test_prices_outside_the_period_are_refused(self, fit, tiny_folder):
         error = fit("profile", tiny_folder, "--end", "2006-01-01", status=2).err
