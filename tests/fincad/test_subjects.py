@@ -10,6 +10,7 @@ from pytest_backtest_audit.auditors.local.subjects import named_in
         ('pd.read_csv("data/NVDA.csv")\nread("MSFT_daily.csv")', "NVDA MSFT"),
         ('SPY = load("SPY")\nCOST, FAST = 0.001, 5\nLOOK_BACK: int = FAST * COST', "SPY"),
         ('from x import SVC\nOLS(y).fit(), SVC, np.NINF, s.resample("W-FRI"), "UTC", "ME"', ""),
+        ("FROM bars AS b JOIN names WHERE symbol = 'KO' ORDER BY day DESC", "KO"),
         ("The strategy holds QQQ when its RSI is low, and TLT otherwise.", "QQQ TLT"),
     ],
 )
