@@ -173,6 +173,45 @@ starts = range(len(train) - 61)
 windows, labels = np.array([train[i : i + 60] for i in starts]), [train[i + 60] for i in starts]
 print(Ridge().fit(windows, np.array(labels)).predict(windows))
 """,
+    "directional movement of series that have no names": """
+def movement(high, low):
+    up, down = high.diff(), -low.diff()
+    rises = np.where((up > down) & (up > 0), up, 0.0)
+    return rises[-14:].sum()
+""",
+    "an average of gains that is divided in place": CLOSE
+    + """
+step, average = np.diff(close.to_numpy()), 0.0
+for i in range(len(step)):
+    if step[i] > 0:
+        average += step[i]
+    average /= 14
+""",
+    "gaps between bars, in a list": BARS
+    + """
+high, low, gaps = bars["high"].to_numpy(), bars["low"].to_numpy(), []
+for i in range(1, len(bars) - 1):
+    if high[i - 1] < low[i + 1]:
+        bottom, top = high[i - 1], low[i + 1]
+        gaps.append({"bar": i + 1, "size": (top - bottom) / bottom})
+""",
+    "an opening range": BARS
+    + """
+import datetime
+total = 0.0
+for _, day in bars.groupby(bars.index.date):
+    top = day["high"][day.index.time < datetime.time(10)].max()
+    for i in range(6, len(day) - 9):
+        if day["close"].iloc[i] > top:
+            total += day["close"].iloc[i + 9] / day["open"].iloc[i + 1] - 1
+""",
+    "the members of each year": """
+MEMBERS = {"2019": ["AAA", "BBB"], "2020": ["BBB", "CCC"]}
+ret = pd.read_csv("panel.csv", index_col="date", parse_dates=True).pct_change()
+wealth = 1.0
+for day in ret.index:
+    wealth *= 1 + ret.loc[day, MEMBERS[str(day.year)]].mean()
+""",
     "one live order at the latest price": """
 def trade(broker, ticker):
     close = yf.download(ticker, period="5d")["Close"]

@@ -44,8 +44,10 @@ def _assign(run: Interpreter, node: cst.Assign) -> str:
     run.node = node
     target = node.targets[0].target
     if isinstance(value, Data) and syntax.is_self_update(target, node.value):
-        op = "*" if syntax.is_factor(target, node.value) else "+"
-        value = _accumulated(run, value, op, target)
+        if not syntax.is_factor(target, node.value):
+            value = _accumulated(run, value, "+", target)
+        elif not isinstance(target, cst.Name) or _grows(names.lookup(run, target.value), value):
+            value = _accumulated(run, value, "*", target)
     elif run.loops and isinstance(target, cst.Name):
         _note_fresh(run, target.value)
     for assigned in node.targets:
@@ -79,9 +81,16 @@ def _augmented(run: Interpreter, node: cst.AugAssign) -> str:
         if isinstance(operand, Data) and op in "+-" and not value.facts.quotes:
             signed = prices.negated(operand.facts) if op == "-" else operand.facts
             value = Data(value.facts._replace(quotes=signed.quotes), value.columns)
-        value = _accumulated(run, value, op, node.target)
+        if op in "+-" or _grows(old, value):
+            value = _accumulated(run, value, op, node.target)
     assign(run, node.target, value, node)
     return ""
+
+
+def _grows(old: Value, new: Data) -> bool:
+    """Whether the factor brought a gain in. Scaling a total does not compound it."""
+    before = facts_of(old)
+    return (before.earns, before.events) != (new.facts.earns, new.facts.events)
 
 
 def _note_fresh(run: Interpreter, name: str) -> None:

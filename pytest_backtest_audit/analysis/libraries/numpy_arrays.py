@@ -349,4 +349,5 @@ def _presence(call: Call) -> Value:
     # Where a mark is set only on some rows, having one is the signal.
     reach = tuple([r for r in facts.reach if r.cause is Cause.WINDOW])
     trait = Trait.PRESENT if present else Trait.MISSING
-    return Data(Facts(Kind.PRESENCE, reach, last, facts.rows, facts.roots, trait=trait))
+    history = frozenset() if facts.kind is Kind.FORECAST else facts.roots
+    return Data(Facts(Kind.PRESENCE, reach, last, facts.rows, history, trait=trait))

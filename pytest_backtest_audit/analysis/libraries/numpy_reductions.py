@@ -80,7 +80,9 @@ def _best(call: Call) -> Value:
     found = reducing.over_time(call.run, derived(facts), call.name if facts.quotes else "argmax")
     kind = Kind.DATE if call.name.startswith("idx") else Kind.INDEX
     offset = Linear.fresh("several") + (facts.rows.first if kind is Kind.DATE else 0)
-    return Data(Facts(kind, marks=found.marks, number=offset))
+    # Of a mask, it is the first row that passes, which needs no later one.
+    marks = facts.marks if facts.kind is Kind.POSITION else found.marks
+    return Data(Facts(kind, marks=marks, number=offset))
 
 
 @operation("argsort")

@@ -144,7 +144,7 @@ def _some_rows(call: Call) -> Value:
     if call.name == "sample" and call.data.facts.rows is not None and not crosswise(call):
         dealt = tables.shuffled(call.run)
         return call.data.map(lambda facts: tables.part(call.run, facts, dealt, 0.5, 0))
-    if call.name.endswith("_time"):
+    if call.name.endswith("_time") and not call.run.loops:
         return call.data.map(lambda facts: facts._replace(raw=None))
     return call.data.map(lambda facts: timing.take(call.run, facts, unknown_rows()))
 

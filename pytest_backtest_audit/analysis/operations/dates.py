@@ -124,7 +124,8 @@ def compare(run: Run, op: str, stamps: Facts, other: Value) -> Facts:
         result = with_marks(result, *stamps.marked(Taint.LAST_ROW), *their.marked(Taint.LAST_ROW))
     if stamps.period == "cycle":
         selection.as_parameter(their)
-        return result
+        # In a loop over days, the bars before some hour are a part of that day alone.
+        return result._replace(trait=Trait.OTHER_ROWS) if run.loops and op[0] in "<>" else result
     if their.rows is not None and not their.is_setting:
         some = None if op in ("==", "!=") else Trait.OTHER_ROWS
         return result._replace(rows=common_rows(stamps.rows, their.rows), trait=some)

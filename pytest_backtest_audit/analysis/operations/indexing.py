@@ -129,7 +129,13 @@ def lookup(run: Run, mapping: Mapping, key: Value) -> Value | None:
         return mapping.slots.get(REST)
     value = element(mapping)
     keys = tuple(Const(name, getattr(v, "step", None)) for name, v in mapping.named.items())
-    if by.kind is Kind.DATE and (mark := dates.condition_on(dates.among(run, by, keys))):
+    # Members by year are a point-in-time universe.
+    roster = all(isinstance(v, Items) and all(map(text_of, members_of(v))) for v in mapping.values)
+    if (
+        by.kind is Kind.DATE
+        and not roster
+        and (mark := dates.condition_on(dates.among(run, by, keys)))
+    ):
         setting = dates.acted_on(run, mark, Taint.DATED_SETTING, "path: a setting for each period")
         by = Facts(marks=(setting,))
     if (

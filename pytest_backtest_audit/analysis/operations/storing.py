@@ -56,6 +56,7 @@ from pytest_backtest_audit.analysis.values import (
     is_none,
     members_of,
     number_of,
+    text_of,
 )
 
 MOST_COLUMNS = 160
@@ -272,6 +273,7 @@ def under_mask(run: Run, old: Facts, new: Facts, mask: Facts, value: Value) -> F
     if (
         typed is not None
         and (typed.detail in ("during", "outside") or not is_blank(value))
+        and not text_of(value)
         and (isinstance(value, Const) or (new.roots <= old.roots and new.kind is old.kind))
     ):
         blank = is_blank(value) and typed.detail == "during"

@@ -17,6 +17,7 @@ from pytest_backtest_audit.analysis.facts import (
     Quote,
     Reach,
     Taint,
+    Trait,
 )
 from pytest_backtest_audit.analysis.ledger import Act, Cost, Decision
 from pytest_backtest_audit.analysis.linear import STRIDE, THIS_ROW, ZERO, Linear
@@ -273,6 +274,9 @@ def _settle(run: Run, facts: Facts, interval: Interval, how: Booking) -> bool:
     start, end, long = interval
     if not _is_price(start) or not _is_price(end):
         return False
+    extremes = {start.field, end.field} <= {Field.HIGH, Field.LOW}
+    if extremes and how is Booking.RECORDED and (end.time - start.time - 3).sign == -1:
+        return False  # the range of a few bars, or a gap between them
     if start.signal is None and start.touch is None and end.touch is None:
         held = (end.time - start.time).terms and facts.kind is Kind.PNL
         if not held or how is Booking.RECORDED:
@@ -317,8 +321,13 @@ def gated(run: Run, condition: Facts, chosen: Value, other: Value) -> Data | Non
             if (is_blank(idle) or mirrored) and not (start.signal or end.field not in PRICES):
                 # `np.where(change > 0, change, 0)` is half an oscillator, unless compounded.
                 own = any(r.series <= {end.series} and len(r.trail) < 2 for r in condition.reach)
+                own |= condition.trait is Trait.DIRECTION and _reads(condition, end)
                 return Data(earn(run, condition, gain.facts, plain=not own, tentative=True))
     return None
+
+
+def _reads(condition: Facts, quote: Quote) -> bool:
+    return any(r.time == quote.time and quote.series in r.series for r in condition.reach)
 
 
 def compound(run: Run, series: Facts) -> None:

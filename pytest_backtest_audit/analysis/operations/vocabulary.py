@@ -29,7 +29,10 @@ _FIELD_WORDS = {
 }
 _PRICE_FILLERS = _set("adj adjusted price prices px bar raw mid bid ask qfq hfq")
 _PRICE_WORDS = _PRICE_FILLERS | _set("close open last spot nav level fill exec quote precio preco")
-_AMOUNTS = _set("pnl qty size fee fees cost cash ret gain loss amount quantity shares return")
+_AMOUNTS = _set(
+    "pnl qty size fee fees cost cash ret gain loss amount quantity shares return"
+    " rsi adx atr macd vol beta score signal"
+)
 _LONGEST_TICKER = 4
 _INTERVAL = re.compile(r"(?:^|[_/-])(\d{1,3}(?=[mhH])|1(?=[dD]))(min|m|[hHdD])(?:$|[._/-])")
 _MINUTES = {"m": 1, "h": 60, "d": 1440}

@@ -5,16 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pytest_backtest_audit.analysis.facts import Kind, Taint
-from pytest_backtest_audit.analysis.ledger import Ledger
-from pytest_backtest_audit.analysis.rules.hindsight import leaks
+from pytest_backtest_audit.analysis.ledger import Act, Ledger
+from pytest_backtest_audit.analysis.rules.hindsight import Leak, leaks
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.findings import Flaw
 
 
 def _check(ledger: Ledger) -> Iterator[Verdict]:
     for leak in leaks(ledger, Taint.LAST_ROW):
-        if leak.mark.about is not Kind.DATE:
+        if leak.mark.about is not Kind.DATE and not _may_close_out(leak):
             yield leak.verdict("the decision uses the last rows of the sample")
+
+
+def _may_close_out(leak: Leak) -> bool:
+    """What is still held at the end is rightly sold at the last price, on no bar's signal."""
+    decision = leak.decision
+    signalled = any(reach.tested for reach in decision.facts.reach)
+    nearby = decision.step.parsed is leak.mark.trail[0].parsed
+    return decision.act is Act.FOLLOW or (decision.act is Act.FILL and not (signalled and nearby))
 
 
 RULE = Rule(
