@@ -173,6 +173,11 @@ starts = range(len(train) - 61)
 windows, labels = np.array([train[i : i + 60] for i in starts]), [train[i + 60] for i in starts]
 print(Ridge().fit(windows, np.array(labels)).predict(windows))
 """,
+    "directional movement of whole columns": BARS
+    + """
+up, down = bars["high"].diff(), -bars["low"].diff()
+print(np.where((up > down) & (up > 0), up, 0.0)[-14:].sum())
+""",
     "directional movement of series that have no names": """
 def movement(high, low):
     up, down = high.diff(), -low.diff()

@@ -39,6 +39,7 @@ from pytest_backtest_audit.analysis.operations.inputs import column, use
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     KEYS,
+    NONE,
     REST,
     Const,
     Contents,
@@ -287,8 +288,8 @@ def under_mask(run: Run, old: Facts, new: Facts, mask: Facts, value: Value) -> F
         return informed(
             new, Facts(reach=mask.reach, marks=tuple(mask.marked(*selection.INHERITED)))
         )
-    if new.kind is Kind.RETURN and new.earns and not old.reach and mask.reach:
-        return trades.earn(run, mask, new)
+    if not old.reach and mask.reach and (held := trades.gated(run, mask, Data(new), NONE)):
+        return held.facts
     mask = dates.without_condition(comparison.screening(run, mask))
     return informed(new, mask)._replace(rows=new.rows or mask.rows, roots=new.roots | mask.roots)
 

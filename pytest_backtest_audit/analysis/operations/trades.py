@@ -321,13 +321,10 @@ def gated(run: Run, condition: Facts, chosen: Value, other: Value) -> Data | Non
             if (is_blank(idle) or mirrored) and not (start.signal or end.field not in PRICES):
                 # `np.where(change > 0, change, 0)` is half an oscillator, unless compounded.
                 own = any(r.series <= {end.series} and len(r.trail) < 2 for r in condition.reach)
-                own |= condition.trait is Trait.DIRECTION and _reads(condition, end)
+                same_bar = any(reach.time == end.time for reach in condition.reach)
+                own |= same_bar and condition.trait is Trait.DIRECTION
                 return Data(earn(run, condition, gain.facts, plain=not own, tentative=True))
     return None
-
-
-def _reads(condition: Facts, quote: Quote) -> bool:
-    return any(r.time == quote.time and quote.series in r.series for r in condition.reach)
 
 
 def compound(run: Run, series: Facts) -> None:
