@@ -9,6 +9,7 @@ import argparse
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -100,7 +101,8 @@ def speed(scratch, folder, files, repeats):
     audit(scratch, *names)
     ways = (("--no-cache", *names), names, ())
     rounds = [(bare_parse(scratch), *(audit(scratch, *w) for w in ways)) for _ in range(repeats)]
-    bare, cold, rerun, search = map(min, zip(*rounds, strict=True))
+    # The best of several would favour the shortest run wherever the machine's speed drifts.
+    bare, cold, rerun, search = map(statistics.median_low, zip(*rounds, strict=True))
     print(f"{'bare libcst parse':34}{bare.seconds:7.2f} s")
     show("cold", cold, bare, 1.5)
     show("unchanged rerun", rerun, bare, 0.15)

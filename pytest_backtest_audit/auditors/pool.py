@@ -145,7 +145,8 @@ def _serve(work: Callable[[Task], Result], pipe: Connection, parents_end: Connec
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Syntax trees are millions of objects with no cycles: collecting often only rescans them.
     gc.freeze()
-    gc.set_threshold(200_000, 20, 20)
+    gc.set_threshold(2_000_000)
     with suppress(EOFError, OSError):
         while True:
             pipe.send(work(pipe.recv()))
+            gc.collect()

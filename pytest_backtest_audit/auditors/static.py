@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import gc
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -83,6 +84,7 @@ class _Analysis:
         try:
             self.project.release_trees(_TREE_BUDGET_BYTES)
             self.project.parse(source)
+            gc.freeze()  # the tree is freed by its count of references, and need not be scanned
             findings = self.analyse(source, self.project, self.cutoffs)
             return {"findings": [finding.to_json() for finding in findings]}
         except NotAuditedError as error:

@@ -31,7 +31,7 @@ _NUMBERS = ("int", "float", "bool")
 
 def visit_uncalled(run: Interpreter, module: Scope) -> None:
     text = "\n".join(cell.text for cell in module.parsed.source.cells)
-    mentions = Counter(re.findall(r"(\w+)\s*\(", text))
+    mentions = Counter(re.findall(r"\b(\w++)\s*+\(", text))
     run.uncalled = True
     if run.simulated:
         # A demonstration on made-up data does not show what real callers pass.
