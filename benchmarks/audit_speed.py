@@ -155,7 +155,7 @@ def scaling(scratch, folder, files):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--repeats", type=int, default=3, help="the best of these is shown")
+    parser.add_argument("--repeats", type=int, default=3, help="the median of these is shown")
     parser.add_argument("--scaling", action="store_true", help="also time tenfold inputs")
     args = parser.parse_args()
     if not (files := sorted(filter(Path.is_file, args.folder.rglob("*.py")))):

@@ -128,13 +128,14 @@ def spanned_rows(a: Rows | None, b: Rows | None) -> Rows | None:
 def blend(a: Facts, b: Facts, kind: Kind = Kind.PLAIN) -> Facts:
     """The facts of something computed from both."""
     timeline = a if a.rows is not None else b
+    # The commonest operation of all, and one side is nearly always empty.
     return Facts(
         kind,
-        latest(a.reach, b.reach),
-        all_marks(a.marks, b.marks),
-        common_rows(a.rows, b.rows),
+        latest(a.reach, b.reach) if b.reach else a.reach,
+        all_marks(a.marks, b.marks) if b.marks else a.marks,
+        common_rows(a.rows, b.rows) if b.rows else a.rows,
         a.roots if b.roots <= a.roots else a.roots | b.roots,
-        distinct(a.events, b.events, MOST_EVENTS),
+        distinct(a.events, b.events, MOST_EVENTS) if b.events else a.events,
         bar=timeline.bar,
         grouping=a.grouping or b.grouping,
         backwards=timeline.backwards,

@@ -140,7 +140,7 @@ def _all_in(run: Interpreter, exchange: Exchange, target: cst.BaseExpression) ->
 
 
 def assign(run: Interpreter, target: cst.BaseExpression, value: Value, at: cst.CSTNode) -> None:
-    if isinstance(target, cst.Tuple | cst.List):
+    if type(target) is cst.Tuple or type(target) is cst.List:
         _unpack(run, target, value, at)
         return
     run.node = at

@@ -38,8 +38,8 @@ from pytest_backtest_audit.analysis.values import (
 DEEPEST_CALL = 10
 # A function is followed this many times, or until it has cost this many steps if that is later.
 # Past that it is an unknown call, which keeps any call graph linear.
-CALLS_ALWAYS_FOLLOWED = 8
-STEPS_A_FUNCTION = 2500
+CALLS_ALWAYS_FOLLOWED = 5
+STEPS_A_FUNCTION = 1200
 UNREAD = "**"  # keyword arguments came from a dict whose keys are unknown
 
 

@@ -73,7 +73,7 @@ class Interpreter(Run):
         self.testing = False  # a comparison is being evaluated
         self.frames = [Frame(None)]
         self.modules: dict[Source, Scope] = {}
-        self.literals: dict[cst.CSTNode, Value] = {}
+        self.literals: dict[int, Value] = {}  # by the identity of their nodes
         self.defined: list[Function | Class] = []
         self.instances: dict[Class, Instance] = {}
         self.spent: dict[cst.CSTNode, tuple[int, int]] = {}  # calls and steps, by function

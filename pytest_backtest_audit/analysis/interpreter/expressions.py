@@ -93,12 +93,12 @@ def _is_open(facts: Facts) -> bool:
 
 @evaluates(cst.Integer, cst.Float, cst.SimpleString)
 def _literal(run: Interpreter, node: cst.Integer | cst.Float | cst.SimpleString) -> Value:
-    known = run.literals.get(node)
+    known = run.literals.get(id(node))
     if known is None:
         held = _literal_value(node)
         step = Step(run.scope.parsed, node, "") if isinstance(held, str) else None
         run.ledger.trading_days |= held == TRADING_DAYS_A_YEAR
-        known = run.literals[node] = Const(held, step)
+        known = run.literals[id(node)] = Const(held, step)
     return known
 
 

@@ -40,7 +40,7 @@ from pytest_backtest_audit.analysis.values import (
 )
 
 # A list is unrolled while that costs less than this; otherwise its ends stand for it.
-UNROLLING_STEPS = 1500
+UNROLLING_STEPS = 700
 DEEPEST_SECOND_PASS = 3
 
 Body = Callable[[], str]

@@ -33,7 +33,7 @@ def statements(body: Iterable[cst.CSTNode], *, into_definitions: bool) -> Iterat
 
 
 def leaves(target: cst.BaseExpression) -> Iterator[cst.BaseExpression]:
-    if isinstance(target, cst.Tuple | cst.List):
+    if type(target) is cst.Tuple or type(target) is cst.List:
         for element in target.elements:
             yield from leaves(element.value)
     else:
@@ -59,7 +59,7 @@ def reassigned_attributes(body: Iterable[cst.CSTNode]) -> dict[str, bool]:
             continue
         if type(node) is cst.FunctionDef or type(node) is cst.For or type(node) is cst.While:
             for target, updates in targets([node.body]):
-                if isinstance(target, cst.Attribute):
+                if type(target) is cst.Attribute:
                     name = target.attr.value
                     changing[name] = changing.get(name, False) or updates
     return changing
@@ -67,20 +67,20 @@ def reassigned_attributes(body: Iterable[cst.CSTNode]) -> dict[str, bool]:
 
 def dotted(node: cst.BaseExpression | None) -> str:
     """`a.b.c` for a name or attribute; subscripts and calls are looked through."""
-    if isinstance(node, cst.Name):
+    if type(node) is cst.Name:
         return node.value
-    if isinstance(node, cst.Attribute):
+    if type(node) is cst.Attribute:
         return f"{dotted(node.value)}.{node.attr.value}"
-    if isinstance(node, cst.Subscript):
+    if type(node) is cst.Subscript:
         key = node.slice[0].slice
         inner = key.value if isinstance(key, cst.Index) else None
         column = inner.value if isinstance(inner, cst.SimpleString) else ""
         return dotted(node.value) + column
-    return dotted(node.func) if isinstance(node, cst.Call) else ""
+    return dotted(node.func) if type(node) is cst.Call else ""
 
 
 def operands(node: cst.BaseExpression) -> Iterator[cst.BaseExpression]:
-    if isinstance(node, cst.BinaryOperation):
+    if type(node) is cst.BinaryOperation:
         yield from operands(node.left)
         yield from operands(node.right)
     else:
