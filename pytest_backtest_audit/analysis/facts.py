@@ -85,6 +85,8 @@ class Trait(Enum):
     WORST_ROWS = auto()
     LIQUIDITY = auto()  # how much of an instrument trades on an ordinary day
     FULL_LENGTH = auto()  # a blank array with a place for every row
+    TRADED = auto()  # the signed change in a position
+    NETTED = auto()  # such changes, summed across instruments
     AS_LOADED = auto()  # a column of periods that was not worked out from finer dates
     DATED = auto()  # text with a date in it
     QUOTING = auto()  # text with a cell of the data in it, which may name or date it

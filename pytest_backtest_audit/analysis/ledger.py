@@ -78,6 +78,7 @@ class Cost:
     waived: bool = False  # zero only by a default that something unseen may override
     engine: bool = False
     evident: bool = False  # charged on turnover, or added up: it cannot be a size or a stop
+    signed: bool = False  # charged on buys less sells
     deducted: bool = False  # subtracted from a profit or from cash
     on_cash: bool = False
     reported: bool = False  # and that figure was then measured

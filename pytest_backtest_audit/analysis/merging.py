@@ -15,6 +15,7 @@ from pytest_backtest_audit.analysis.facts import (
     Reach,
     Rows,
     Taint,
+    Trait,
 )
 from pytest_backtest_audit.analysis.linear import END, Linear, Role
 
@@ -194,7 +195,7 @@ def either(a: Facts, b: Facts, *, optional: bool = False) -> Facts:
         quotes = _later_quotes(a.quotes, b.quotes) or quotes
         if a.earns and b.earns and (a.earns[0].start.time - b.earns[0].start.time).sign in (1, -1):
             earns = max(a.earns, b.earns, key=lambda side: side[0].start.time.nominal)
-    main = b if _weight(b) >= _weight(a) else a
+    main = unsigned(b if _weight(b) >= _weight(a) else a)
     number = a.number
     if number != b.number:
         undefined = (number is None and a.kind is Kind.PLAIN and not a.reach) or b is NOTHING
@@ -251,3 +252,8 @@ def _later_quotes(a: tuple[Quote, ...], b: tuple[Quote, ...]) -> tuple[Quote, ..
     if sign == 0 and a[0].field is not b[0].field:
         return (a[0]._replace(phase=a[0].phase.UNSURE, exact=False),)
     return a if sign == 1 else b if sign == -1 else ()
+
+
+def unsigned(facts: Facts) -> Facts:
+    """Changes in a position, once some are dropped or altered, may no longer cancel."""
+    return facts._replace(trait=None) if facts.trait is Trait.TRADED else facts

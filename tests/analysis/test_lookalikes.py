@@ -217,6 +217,11 @@ wealth = 1.0
 for day in ret.index:
     wealth *= 1 + ret.loc[day, MEMBERS[str(day.year)]].mean()
 """,
+    "a tax on purchases alone": CLOSE
+    + """
+held = (close > close.rolling(20).mean()).astype(int).shift(1)
+print((held * ret - np.maximum(held.diff(), 0) * 0.005).sum())
+""",
     "one live order at the latest price": """
 def trade(broker, ticker):
     close = yf.download(ticker, period="5d")["Close"]

@@ -44,6 +44,19 @@ signal = pd.Series(sides)
         "future-shift",
         CLOSE + "signal = sum(ret.shift(<<-|>>k) for k in range(1, 30)) > 0" + TRADE,
     ),
+    "weights that learn from a label before it is known": (
+        "future-shift",
+        CLOSE
+        + """
+X = np.column_stack([close.diff(5), close.diff(20)])
+ahead, weights, side = (close.shift(-10) - close).to_numpy(), np.zeros(2), np.zeros(len(close))
+for t in range(30, len(close) - 10):
+    weights = weights + np.sign(ahead[t - <<1|10>>]) / 100
+    side[t] = np.sign(np.abs(X[t]) - weights)
+signal = pd.Series(side)
+"""
+        + TRADE,
+    ),
     "a cosine transform": (
         "two-sided-filter",
         CLOSE
@@ -101,6 +114,14 @@ ret, signal = fine.pct_change(), rising.reindex(fine.index, method="ffill")
 }
 
 FILLS = {
+    "a cost on a position less its own past": (
+        "netted-costs",
+        CLOSE
+        + """
+held = (close > close.rolling(20).mean()).astype(int).shift(1)
+print((held * ret - 0.001 * <<|abs>>(held - held.shift(1))).sum())
+""",
+    ),
     "all in and all out": (
         "same-close-fill",
         BARS
@@ -227,6 +248,19 @@ def skill(alpha, rows):
 best = max([0.1, 1, 10], key=lambda alpha: skill(alpha, <<slice(b, n)|slice(a, b)>>))
 print(skill(best, slice(b, n)))
 """,
+    ),
+    "members as of the last day": (
+        "current-members",
+        """
+spells = pd.read_csv("members.csv", parse_dates=["added", "removed"])
+start, end = "2012-01-01", "2022-12-31"
+panel = pd.read_csv("panel.csv", index_col="date", parse_dates=True).loc[start:end]
+day = <<end|start>>
+inside = (spells["added"] <= day) & (spells["removed"].isna() | (spells["removed"] > day))
+close = panel[spells.loc[inside, "ticker"].tolist()]
+ret, signal = close.pct_change(), close > close.shift(30)
+"""
+        + TRADE,
     ),
     "an exchange's listing of today": (
         "current-members",

@@ -27,6 +27,7 @@ from pytest_backtest_audit.analysis.operations import (
     vocabulary,
 )
 from pytest_backtest_audit.analysis.operations.inputs import column, dates_of, note_order
+from pytest_backtest_audit.analysis.operations.masks import masked
 from pytest_backtest_audit.analysis.values import (
     NONE,
     Const,
@@ -133,7 +134,7 @@ def _query(call: Call) -> Value:
     if by_date or not words:
         return data.map(lambda facts: timing.take(call.run, facts, unknown_rows()))
     mask = comparison.as_signal(call.run, derived(named))._replace(rows=data.facts.rows)
-    return data.map(lambda facts: indexing.masked(call.run, facts, mask))
+    return data.map(lambda facts: masked(call.run, facts, mask))
 
 
 @method("sample between_time at_time take slice")

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint, Trait
 from pytest_backtest_audit.analysis.libraries.table import Call, crosswise, function, method
 from pytest_backtest_audit.analysis.linear import Linear
-from pytest_backtest_audit.analysis.merging import derived, informed, with_marks
+from pytest_backtest_audit.analysis.merging import derived, informed, unsigned, with_marks
 from pytest_backtest_audit.analysis.operations import arithmetic, reducing, timing
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Data, Value, facts_of, is_none, text_of
@@ -78,6 +78,7 @@ def _fill_with(call: Call) -> Value:
 
     def fill(facts: Facts, name: Hashable) -> Facts:
         by = filler.slots.get(name, filler.facts) if isinstance(filler, Data) else given
+        facts = unsigned(facts) if call.name == "replace" else facts
         if by.is_setting or facts.kind is Kind.DATE:
             return facts
         if by.trait is Trait.FIRST_VALUE:

@@ -17,6 +17,7 @@ from pytest_backtest_audit.analysis.facts import (
     Phase,
     Quote,
     Taint,
+    Trait,
     oldest,
 )
 from pytest_backtest_audit.analysis.linear import LENGTH, ROW, THIS_ROW, TICK, Linear, Role
@@ -24,6 +25,7 @@ from pytest_backtest_audit.analysis.merging import (
     blend,
     blend_all,
     derived,
+    unsigned,
     without_marks,
 )
 from pytest_backtest_audit.analysis.operations import (
@@ -292,7 +294,12 @@ def change(run: Run, facts: Facts, bars: Linear, *, relative: bool) -> Facts:
     if spans:
         return blend(facts, earlier, Kind.RETURN)._replace(earns=spans)
     if facts.kind in SIZED or facts.kind is Kind.DATE:
-        return blend(facts, earlier, Kind.POSITION if facts.reach else Kind.PLAIN)
+        moved = blend(facts, earlier, Kind.POSITION if facts.reach else Kind.PLAIN)
+        return (
+            moved._replace(trait=Trait.TRADED)
+            if moved.kind is facts.kind is Kind.POSITION
+            else moved
+        )
     result = blend(facts, earlier)
     if facts.rows is None or not facts.reach or facts.kind is not Kind.PLAIN:
         return result
@@ -307,6 +314,9 @@ def change(run: Run, facts: Facts, bars: Linear, *, relative: bool) -> Facts:
 
 
 def absolute(facts: Facts) -> Facts:
+    if facts.kind is Kind.COST and facts.trait is Trait.TRADED:
+        costs.unsign(facts)
+    facts = unsigned(facts)
     if facts.kind in (Kind.POSITION, Kind.QUANTITY):
         return derived(facts, Kind.TURNOVER)
     if facts.kind is Kind.CASH:
@@ -332,7 +342,7 @@ def extreme(run: Run, how: str, values: list[Value]) -> Value:
     total = blend_all(parts)
     varying = [part for part in parts if part.reach or part.marks or part.kind is not Kind.PLAIN]
     if len(varying) == 1 and not varying[0].earns:
-        return Data(varying[0]._replace(raw=None))
+        return Data(unsigned(varying[0])._replace(raw=None))
     if not varying:
         numbers = [part.number for part in parts if part.number is not None]
         symbolic = [number for number in numbers if number.terms]

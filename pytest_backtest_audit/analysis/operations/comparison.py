@@ -18,7 +18,7 @@ from pytest_backtest_audit.analysis.facts import (
     Trait,
 )
 from pytest_backtest_audit.analysis.ledger import Sighting
-from pytest_backtest_audit.analysis.linear import THIS_ROW
+from pytest_backtest_audit.analysis.linear import END, THIS_ROW
 from pytest_backtest_audit.analysis.merging import (
     blend,
     latest,
@@ -90,6 +90,8 @@ def compare(
                 pass
         return Data(facts._replace(kind=Kind.POSITION))
     for stamps, other, test in ((left, right, op), (right, left, _MIRRORED[op])):
+        if isinstance(stamps, Data) and test[0] == ">" and _outlasts_the_test(run, stamps, other):
+            return Data(Facts(Kind.POSITION, rows=stamps.facts.rows, trait=Trait.LISTED))
         if isinstance(stamps, Data) and (calendar := _as_dates(stamps.facts, other)) is not None:
             return Data(dates.compare(run, test, calendar, other))
         if isinstance(stamps, Data) and (status := _status(test, stamps.facts, other)) is not None:
@@ -98,6 +100,17 @@ def compare(
     if op in "<>" and constant(right) == 0 and isinstance(left, Data) and not result.facts.rows:
         return Data(result.facts._replace(sign_of=(left.facts, 1 if op == ">" else -1)))
     return result
+
+
+def _outlasts_the_test(run: Run, column: Data, day: Value) -> bool:
+    """A date of delisting or removal, set against today or the backtest's last day."""
+    if not isinstance(column.name, str) or not vocabulary.is_departure(column.name):
+        return False
+    if (typed := dates.literal(day)) is not None:
+        return bool(run.ledger.ends) and typed[0] >= max(end for end, _ in run.ledger.ends)
+    when = facts_of(day)
+    at_the_end = when.number is not None and when.number.terms == END.terms
+    return when.kind is Kind.DATE and when.rows is None and at_the_end
 
 
 def _as_dates(facts: Facts, other: Value) -> Facts | None:

@@ -40,6 +40,18 @@ def charged_on(run: Run, base: Facts, rate: Value) -> Facts:
     return derived(base, Kind.COST)._replace(events=(cost,))
 
 
+def charged_on_signed(run: Run, traded: Facts, rate: Value) -> Facts:
+    cost = new_cost(run, rate)
+    cost.signed = True
+    return derived(traded, Kind.COST)._replace(events=(cost,), trait=traded.trait)
+
+
+def unsign(facts: Facts) -> None:
+    for event in facts.events:
+        if isinstance(event, Cost):
+            event.signed = False
+
+
 def deduct(facts: Facts, source: Facts) -> None:
     for event in facts.events:
         if isinstance(event, Cost):

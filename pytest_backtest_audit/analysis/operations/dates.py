@@ -231,6 +231,8 @@ def both(run: Run, op: str, a: Facts, b: Facts) -> Facts:
         result = result._replace(selects=common_rows(a.selects, b.selects), trait=trait)
     elif op == "&" and (kept := {a.trait, b.trait} & {Trait.LISTED, Trait.DIRECTION}):
         result = result._replace(trait=Trait.LISTED if Trait.LISTED in kept else Trait.DIRECTION)
+    elif a.trait is Trait.LISTED is b.trait:
+        result = result._replace(trait=Trait.LISTED)
     elif Trait.OTHER_ROWS in (a.trait, b.trait) and not result.reach:
         result = result._replace(trait=Trait.OTHER_ROWS)
     elif op == "|" and (a.selects or b.selects):

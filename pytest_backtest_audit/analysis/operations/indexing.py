@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from pytest_backtest_audit.analysis.facts import (
-    NOTHING,
     Facts,
     Field,
     Kind,
@@ -16,7 +15,6 @@ from pytest_backtest_audit.analysis.facts import (
     unknown_rows,
 )
 from pytest_backtest_audit.analysis.heap import element
-from pytest_backtest_audit.analysis.ledger import Decision
 from pytest_backtest_audit.analysis.linear import END, LENGTH, ROW, THIS_ROW, TICK, Linear, Role
 from pytest_backtest_audit.analysis.merging import (
     common_rows,
@@ -40,6 +38,7 @@ from pytest_backtest_audit.analysis.operations.inputs import (
     note_time_axis,
     use,
 )
+from pytest_backtest_audit.analysis.operations.masks import masked
 from pytest_backtest_audit.analysis.run import Loop, Run
 from pytest_backtest_audit.analysis.values import (
     HOLE,
@@ -425,60 +424,3 @@ def _bound(facts: Facts, value: Value, by_label: bool, side: int) -> Linear | No
         return None if found is None else found[side]
     number = number_of(value)
     return None if number is None else position_in(facts, number)
-
-
-def masked(run: Run, facts: Facts, mask: Facts, *, alone: bool = False) -> Facts:
-    """The rows, or the instruments, where a condition holds."""
-    facts = facts._replace(raw=None, number=None if facts.raw else facts.number)
-    if mask.trait is Trait.LISTED:
-        label = "origin: keeps only the instruments that are listed today"
-        return with_marks(facts, Mark(Taint.ROSTER, (run.step(label),)))
-    if facts.rows is None or mask.rows is None:
-        return informed(facts, tables.picking(mask))
-    if (typed := dates.condition_on(mask)) is not None and typed.detail == "outside":
-        label = "path: those dates are left out"
-        return with_marks(facts, dates.acted_on(run, typed, Taint.EXCLUDED_DATES, label))
-    if mask.selects is not None:
-        note_time_axis(facts)
-        if mask.trait is Trait.INSTANT:
-            return informed(timing.pick(run, facts, mask.selects.first), _at(mask))
-        facts = timing.take(run, facts, common_rows(mask.selects, facts.rows) or mask.selects)
-    elif mask.trait is Trait.OTHER_ROWS or (not mask.reach and not mask.rows.known):
-        return timing.take(run, facts, unknown_rows())
-    if (
-        alone
-        and facts.kind is Kind.RETURN
-        and facts.earns
-        and mask.reach
-        and not mask.earns
-        and mask.kind is Kind.POSITION
-        and not mask.events
-    ):
-        return trades.earn(run, mask, facts, plain=False)._replace(earns=facts.earns)
-    if facts.kind in (Kind.DATE, Kind.INDEX):
-        facts = facts._replace(sparse=True)
-        return informed(facts, dates.without_condition(mask)) if alone else facts
-    if run.timeline is not None:
-        # The last of these may be the latest that the loop has filled in.
-        facts = facts._replace(sparse=True)
-    kept = [m for m in mask.marks if m.taint in selection.INHERITED and not m.detail]
-    if facts.kind is Kind.PNL and _by_outcome(facts, mask):
-        step = run.step("origin: rows are left out by what happened on them")
-        kept.append(Mark(Taint.EXCLUDED_DATES, (*mask.reach[-1].trail[:1], step)))
-    completeness = mask.marked(Taint.COMPLETE)
-    gate = dates.without_condition(mask)._replace(gate=None) if mask.reach else None
-    if gate is not None and facts.gate is not None:
-        gate = informed(gate, facts.gate)
-    return with_marks(facts, *kept, *completeness)._replace(gate=gate or facts.gate)
-
-
-def _at(mask: Facts) -> Facts:
-    return timing.at_position(mask, mask.selects.first) if mask.selects else NOTHING
-
-
-def _by_outcome(result: Facts, mask: Facts) -> bool:
-    """Whether a result's rows are picked by what was known only once they had been earned."""
-    starts = [e.time for e in result.events if isinstance(e, Decision) and e.stands and e.time]
-    tested = [r for r in mask.reach if r.tested and not r.doubt]
-    late = [r for r in tested if starts and all((r.time - time).sign == 1 for time in starts)]
-    return bool(late) and not mask.events and mask.trait is Trait.DIRECTION

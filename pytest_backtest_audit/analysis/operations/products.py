@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import Facts, Field, Kind, Taint
+from pytest_backtest_audit.analysis.facts import Facts, Field, Kind, Taint, Trait
 from pytest_backtest_audit.analysis.linear import THIS_ROW
 from pytest_backtest_audit.analysis.merging import blend
 from pytest_backtest_audit.analysis.operations import costs, order_book, selection, trades
@@ -25,6 +25,8 @@ def product_of(run: Run, x: Facts, y: Facts, factor: Value) -> Facts | None:
     """What `x * y` is, judged by `x`."""
     if x.kind is Kind.RETURN and x.earns and (held := _earning(run, x, y)) is not None:
         return held
+    if x.trait in (Trait.TRADED, Trait.NETTED) and x.rows is not None and costs.is_rate(factor):
+        return costs.charged_on_signed(run, x, factor)
     chargeable = x.kind in (Kind.TURNOVER, Kind.CASH) or (x.quotes and x.rows is None)
     if chargeable and costs.is_rate(factor):
         return costs.charged_on(run, x, factor)

@@ -117,6 +117,8 @@ def across(run: Run, facts: Facts, how: str) -> Facts:
     if facts.earns and how in _AVERAGES:
         return trades.hold(run, facts)._replace(grouping=None)
     result = derived(facts, _kind_after(facts, how))._replace(grouping=None)
+    if facts.trait is Trait.TRADED and how in ADDITIVE:
+        return result._replace(trait=Trait.NETTED)
     if facts.kind is Kind.CASH and how in ADDITIVE:
         return result._replace(quotes=facts.quotes)
     if facts.kind is Kind.DATE:

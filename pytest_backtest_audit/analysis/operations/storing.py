@@ -163,7 +163,7 @@ def _in_data(run: Run, data: Data, key: Value, value: Value, indexer: str) -> No
     if whole and data.facts.rows is None and not data.facts.reach:
         _adopt_rows(run, data, facts_of(value))
     for name in list(data.slots) if names is None else names:
-        new = _part(value, name, names)
+        new = _part(value, name, names) if names or len(data.slots) > 1 else _whole(value)
         if whole and data.facts.rows is not None:
             updated = _as_column(run, data.facts, facts_of(new))
         else:
@@ -207,6 +207,10 @@ def _part(value: Value, name: Hashable, names: list[Hashable] | None) -> Value:
         return Data(value.slots[name])
     if isinstance(value, Items) and names and len(names) == len(members_of(value)) > 1:
         return members_of(value)[names.index(name)]
+    return _whole(value)
+
+
+def _whole(value: Value) -> Value:
     return tables.as_data(value) if isinstance(value, Items | Mapping) else value
 
 

@@ -21,6 +21,8 @@ from pytest_backtest_audit.analysis.values import Data
 
 def sum_of(run: Run, op: str, a: Facts, b: Facts) -> Facts | None:
     results = (Kind.PNL, Kind.CASH, *GAINS)
+    if op == "-" and _is_own_past(a, b):
+        return blend(a, b, Kind.POSITION)._replace(trait=Trait.TRADED)
     for one, other in ((a, b), (b, a)):
         if op == "+" and one.number == ONE and not one.reach and _is_unplaced(other):
             return trades.assumed_return(other)._replace(kind=Kind.RATIO, raw=None, number=None)
@@ -67,6 +69,13 @@ def sum_of(run: Run, op: str, a: Facts, b: Facts) -> Facts | None:
     if a.quotes and b.quotes and _is_share_of(b.quotes[-1], a.quotes[-1]):
         return scaled_by(a, b._replace(number=None))
     return None
+
+
+def _is_own_past(position: Facts, other: Facts) -> bool:
+    if position.kind is not Kind.POSITION or other.kind is not Kind.POSITION or not position.rows:
+        return False
+    now = [(reach.time - 1, reach.series) for reach in position.reach]
+    return bool(now) and now == [(reach.time, reach.series) for reach in other.reach]
 
 
 def _is_share_of(part: Quote, price: Quote) -> bool:
