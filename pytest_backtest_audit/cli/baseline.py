@@ -16,6 +16,11 @@ from pytest_backtest_audit.gate.verdict import ExitStatus
 from pytest_backtest_audit.options import Options, add_flags
 from pytest_backtest_audit.reports.escaping import printable
 
+_UNREAD_ADVICE = (
+    "A module that is not audited keeps its earlier entries, but no baseline makes it pass: "
+    "remove the cause, or list it under `exclude`."
+)
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="default: this folder")
@@ -50,7 +55,9 @@ def run(args: argparse.Namespace) -> int:
     print(f"{name}: {total} known, {total - kept} added, {before - kept} removed")
     unread = [f"{module.path}: {error}" for module in modules for error in module.errors]
     for line in unread:
-        print(f"not audited, so its entries were kept: {printable(line)}", file=sys.stderr)
+        print(f"not audited: {printable(line)}", file=sys.stderr)
+    if unread:
+        print(_UNREAD_ADVICE, file=sys.stderr)
     return ExitStatus.NOT_AUDITED if unread else ExitStatus.PASSED
 
 

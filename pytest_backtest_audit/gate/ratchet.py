@@ -66,17 +66,21 @@ class Ratchet:
     def stale(
         self, modules: Sequence[ModuleResult], auditors: Collection[str], *, whole: bool
     ) -> Entries:
-        """Entries that this run shows to be gone. A `whole` run saw every backtest."""
+        """Entries that this run shows to be gone.
+
+        A `whole` run saw every backtest, or every changed one if it audits changes. Any other run
+        cannot tell a deleted file from one renamed out of its sight.
+        """
         if self.baseline is None:
             return {}
         # An entry may belong to an auditor that is configured, but was not heard this time.
         unheard = set(self._settings.auditors) - set(auditors)
         unused: dict[str, Sequence[Entry]] = {}
-        if whole:
-            unused.update(self.baseline.modules)
-        elif self._changes:
+        if whole and self._changes is not None:
             deleted = {self.ledger.key(path) for path in self._changes.deleted}
             unused.update({k: self.baseline.modules[k] for k in deleted & {*self.baseline.missing}})
+        elif whole:
+            unused.update(self.baseline.modules)
         for module in modules:
             match = self.baseline.match(module.path, (*module.known, *module.findings))
             unused[match.recorded_as] = [

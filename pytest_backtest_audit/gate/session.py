@@ -58,7 +58,8 @@ class Session:
         self.changes = self.history.changes if self.history and options.changed_since else None
         if options.as_changed:
             self.changes, self.paths = Changes(frozenset(self.paths)), [root]
-        self.sees_all = self.paths == [root] and self.changes is None
+        self._from_root = self.paths == [root] and not options.as_changed
+        self.sees_all = self._from_root and self.changes is None
 
     def _load_settings(self, read: Reader) -> Settings:
         if self.options.config:
@@ -158,11 +159,11 @@ class Session:
     ) -> Run:
         """`partial` says that some targets were left out, as by pytest's `-k` or `-x`."""
         modules = tuple(sorted(results, key=lambda module: module.path))
-        whole = not partial and self.sees_all
+        heard = [each.name for each in self.auditors]
         notices = [
             *self._safeguard_notices(),
-            *self.ratchet.notices(modules, [each.name for each in self.auditors], whole=whole),
-            *self._waiver_notices(modules, whole),
+            *self.ratchet.notices(modules, heard, whole=not partial and self._from_root),
+            *self._waiver_notices(modules, whole=not partial and self.sees_all),
         ]
         nothing_changed = not (modules or partial) and self.changes is not None
         if nothing_changed:

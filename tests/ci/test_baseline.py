@@ -181,6 +181,23 @@ def test_a_partial_run_calls_nothing_else_stale(legacy):
     assert "legacy.py" in legacy.recorded()
 
 
+def test_a_file_renamed_outside_the_audited_folder_is_not_stale(repo):
+    base = {"old.py": LEAKY, "desk/other.py": SOUND}
+    repo.branch(base, {"old.py": None, "new.py": LEAKY}, baseline=True)
+    for outcome in (repo.changed(), repo.changed("desk"), repo.changed(folder="desk")):
+        assert "stale" not in outcome.notices
+    repo.commit({"new.py": None})
+    assert "stale" in repo.changed().notices
+
+
+def test_a_first_baseline_says_what_to_do_with_a_module_that_cannot_be_read(repo):
+    repo.write({"legacy.py": LEAKY + "def broken(:\n"})
+    outcome = repo.run("baseline")
+    assert outcome.status == 3
+    assert "not audited: legacy.py: syntax error" in outcome.err
+    assert "`exclude`" in outcome.err
+
+
 def test_a_module_that_cannot_be_read_keeps_its_entries_and_never_passes(legacy):
     legacy.write({"legacy.py": LEAKY + "def broken(:\n"})
     outcome = legacy.run("baseline")
