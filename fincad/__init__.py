@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from fincad.errors import FinCADError, FinCADWarning, missing_extra
+from fincad.errors import FinCADError, FinCADWarning, needing_extra
 from fincad.prompts import SEED_INSTRUCTION
 from fincad.results import Generation, Probe
 
@@ -28,7 +28,5 @@ _LAZY = {"FinCAD": "fincad.api", "FinCADLogitsProcessor": "fincad.processor"}
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    try:
+    with needing_extra():
         return getattr(importlib.import_module(_LAZY[name]), name)
-    except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(missing_extra(error), name=error.name) from error

@@ -1,5 +1,8 @@
 """What FinCAD raises and warns of."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 INSTALL_COMMAND = "pip install 'pytest-backtest-audit[local]'"
 
 
@@ -21,3 +24,12 @@ class FinCADWarning(UserWarning):
 
 def missing_extra(error: ModuleNotFoundError) -> str:
     return f"FinCAD needs {error.name}, which is not installed. Run: {INSTALL_COMMAND}"
+
+
+@contextmanager
+def needing_extra() -> Iterator[None]:
+    """Make an import that fails say how to install what is missing."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(missing_extra(error), name=error.name) from error

@@ -5,11 +5,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-import pandas as pd
+from fincad.errors import needing_extra
 
-from fincad.prices.bars import Prices, build_prices
-from fincad.prices.layouts import UNNAMED, split_instruments, ticker_name
-from fincad.tables import Table, TableError, read_parquet, read_table, table_of
+with needing_extra():
+    import pandas as pd
+
+    from fincad.prices.bars import Prices, build_prices
+    from fincad.prices.layouts import UNNAMED, split_instruments, ticker_name
+    from fincad.tables import Table, TableError, read_parquet, read_table, table_of
 
 __all__ = ["Prices", "closes", "read_panel", "read_prices"]
 

@@ -11,7 +11,7 @@ from pytest_backtest_audit.causality.errors import InconclusiveError
 from pytest_backtest_audit.causality.experiment import Experiment, FunctionError
 from pytest_backtest_audit.causality.sample import Sample
 from pytest_backtest_audit.causality.search import Search
-from pytest_backtest_audit.causality.synthetic import DESCRIPTION, prices_for
+from pytest_backtest_audit.causality.synthetic import describe, prices_for
 
 _FEWEST_RUNS = 8
 
@@ -81,7 +81,7 @@ def assert_causal(
         ) from error.__cause__
     except Exception as error:
         if data is None:
-            error.add_note(DESCRIPTION)
+            error.add_note(describe())
         raise
     if leak:
         from pytest_backtest_audit.causality.report import failure

@@ -11,10 +11,17 @@ from typing import Any
 import numpy as np
 
 BARS = 1000
-DESCRIPTION = (
-    f"assert_causal was given no data, so it made {BARS:,} daily bars with the columns open, high, "
-    "low, close and volume. For other columns, pass your own data."
-)
+
+
+def describe() -> str:
+    note = (
+        f"assert_causal was given no data, so it made {BARS:,} daily bars with the columns open, "
+        "high, low, close and volume. For other columns, pass your own data."
+    )
+    if find_spec("pandas"):
+        return note
+    kind = "a polars frame" if find_spec("polars") else "a dict of numpy arrays"
+    return f"{note} They are {kind}; for a pandas frame, run: pip install pandas"
 
 
 def prices_for(function: Callable[[Any], Any], seed: int) -> Any:

@@ -1,6 +1,8 @@
 """What is neither a pass nor a leak."""
 
 import itertools
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -80,6 +82,16 @@ def test_a_constant_that_comes_from_the_whole_sample_is_a_leak():
 def test_an_error_on_the_real_data_is_the_users_own():
     with pytest.raises(KeyError, match="adjusted"):
         assert_causal(lambda df: df["adjusted"], PRICES)
+
+
+def test_an_error_on_default_data_says_when_pandas_is_missing():
+    code = (
+        "import sys; sys.modules.update(pandas=None, polars=None)\n"
+        "from pytest_backtest_audit import assert_causal\n"
+        "assert_causal(lambda prices: prices['close'].shift())"
+    )
+    ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "a dict of numpy arrays; for a pandas frame, run: pip install pandas" in ran.stderr
 
 
 def test_reordered_rows_without_dates_are_not_accused():

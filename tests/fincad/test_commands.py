@@ -60,6 +60,9 @@ def test_help_needs_no_extra():
     "code",
     [
         "from fincad import FinCAD",
+        "from fincad.backtest import backtest",
+        "from fincad.prices import read_prices",
+        "from fincad.testing import assert_honest",
         "from fincad.cli import main\n"
         "sys.exit(main('generate --model m --context c --strength 1'.split()))",
     ],
