@@ -10,7 +10,7 @@ from pytest_backtest_audit.gate.verdict import ExitStatus, Run
 from pytest_backtest_audit.reports.alerts import Alert, alerts, remarks
 from pytest_backtest_audit.reports.escaping import printable
 from pytest_backtest_audit.reports.locations import Locations
-from pytest_backtest_audit.reports.text import diagnostic
+from pytest_backtest_audit.reports.text import diagnostic, usage_lines
 
 COMMENT_BYTES = 65_000  # GitHub refuses a comment of more than 65,536 characters
 _LONGEST_LINE = 1000
@@ -60,11 +60,7 @@ def _remarks(run: Run, locations: Locations) -> Iterator[str]:
         "Refused": [each.message for each in said if each.kind == "note" and each.fails],
         "Notes": [str(notice) for notice in run.notices if not notice.fails],
         "Notes on modules": [f"{m.path}: {note}" for m in run.modules for note in m.notes],
-        "Usage": [
-            f"{auditor}: {', '.join(f'{count:,} {what}' for what, count in counters.items())}"
-            for auditor, counters in run.usage.items()
-            if counters
-        ],
+        "Usage": list(usage_lines(run)),
     }
     for title, lines in sections.items():
         if lines:

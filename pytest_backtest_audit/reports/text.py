@@ -78,10 +78,17 @@ def _remarks(run: Run, paint: Paint) -> Iterator[str]:
     for notice in run.notices:
         heading = paint("error", "error") if notice.fails else paint("note", "warning")
         yield f"{heading}: {printable(str(notice))}"
+    yield from map(printable, usage_lines(run))
+
+
+def usage_lines(run: Run) -> Iterator[str]:
     for auditor, counters in run.usage.items():
-        if counters:
-            spent = ", ".join(f"{count:,} {what}" for what, count in counters.items())
-            yield printable(f"{auditor}: {spent}")
+        spent = [
+            f"{count:,} {what.removesuffix('s') if count == 1 else what}"
+            for what, count in counters.items()
+        ]
+        if spent:
+            yield f"{auditor}: {', '.join(spent)}"
 
 
 def _totals(run: Run, paint: Paint) -> str:

@@ -59,8 +59,8 @@ def test_three_lines_are_enough(desk, check, official_server, monkeypatch):
     assert status == 1
     assert "error[data_snooping]" in output
     assert "confidence: high (0.90)" in output
-    assert "a: 1 calls, 0 cache hits, 700 input tokens, 30 output tokens" in output
-    assert "a: 0 calls, 1 cache hits" in check()[1]
+    assert "a: 1 call, 0 cache hits, 700 input tokens, 30 output tokens" in output
+    assert "a: 0 calls, 1 cache hit," in check()[1]
 
 
 def test_an_auditor_that_is_not_picked_is_not_asked(desk, server, check):
