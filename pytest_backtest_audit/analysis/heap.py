@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint
-from pytest_backtest_audit.analysis.merging import blend, distinct, either, informed
+from pytest_backtest_audit.analysis.merging import blend, distinct, either, informed, without_marks
 from pytest_backtest_audit.analysis.values import (
     DEEPEST_CONTAINER,
     NONE,
@@ -110,7 +110,8 @@ def choose(a: Value, b: Value, condition: Facts, *, optional: bool = False) -> V
         # "Busy until bar j" is bookkeeping: by the time that it matters, bar j has come.
         condition = Facts(marks=condition.marks)
     elif isinstance(joined, Data) and joined.facts.rows is not None:
-        condition = Facts(marks=condition.marks)
+        # A table that is repaired when some check of it fails has learnt nothing by that.
+        condition = without_marks(Facts(marks=condition.marks), Taint.STATISTIC, Taint.LAST_ROW)
     return influenced(joined, condition)
 
 

@@ -21,9 +21,11 @@ from pytest_backtest_audit.analysis.facts import (
     Touch,
     Trail,
 )
-from pytest_backtest_audit.analysis.linear import LENGTH, Linear, Symbol
+from pytest_backtest_audit.analysis.linear import END, LENGTH, Linear, Symbol
 
 FEWEST_INDICATORS = 4
+FEWEST_TRAINED_ON = 100
+FEWEST_HELD_OUT = 10
 
 
 class Act(Enum):
@@ -195,6 +197,10 @@ class Ledger:
 
 
 def _split_at(earlier: Rows, start: Linear) -> bool:
-    apart = start - earlier.stop
+    apart, held_out = start - earlier.stop, END - earlier.stop
+    if (earlier.stop - earlier.first).nominal < FEWEST_TRAINED_ON or (
+        held_out - FEWEST_HELD_OUT
+    ).sign == -1:
+        return False  # an indicator's last few bars, set against those before them
     near = earlier.leading_part and earlier.first.nominal < 1e4 and not apart.weight(LENGTH)
     return apart.sign == 0 or near

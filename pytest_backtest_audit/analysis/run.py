@@ -58,6 +58,7 @@ class Run(ABC):
         self.touches: tuple[Touch, ...] = ()
         self.fills = 0  # how many prices were kept or booked; a signal is spent by a fill
         self.closings = 0  # how many orders only closed a position
+        self.branching = False  # the test of an `if` is being evaluated
         self.uncalled = False
         self.constructing = False
         self.simulated = False  # it made up market data

@@ -222,6 +222,50 @@ for day in ret.index:
 held = (close > close.rolling(20).mean()).astype(int).shift(1)
 print((held * ret - np.maximum(held.diff(), 0) * 0.005).sum())
 """,
+    "an oscillator whose signals are then compounded": CLOSE
+    + """
+step = close.diff()
+strength = step.where(step > 0, 0).rolling(14).mean() / step.abs().rolling(14).mean()
+wealth = 1.0
+for i in range(20, len(close)):
+    wealth *= 1 + (strength.iloc[i - 1] < 0.3) * ret.iloc[i]
+""",
+    "the mean of several models' forecasts": CLOSE
+    + """
+forecasts = np.array([close.pct_change(n).to_numpy() for n in (5, 20, 60)])
+signal = pd.Series(forecasts.mean(axis=0) > 0)
+"""
+    + TRADE,
+    "returns that are weighted into a feature": CLOSE
+    + 'bars["heavy"] = ret * (1e6 / bars["volume"]).clip(0.5, 2)',
+    "the first bar of the latest window": CLOSE
+    + """
+recent = close.iloc[-500:]
+ret, signal = recent.pct_change(), recent > recent.iloc[0]
+"""
+    + TRADE,
+    "a gap that is allowed for by a price with no name": """
+def run(bars, firsts, stop):
+    cash = 0.0
+    for i in range(len(bars)):
+        if bars["low"].iloc[i] <= stop:
+            cash += 10 * min(firsts.iloc[i], stop)
+    return cash
+""",
+    "prices whose date column is named as a fiscal one": """
+rows = pd.read_csv("daily.csv")
+close = rows.pivot(index="datadate", columns="tic", values="adj_close")
+ret, signal = close.pct_change(), close > close.shift(20)
+"""
+    + TRADE,
+    "a permutation test": CLOSE
+    + """
+def mean_return(lag):
+    return ((close > close.shift(lag)).shift(1) * ret).mean()
+for lag in (10, 20):
+    null = np.array([mean_return(k) for k in range(30, 90)])
+    print(np.mean(null >= mean_return(lag)))
+""",
     "one live order at the latest price": """
 def trade(broker, ticker):
     close = yf.download(ticker, period="5d")["Close"]

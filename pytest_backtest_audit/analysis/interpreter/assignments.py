@@ -40,7 +40,8 @@ from pytest_backtest_audit.analysis.values import (
 
 @executes(cst.Assign)
 def _assign(run: Interpreter, node: cst.Assign) -> str:
-    value = run.evaluate(node.value)
+    is_test = type(node.value) is cst.Comparison
+    value = run.evaluate_test(node.value) if is_test else run.evaluate(node.value)
     run.node = node
     target = node.targets[0].target
     if isinstance(value, Data) and syntax.is_self_update(target, node.value):

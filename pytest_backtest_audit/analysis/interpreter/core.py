@@ -87,6 +87,12 @@ class Interpreter(Run):
         handler = self.expressions.get(type(node))
         return unknown() if handler is None else handler(self, node)
 
+    def evaluate_test(self, node: cst.BaseExpression) -> Value:
+        branching, self.branching = self.branching, True
+        value = self.evaluate(node)
+        self.branching = branching
+        return value
+
     def execute(self, body: Sequence[cst.CSTNode]) -> str:
         if self.steps > MOST_STEPS:
             name = self.scope.parsed.source.name

@@ -265,7 +265,7 @@ def _identity(left: Value, right: Value, *, negated: bool) -> Value:
 
 @evaluates(cst.IfExp)
 def _conditional(run: Interpreter, node: cst.IfExp) -> Value:
-    test = run.evaluate(node.test)
+    test = run.evaluate_test(node.test)
     known = comparison.truth(test)
     if known is not None:
         return run.evaluate(node.body if known else node.orelse)
@@ -280,7 +280,9 @@ def _conditional(run: Interpreter, node: cst.IfExp) -> Value:
     run.node = node
     if (price := order_book.side_by_sign(run, condition, chosen, other)) is not None:
         return price
-    if (held := trades.gated(run, inherited, chosen, other)) is not None:
+    gate = inherited._replace(trait=condition.trait)
+    decides = any(r.tested for r in gate.reach) or condition.kind is Kind.POSITION
+    if decides and (held := trades.gated(run, gate, chosen, other)) is not None:
         return held
     return choose(
         chosen, other, dates.deciding(run, condition, inherited), optional=not inherited.reach

@@ -135,7 +135,7 @@ def _match(run: Interpreter, node: cst.Match) -> str:
 
 @executes(cst.If)
 def _if(run: Interpreter, node: cst.If) -> str:
-    test = run.evaluate(node.test)
+    test = run.evaluate_test(node.test)
     known = comparison.truth(test)
     if known is not None:
         chosen = node.body if known else node.orelse

@@ -137,7 +137,7 @@ def _same(call: Call) -> Value:
     listed = bool(call.args) and isinstance(call.args[0], Items)
     result = call.data.map(partial(tables.windows_as_rows, call.run) if listed else lambda f: f)
     result.maker = call.data.maker
-    return result
+    return tables.noting_layers(call.args[0], result) if listed else result
 
 
 @prop("values T array vbt signals str cat data_vars")

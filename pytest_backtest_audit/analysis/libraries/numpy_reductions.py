@@ -17,6 +17,7 @@ from pytest_backtest_audit.analysis.operations import (
     learning,
     reducing,
     selection,
+    tables,
     timing,
 )
 from pytest_backtest_audit.analysis.operations.inputs import use
@@ -44,7 +45,7 @@ def reduced(call: Call, across: bool) -> Value:
     )
     if listed and call.name in reducing.EXTREMES and not facts_of(data).marked(Taint.SCORE):
         return arithmetic.extreme(run, call.name[-3:], list(members_of(call.args[0])))
-    if across or listed:
+    if across or listed or (data.maker == tables.LAYERS and call.option(1, "axis") == 0):
         if call.name in reducing.EXTREMES and len(data.slots) > 1 and not data.facts.reach:
             return arithmetic.extreme(run, call.name[-3:], [Data(f) for f in data.columns.values()])
         return Data(reducing.across(run, facts_of(data), call.name))

@@ -117,6 +117,8 @@ def _concatenate(call: Call) -> Value | None:
         return Data(call.inputs())
     if call.name in ("insert", "pad"):
         return _unplaced(call.data)
+    if call.name == "vstack" and len({facts_of(part).rows for part in parts}) == 1:
+        return tables.noting_layers(call.arg(0), tables.stacked(list(map(tables.as_data, parts))))
     return end_to_end(call.run, parts)
 
 
@@ -157,8 +159,10 @@ def _unplaced(array: Data) -> Data:
 def _column_stack(call: Call) -> Value:
     listed = call.arg(0)
     if isinstance(listed, Items) and not listed.contents.more:
-        return tables.from_columns(enumerate(listed.contents.items))
-    return call.data.map(partial(tables.windows_as_rows, call.run))
+        array = tables.from_columns(enumerate(listed.contents.items))
+    else:
+        array = call.data.map(partial(tables.windows_as_rows, call.run))
+    return tables.noting_layers(listed, array) if call.name == "stack" else array
 
 
 @function("numpy", "fft rfft")

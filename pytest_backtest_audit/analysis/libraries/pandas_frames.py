@@ -192,7 +192,9 @@ def _stamped(data: Data, index: Facts) -> Data:
             offset = index.number - THIS_ROW
             facts = timing.retimed(facts, lambda t: t.substitute(ROW, THIS_ROW - offset))
         kept = [m for m in facts.marks if m.taint is not Taint.UNPUBLISHED or m.detail]
-        return facts._replace(bar=index.bar if facts.bar else None, marks=(*kept, *late))
+        is_price = bool(facts.quotes) and facts.quotes[0].field is not Field.OTHER
+        marks = (*kept, *([] if is_price else late))
+        return facts._replace(bar=index.bar if facts.bar else None, marks=marks)
 
     return data.map(stamp)
 

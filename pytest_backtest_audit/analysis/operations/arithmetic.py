@@ -359,6 +359,9 @@ def extreme(run: Run, how: str, values: list[Value]) -> Value:
         paid = [opens[0]._replace(phase=Phase.DURING, field=Field.LEVEL, exact=False, touch=touch)]
     elif not paid:
         paid = [quote for quote in quotes if quote.touch is not None]
+        # Whatever of the bar a level is set against, that is how a gap is allowed for.
+        others = [part for part in varying if not any(quote.touch for quote in part.quotes)]
+        run.ledger.handles_gaps |= bool(paid and others)
     return Data(derived(total, kind)._replace(quotes=tuple(paid[:1])))
 
 

@@ -17,7 +17,7 @@ from pytest_backtest_audit.analysis.facts import (
     Touch,
     Trait,
 )
-from pytest_backtest_audit.analysis.ledger import Sighting
+from pytest_backtest_audit.analysis.ledger import Decision, Sighting
 from pytest_backtest_audit.analysis.linear import END, THIS_ROW
 from pytest_backtest_audit.analysis.merging import (
     blend,
@@ -168,6 +168,10 @@ def _test(
         _note_thresholds(run, a, b)
     a, b = aligned(run, a, b)
     result = blend(a, b, Kind.POSITION)
+    for event in result.events:
+        # Gains that are tested before they are compounded are part of an oscillator.
+        if isinstance(event, Decision) and not (event.plain_position or event.compounded):
+            event.recycled = True
     if Kind.PRESENCE in (a.kind, b.kind):
         return result._replace(kind=Kind.PRESENCE)
     if result.marks and result.rows is None:
@@ -240,7 +244,7 @@ def _judged(run: Run, op: str, a: Facts, b: Facts, result: Facts) -> Facts:
         if result.reach:
             return result
         return only_marks(result, Taint.CHOICE, Taint.MODEL_MEMORY)._replace(kind=Kind.POSITION)
-    if run.loops and selection.rivals(a, b):
+    if run.loops and run.branching and selection.rivals(a, b):
         return selection.choose(run, result, "origin: the best so far is kept")
     if Kind.PVALUE in (a.kind, b.kind):
         return result._replace(trait=Trait.SIGNIFICANT)

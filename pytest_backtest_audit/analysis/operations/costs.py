@@ -28,7 +28,7 @@ def new_cost(run: Run, rate: Value, *, evident: bool = False) -> Cost:
     if isinstance(rate, Const) and is_rate(rate):
         zero = rate.value == 0
         trail = (*_origin(rate), here) if zero else (here._replace(label="origin: this cost"),)
-        cost = Cost(trail, zero, zero and rate.fallback, evident=evident)
+        cost = Cost(trail, zero, zero and (rate.fallback or run.uncalled), evident=evident)
     else:
         cost = Cost((here,))
     run.ledger.costs.append(cost)

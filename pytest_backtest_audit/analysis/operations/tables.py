@@ -27,6 +27,8 @@ from pytest_backtest_audit.analysis.values import (
 )
 
 UNNAMED = object()
+# The maker of an array of whole series, whose first axis is not time.
+LAYERS = "layers"
 
 
 def as_data(value: Value | None, depth: int = 0) -> Data:
@@ -180,3 +182,11 @@ def windows_as_rows(run: Run, window: Facts) -> Facts:
     note_time_axis(window)
     now = Linear.of(clock) + Linear.of(STRIDE) * rows.stop.weight(STRIDE) + run.bases[clock]
     return timing.as_row(run, timing.at_position(window, rows.stop - 1), now, walked)
+
+
+def noting_layers(listed: Value | None, array: Data) -> Data:
+    if isinstance(listed, Items) and listed.contents.presence.rows is None:
+        layers = [facts_of(item).rows for item in listed.contents.items]
+        if layers and all(rows is not None and not rows.moving for rows in layers):
+            array.maker = LAYERS
+    return array

@@ -233,6 +233,7 @@ def pick(run: Run, facts: Facts, position: Linear) -> Facts:
         and (run.timeline is None or not facts.sparse)
         and (facts.reach or _ends_a_history(run, facts))
         and (rows.stop - position).nominal < 1e4 < position.nominal
+        and (position != rows.first or (rows.stop - position - 2).sign == -1)
     ):
         label = "origin: read from the last rows of the sample"
         return with_marks(picked, run.mark(Taint.LAST_ROW, label, facts))

@@ -68,7 +68,7 @@ def earn(
         context=returns,
         plain_position=plain,
         assumed=assumed,
-        tentative=tentative or returns.rows is None,
+        tentative=tentative or returns.rows is None or not is_signal(position),
     )
     profit = blend(position, returns, Kind.PNL)
     events = distinct(profit.events, (run.decide(decision),), MOST_EVENTS)

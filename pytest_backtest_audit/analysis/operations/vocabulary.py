@@ -31,7 +31,7 @@ _PRICE_FILLERS = _set("adj adjusted price prices px bar raw mid bid ask qfq hfq"
 _PRICE_WORDS = _PRICE_FILLERS | _set("close open last spot nav level fill exec quote precio preco")
 _AMOUNTS = _set(
     "pnl qty size fee fees cost cash ret gain loss amount quantity shares return"
-    " rsi adx atr macd vol beta score signal"
+    " interest rsi adx atr macd vol beta score signal"
 )
 _LONGEST_TICKER = 4
 _INTERVAL = re.compile(r"(?:^|[_/-])(\d{1,3}(?=[mhH])|1(?=[dD]))(min|m|[hHdD])(?:$|[._/-])")
@@ -91,7 +91,7 @@ def may_be_price(name: str) -> bool:
     """A column is named for what it holds, or, as in a wide table, for its instrument."""
     found = words(name)
     ticker = not name.islower() or len(name) <= _LONGEST_TICKER
-    return bool(found & _PRICE_WORDS) or (ticker and not found & _AMOUNTS)
+    return "price" in found or ((ticker or bool(found & _PRICE_WORDS)) and not found & _AMOUNTS)
 
 
 def is_date(name: str) -> bool:
