@@ -1,5 +1,6 @@
 """A failure, from the test that raises it to the reports."""
 
+import gc
 import json
 import sys
 from operator import methodcaller
@@ -106,3 +107,14 @@ def test_a_function_without_source_is_still_reported():
 def test_a_panel_failure_names_the_instrument():
     error = failure_of(lambda df: df.groupby("ticker").close.shift(-1), markets.panel())
     assert "(A) sees 1 bar ahead" in error.findings[0].message
+
+
+def test_the_line_is_named_after_the_collector_was_frozen():
+    def tomorrow(prices):
+        return prices["close"].shift(-1)
+
+    gc.freeze()  # as loading a model auditor's SDK does
+    with pytest.raises(FindingError) as caught:
+        assert_causal(tomorrow)
+    (finding,) = caught.value.findings
+    assert finding.evidence[0].line == tomorrow.__code__.co_firstlineno + 1

@@ -54,6 +54,7 @@ def watched(codes: list[CodeType], watcher: Watcher) -> Iterator[list[Site]]:
         for code in codes:
             if code.co_filename == path and (copy := _copy_of(code, pairs)):
                 copies[id(code)] = copy
+    gc.unfreeze()  # a frozen function is not listed as a referrer
     originals = {
         function: function.__code__
         for function in gc.get_referrers(*codes)
