@@ -13,6 +13,7 @@ from pytest_backtest_audit.reports.excerpt import Excerpt
 from pytest_backtest_audit.sources import Project
 
 _MODULES_NAMED = 3
+_SINGULAR = {"calls": "call", "cache hits": "cache hit"}  # a plugin's counters stay as named
 
 
 def render(run: Run, paint: Paint = plain, *, errors_in_full: bool = True) -> str:
@@ -84,7 +85,7 @@ def _remarks(run: Run, paint: Paint) -> Iterator[str]:
 def usage_lines(run: Run) -> Iterator[str]:
     for auditor, counters in run.usage.items():
         spent = [
-            f"{count:,} {what.removesuffix('s') if count == 1 else what}"
+            f"{count:,} {_SINGULAR.get(what, what) if count == 1 else what}"
             for what, count in counters.items()
         ]
         if spent:
