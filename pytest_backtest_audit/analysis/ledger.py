@@ -198,9 +198,9 @@ class Ledger:
 
 def _split_at(earlier: Rows, start: Linear) -> bool:
     apart, held_out = start - earlier.stop, END - earlier.stop
-    if (earlier.stop - earlier.first).nominal < FEWEST_TRAINED_ON or (
-        held_out - FEWEST_HELD_OUT
-    ).sign == -1:
+    from_the_end = earlier.first.weight(LENGTH) == 1
+    short = from_the_end and (earlier.stop - earlier.first).nominal < FEWEST_TRAINED_ON
+    if short or (held_out - FEWEST_HELD_OUT).sign == -1:
         return False  # an indicator's last few bars, set against those before them
     near = earlier.leading_part and earlier.first.nominal < 1e4 and not apart.weight(LENGTH)
     return apart.sign == 0 or near

@@ -236,6 +236,17 @@ windows = np.array([values[i : i + 5] for i in range(len(values) - 5)])
 Ridge().fit(windows, np.array([values[i + 5] for i in range(len(values) - 5)]))
 """,
     ),
+    "a split at a row that the caller gives": (
+        "whole-sample-statistic",
+        """
+class Dataset:
+    def __init__(self, path, boundary):
+        self.rows = pd.read_csv(path)
+        scaler = StandardScaler().fit(self.rows[["close"]]<<|[:boundary]>>)
+        self.rows["scaled"] = scaler.transform(self.rows[["close"]])
+        self.train, self.test = self.rows[:boundary], self.rows[boundary:]
+""",
+    ),
     "a model that is chosen by its forecasts' correlation": (
         "chosen-on-reported-rows",
         CLOSE
