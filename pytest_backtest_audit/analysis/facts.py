@@ -87,6 +87,7 @@ class Trait(Enum):
     FULL_LENGTH = auto()  # a blank array with a place for every row
     TRADED = auto()  # the signed change in a position
     NETTED = auto()  # such changes, summed across instruments
+    DISTANCE = auto()  # how far one measured number is from zero
     AS_LOADED = auto()  # a column of periods that was not worked out from finer dates
     DATED = auto()  # text with a date in it
     QUOTING = auto()  # text with a cell of the data in it, which may name or date it

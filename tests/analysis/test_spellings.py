@@ -154,7 +154,41 @@ def run(strategy, tables):
     ),
 }
 
+NET_SHARPE = (
+    CLOSE
+    + """
+side = (close > close.shift(20)).astype(int).shift(1)
+def sharpe(fee, lag=0):
+    pnl = side.shift(lag) * ret - side.diff().abs() * fee
+    return pnl.mean() / pnl.std()
+"""
+)
+
 HINDSIGHT = {
+    "a search for a good result, and a bisection for the break-even fee": (
+        "stop-at-threshold",
+        NET_SHARPE
+        + """
+low, high = 0.0, 0.01
+for attempt in range(40):
+    fee = (low + high) / 2
+    result = sharpe(fee<<, attempt|>>)
+    if abs(result) <<> 0.1|< 1e-4>> or high - low < 1e-9:
+        break
+    low, high = (fee, high) if result > 0 else (low, fee)
+print(fee)
+""",
+    ),
+    "a solver's loop": (
+        "stop-at-threshold",
+        NET_SHARPE
+        + """
+fee, lag, tolerance = 0.001, 0, 1e-5
+while <<sharpe(fee, lag) < 0.1|np.abs(sharpe(fee)) > tolerance>>:
+    <<lag += 1|fee += sharpe(fee) / 100>>
+print(fee, lag)
+""",
+    ),
     "a generator of bars": (
         "whole-sample-statistic",
         BARS

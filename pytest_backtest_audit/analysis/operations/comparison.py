@@ -63,6 +63,7 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _ACCOUNT = (Kind.CASH, Kind.QUANTITY, Kind.COST, Kind.TURNOVER)
 _LIVE_STATUS = frozenset({"active", "listed", "trading", "alive", "live", "l", "a"})
 _DEAD_STATUS = frozenset({"delisted", "inactive", "dead", "d"})
+_LARGEST_TOLERANCE = 1e-3
 _MEASURED = (Taint.STATISTIC, Taint.LAST_ROW, Taint.FITTED)
 
 
@@ -244,11 +245,21 @@ def _judged(run: Run, op: str, a: Facts, b: Facts, result: Facts) -> Facts:
         if result.reach:
             return result
         return only_marks(result, Taint.CHOICE, Taint.MODEL_MEMORY)._replace(kind=Kind.POSITION)
+    if _has_converged(run, a, b) or _has_converged(run, b, a):
+        return without_marks(result, Taint.SCORE, Taint.STATISTIC)
     if run.loops and run.branching and selection.rivals(a, b):
         return selection.choose(run, result, "origin: the best so far is kept")
     if Kind.PVALUE in (a.kind, b.kind):
         return result._replace(trait=Trait.SIGNIFICANT)
     return result
+
+
+def _has_converged(run: Run, distance: Facts, tolerance: Facts) -> bool:
+    """A solver's test that it is near enough to its answer, which calls no result good."""
+    if distance.trait is not Trait.DISTANCE or not run.loops or run.timeline is not None:
+        return False
+    limit = tolerance.number
+    return limit is not None and not limit.terms and 0 < limit.constant <= _LARGEST_TOLERANCE
 
 
 def _touching(
