@@ -88,6 +88,8 @@ class Trait(Enum):
     TRADED = auto()  # the signed change in a position
     NETTED = auto()  # such changes, summed across instruments
     DISTANCE = auto()  # how far one measured number is from zero
+    WITHIN_TOLERANCE = auto()  # a test that such a distance is next to nothing
+    BEYOND_TOLERANCE = auto()
     AS_LOADED = auto()  # a column of periods that was not worked out from finer dates
     DATED = auto()  # text with a date in it
     QUOTING = auto()  # text with a cell of the data in it, which may name or date it

@@ -179,6 +179,30 @@ for attempt in range(40):
 print(fee)
 """,
     ),
+    "a search for a mean return as small as a solver's tolerance": (
+        "stop-at-threshold",
+        CLOSE
+        + """
+for lag in range(2, 99):
+    pnl = (close > close.shift(lag)).shift(1) * ret
+    if <<abs(pnl.mean()) > 0.001|lag == 20>>:
+        break
+print(lag)
+""",
+    ),
+    "a screen by a mean return as small as a solver's tolerance": (
+        "chosen-on-reported-rows",
+        """
+panel = pd.read_csv("prices.csv", index_col="date", parse_dates=True)
+kept = []
+for name in panel.columns:
+    if abs(panel[name]<<|.iloc[:500]>>.pct_change().mean()) > 0.0005:
+        kept.append(name)
+close = panel[kept]<<|.iloc[500:]>>
+ret, signal = close.pct_change(), close > close.shift(30)
+"""
+        + TRADE,
+    ),
     "a solver's loop": (
         "stop-at-threshold",
         NET_SHARPE

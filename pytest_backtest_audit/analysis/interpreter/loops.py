@@ -226,7 +226,7 @@ def _while(run: Interpreter, node: cst.While) -> str:
             assign(run, counter, _tried(run, loop, now), node.test)
         condition = comparison.condition(run.evaluate(node.test))
         run.node = node.test
-        note_threshold(run, condition)
+        note_threshold(run, condition, leaves_if=False)
         return comparison.guarding(condition)._replace(rows=None)
 
     loop.stop = loop.first and loop.first + Linear.fresh("several")

@@ -7,8 +7,11 @@ from pytest_backtest_audit.analysis.interpreter.core import Interpreter
 from pytest_backtest_audit.analysis.linear import Role
 
 
-def note_threshold(run: Interpreter, condition: Facts) -> None:
+def note_threshold(run: Interpreter, condition: Facts, *, leaves_if: bool) -> None:
     """A loop that is left as soon as a score is good enough."""
+    # A solver that is near enough to its answer calls no result good.
+    if condition.trait is (Trait.WITHIN_TOLERANCE if leaves_if else Trait.BEYOND_TOLERANCE):
+        return
     if len(run.loops) <= run.frames[-1].loops or condition.kind is not Kind.POSITION:
         return
     loop = run.loops[-1]

@@ -188,7 +188,7 @@ def branch(run: Interpreter, condition: Facts, then: Arm, otherwise: Arm) -> str
     run.node = test
 
     if condition.marks and (left_by in ("break", "answer") or right_by in ("break", "answer")):
-        note_threshold(run, condition)
+        note_threshold(run, condition, leaves_if=left_by in ("break", "answer"))
     if run.retries > retries and "answer" in (left_by, right_by):
         note_retry(run, condition)
     if run.fills > fills:

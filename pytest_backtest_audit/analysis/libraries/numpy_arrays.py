@@ -206,13 +206,8 @@ def _comparison(call: Call) -> Value:
 
 @operation("abs absolute fabs", "numpy builtins math")
 def _absolute(call: Call) -> Value:
-    def size(facts: Facts) -> Facts:
-        facts = arithmetic.absolute(facts)
-        measured = facts.rows is None and facts.marked(Taint.SCORE, Taint.STATISTIC)
-        return facts._replace(trait=Trait.DISTANCE) if measured else facts
-
     held = constant(call.arg(0))
-    return Const(abs(held)) if isinstance(held, int | float) else call.each(size)
+    return Const(abs(held)) if isinstance(held, int | float) else call.each(arithmetic.absolute)
 
 
 @operation("sign tanh", "numpy math")

@@ -322,9 +322,11 @@ def absolute(facts: Facts) -> Facts:
     if facts.kind is Kind.CASH:
         return facts._replace(quotes=tuple([q._replace(sign=1) for q in facts.quotes]))
     if facts.kind in GAINS or facts.quotes:
-        return derived(facts)._replace(number=facts.number)
-    number = facts.number
-    return facts._replace(number=number * -1) if number and number.sign == -1 else facts
+        facts = derived(facts)._replace(number=facts.number)
+    elif facts.number and facts.number.sign == -1:
+        facts = facts._replace(number=facts.number * -1)
+    measured = facts.rows is None and facts.marked(Taint.SCORE, Taint.STATISTIC)
+    return facts._replace(trait=Trait.DISTANCE) if measured else facts
 
 
 def extreme(run: Run, how: str, values: list[Value]) -> Value:

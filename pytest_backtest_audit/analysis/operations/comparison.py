@@ -245,21 +245,16 @@ def _judged(run: Run, op: str, a: Facts, b: Facts, result: Facts) -> Facts:
         if result.reach:
             return result
         return only_marks(result, Taint.CHOICE, Taint.MODEL_MEMORY)._replace(kind=Kind.POSITION)
-    if _has_converged(run, a, b) or _has_converged(run, b, a):
-        return without_marks(result, Taint.SCORE, Taint.STATISTIC)
     if run.loops and run.branching and selection.rivals(a, b):
         return selection.choose(run, result, "origin: the best so far is kept")
     if Kind.PVALUE in (a.kind, b.kind):
         return result._replace(trait=Trait.SIGNIFICANT)
+    for test, distance, limit in ((op, a, b.number), (_MIRRORED[op], b, a.number)):
+        tiny = limit is not None and not limit.terms and 0 < limit.constant <= _LARGEST_TOLERANCE
+        if tiny and distance.trait is Trait.DISTANCE:
+            trait = Trait.WITHIN_TOLERANCE if test[0] == "<" else Trait.BEYOND_TOLERANCE
+            return result._replace(trait=trait)
     return result
-
-
-def _has_converged(run: Run, distance: Facts, tolerance: Facts) -> bool:
-    """A solver's test that it is near enough to its answer, which calls no result good."""
-    if distance.trait is not Trait.DISTANCE or not run.loops or run.timeline is not None:
-        return False
-    limit = tolerance.number
-    return limit is not None and not limit.terms and 0 < limit.constant <= _LARGEST_TOLERANCE
 
 
 def _touching(

@@ -200,7 +200,10 @@ _OPPOSITE_TRAIT: dict[Trait | None, Trait] = {
     Trait.OTHER_ROWS: Trait.OTHER_ROWS,
     Trait.MISSING: Trait.PRESENT,
     Trait.PRESENT: Trait.MISSING,
+    Trait.WITHIN_TOLERANCE: Trait.BEYOND_TOLERANCE,
+    Trait.BEYOND_TOLERANCE: Trait.WITHIN_TOLERANCE,
 }
+_TOLERANCE_TESTS = (Trait.WITHIN_TOLERANCE, Trait.BEYOND_TOLERANCE)
 
 
 def inverted(facts: Facts) -> Facts:
@@ -222,6 +225,11 @@ def both(run: Run, op: str, a: Facts, b: Facts) -> Facts:
     """Two conditions joined by `&` or `|`."""
     kind = Kind.PRESENCE if a.kind is Kind.PRESENCE is b.kind else Kind.POSITION
     result = blend(a, b, kind)
+    for test, other in ((a, b), (b, a)):
+        if test.trait in _TOLERANCE_TESTS and (
+            other.trait is test.trait or not other.marked(Taint.SCORE)
+        ):
+            result = result._replace(trait=test.trait)
     if Trait.SIGNIFICANT in (a.trait, b.trait):
         result = result._replace(trait=Trait.SIGNIFICANT)
     if a.touches or b.touches:
