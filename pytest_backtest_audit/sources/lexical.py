@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 STRING = "|".join(
     [rf"{q}{q}{q}(?:[^{q}\\]++|\\[\s\S]|{q}(?!{q}{q}))*+(?:{q}{q}{q}|\Z)" for q in "\"'"]
@@ -12,6 +13,7 @@ STRING = "|".join(
 COMMENT = r"#[^\n]*"
 _STRING_OR_COMMENT = re.compile(f"{STRING}|{COMMENT}")
 _STRUCTURE = re.compile(rf"{STRING}|{COMMENT}|\\\n|[()\[\]{{}}\n]")
+_ORDINARY_NESTING = 4
 
 
 def statement_end(code: str, start: int) -> int:
@@ -22,6 +24,30 @@ def statement_end(code: str, start: int) -> int:
             return token.end()
         depth += (token[0] in "([{") - (token[0] in ")]}")
     return len(code)
+
+
+@cache
+def _ordinary_statement() -> re.Pattern[str]:
+    """Blank lines, then a statement whose brackets nest no deeper than most do."""
+    flat = rf"""[^()\[\]{{}}'"#\\\n]++|{STRING}|{COMMENT}|\\[\s\S]"""
+    item = flat
+    for _ in range(_ORDINARY_NESTING):
+        item = rf"{flat}|[(\[{{](?:{item}|\n)*+[)\]}}]"
+    return re.compile(rf"(?:[ \t]*+(?:{COMMENT})?+(?:\n|\Z))*+((?:{item})*+\n)?")
+
+
+def logical_lines(code: str) -> list[tuple[int, int]]:
+    """Where each simple statement's or block header's lines start and end."""
+    spans, end, match = [], 0, _ordinary_statement().match
+    while found := match(code, end):
+        start, end = found.span(1)
+        if start < 0:
+            start = found.end()
+            if start == len(code):
+                break
+            end = statement_end(code, start)
+        spans.append((start, end))
+    return spans
 
 
 def comments(code: str) -> Iterator[tuple[range, str]]:

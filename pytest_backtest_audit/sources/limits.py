@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from pytest_backtest_audit.findings import NotAuditedError
 from pytest_backtest_audit.sources.lexical import COMMENT, STRING
@@ -24,15 +25,38 @@ _TOKEN = re.compile(
       | (?P<string>{STRING}) | \{COMMENT} | \\\n""",
     re.VERBOSE,
 )
+_DEEP_INDENT = re.compile(rf"\n[ \t]{{{MAX_INDENTS}}}")
 _FORMAT_PREFIX = re.compile(r"\b(?:[ft]r?|r[ft])$", re.IGNORECASE)
 _FORMAT_FIELD = re.compile(r"\{\{|(\{[^}]*)")
 
 
-def check_shape(cell: Cell) -> None:
-    if excess := _first_excess(cell.code, 0, len(cell.code)):
-        offset, limit = excess
-        line = cell.code.count("\n", 0, offset) + 1
-        raise NotAuditedError(f"{cell.where(line)} is past the limit of {limit}")
+def check_shape(cell: Cell, lines: Sequence[tuple[int, int]]) -> None:
+    """`lines` are the cell's logical lines."""
+    for start, end in _worth_measuring(cell.code, lines):
+        if excess := _first_excess(cell.code, start, end):
+            offset, limit = excess
+            line = cell.code.count("\n", 0, offset) + 1
+            raise NotAuditedError(f"{cell.where(line)} is past the limit of {limit}")
+
+
+def _worth_measuring(code: str, lines: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The spans that hold enough characters to pass a limit."""
+    if (
+        code.count(",") + code.count(";") > MAX_ITEMS_IN_ALL
+        or code.count("elif") > MAX_BRANCHES
+        or _DEEP_INDENT.search(code)
+    ):
+        return [(0, len(code))]
+    return [
+        (start, end)
+        for start, end in lines
+        if end - start > MAX_BRACKET_DEPTH
+        and (end - start > MAX_CHAIN or _openings(code[start:end]) > MAX_BRACKET_DEPTH)
+    ]
+
+
+def _openings(code: str) -> int:
+    return code.count("(") + code.count("[") + code.count("{")
 
 
 def _first_excess(code: str, start: int, end: int) -> tuple[int, str] | None:

@@ -8,11 +8,15 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
+from itertools import chain
 
 import libcst as cst
 
 from pytest_backtest_audit.findings import Evidence, NotAuditedError
+from pytest_backtest_audit.sources.lexical import logical_lines
 from pytest_backtest_audit.sources.limits import RECURSION_LIMIT, check_shape
+from pytest_backtest_audit.sources.line_finder import LineFinder, opening_text
 from pytest_backtest_audit.sources.positions import Positions
 from pytest_backtest_audit.sources.source import Cell, Source
 
@@ -32,8 +36,11 @@ class Parsed:
         ]
 
     def locate(self, node: cst.CSTNode, label: str) -> Evidence:
-        for each in self._cells:
-            if span := each.positions.of(node):
+        opening = opening_text(node)
+        by_line = ((each, each.finder.find(node, opening)) for each in self._cells if opening)
+        by_cell = ((each, each.positions.of(node)) for each in self._cells)
+        for each, span in chain(by_line, by_cell):
+            if span:
                 return Evidence(
                     path=self.source.name,
                     cell=each.cell.number,
@@ -48,17 +55,23 @@ class Parsed:
 
 class _ParsedCell:
     def __init__(self, cell: Cell) -> None:
-        check_shape(cell)
+        lines = logical_lines(cell.code)
+        check_shape(cell, lines)
         self.cell = cell
         # IPython runs a cell that is indented as a whole.
         indented = cell.number is not None and _STARTS_INDENTED.match(cell.code)
         self.added_lines = 1 if indented else 0
-        module = self._parse("if 1:\n" * self.added_lines + cell.code)
-        self.positions = Positions(module)
+        code = "if 1:\n" * self.added_lines + cell.code
+        self._module = module = self._parse(code)
+        self.finder = LineFinder(module, code, logical_lines(code) if indented else lines)
         self.body: list[cst.BaseStatement] = list(module.body)
         if indented:
             block = cst.ensure_type(module.body[0], cst.If).body
             self.body[:1] = cst.ensure_type(block, cst.IndentedBlock).body
+
+    @cached_property
+    def positions(self) -> Positions:
+        return Positions(self._module)
 
     def _parse(self, code: str) -> cst.Module:
         try:
