@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from enum import Enum, IntEnum, auto
+from enum import IntEnum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 from pytest_backtest_audit.analysis.linear import END, EPOCH, LENGTH, ZERO, Linear, Role, Symbol
+from pytest_backtest_audit.analysis.records import Label, replace_by_index
 
 if TYPE_CHECKING:
     import libcst as cst
@@ -37,7 +38,7 @@ class Phase(IntEnum):
     CLOSE = 3
 
 
-class Field(Enum):
+class Field(Label):
     OPEN = "open"
     HIGH = "high"
     LOW = "low"
@@ -47,7 +48,7 @@ class Field(Enum):
     OTHER = "value"
 
 
-class Kind(Enum):
+class Kind(Label):
     PLAIN = auto()
     INDEX = auto()  # a row position
     DATE = auto()
@@ -67,7 +68,7 @@ class Kind(Enum):
     FORECAST = auto()
 
 
-class Trait(Enum):
+class Trait(Label):
     """What else a mask or a value is known to mean."""
 
     INSTANT = auto()  # selects the rows of one time stamp
@@ -95,7 +96,7 @@ class Trait(Enum):
     QUOTING = auto()  # text with a cell of the data in it, which may name or date it
 
 
-class Grouping(Enum):
+class Grouping(Label):
     """Which rows a group-by puts together."""
 
     CROSS_SECTION = auto()
@@ -155,7 +156,7 @@ class Rows(NamedTuple):
     cut: Step | None = None  # where the end was chosen
 
     def same_as(self, other: Rows) -> bool:
-        return self.first == other.first and self.stop == other.stop
+        return self is other or (self.first == other.first and self.stop == other.stop)
 
     @property
     def reach_the_end(self) -> bool:
@@ -208,7 +209,7 @@ def unknown_rows() -> Rows:
     return Rows(first, first + Linear.fresh("length"), known=False)
 
 
-class Cause(Enum):
+class Cause(Label):
     """How a value came to be known later than its row."""
 
     SHIFT = auto()
@@ -230,7 +231,7 @@ class Reach(NamedTuple):
     doubt: Step | None = None  # an unknown call on the way
 
 
-class Taint(Enum):
+class Taint(Label):
     """Hindsight that no lag cures, and other things that a value inherits."""
 
     STATISTIC = auto()
@@ -331,7 +332,7 @@ class Facts(NamedTuple):
     filled: bool = False
 
     def marked(self, *taints: Taint) -> list[Mark]:
-        return [mark for mark in self.marks if mark.taint in taints]
+        return [mark for mark in self.marks if mark.taint in taints] if self.marks else []
 
     @property
     def is_setting(self) -> bool:
@@ -341,3 +342,6 @@ class Facts(NamedTuple):
 
 
 NOTHING = Facts()
+
+
+replace_by_index(Facts, Reach, Mark, Quote, Rows, Step)

@@ -118,8 +118,8 @@ def choose(a: Value, b: Value, condition: Facts, *, optional: bool = False) -> V
 def _settling_dates(a: Value, b: Value, condition: Facts) -> Facts:
     """A test of typed dates matters when it picks a setting, not when it starts a backtest."""
     held = [v.value for v in (a, b) if isinstance(v, Const) and not isinstance(v.value, bool)]
-    numbers = [n for n in held if isinstance(n, int | float) and not 0 < abs(n) < FEE_SIZED]
-    bundles = all(isinstance(v, Instance | Mapping | Items) for v in (a, b))
+    numbers = [n for n in held if isinstance(n, (int, float)) and not 0 < abs(n) < FEE_SIZED]
+    bundles = all(isinstance(v, (Instance, Mapping, Items)) for v in (a, b))
     marks = []
     for mark in condition.marks:
         if mark.taint is not Taint.DATED_SETTING or not mark.detail:
@@ -136,12 +136,12 @@ def _settling_dates(a: Value, b: Value, condition: Facts) -> Facts:
 
 
 def _is_empty(value: Value) -> bool:
-    return isinstance(value, Items | Mapping) and not entries_of(value)
+    return isinstance(value, (Items, Mapping)) and not entries_of(value)
 
 
 def _are_settings(*bundles: Value) -> bool:
     sizes = [[constant(item) for item in entries_of(bundle)] for bundle in bundles]
-    numbers = [n for bundle in sizes for n in bundle if isinstance(n, int | float)]
+    numbers = [n for bundle in sizes for n in bundle if isinstance(n, (int, float))]
     return all(sizes) and any(abs(n) >= FEE_SIZED for n in numbers) and sizes[0] != sizes[1]
 
 

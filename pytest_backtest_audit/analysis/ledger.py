@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import auto
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,13 +22,14 @@ from pytest_backtest_audit.analysis.facts import (
     Trail,
 )
 from pytest_backtest_audit.analysis.linear import END, LENGTH, Linear, Symbol
+from pytest_backtest_audit.analysis.records import Label
 
 FEWEST_INDICATORS = 4
 FEWEST_TRAINED_ON = 100
 FEWEST_HELD_OUT = 10
 
 
-class Act(Enum):
+class Act(Label):
     EARN = auto()  # a position is multiplied by a return
     FILL = auto()  # a trade is booked at a price
     ORDER = auto()  # an order or signal goes to an engine
@@ -107,7 +108,7 @@ class Prompt(NamedTuple):
     anonymous: bool
 
 
-class Sighting(Enum):
+class Sighting(Label):
     """Things that are wrong, or doubtful, where they stand."""
 
     CLOSE_FILL_SWITCH = auto()

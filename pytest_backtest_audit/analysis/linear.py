@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from enum import Enum, auto
+from enum import auto
+
+from pytest_backtest_audit.analysis.records import Label
 
 # What an unknown window or horizon is taken to be when only its size matters.
 SEVERAL = 10
@@ -11,7 +13,7 @@ SEVERAL = 10
 _serials = itertools.count()
 
 
-class Role(Enum):
+class Role(Label):
     SIZE = auto()  # an unknown positive number: a window, a horizon, a split point
     CLOCK = auto()  # a loop's present
     LENGTH = auto()  # the number of rows, larger than any size
@@ -85,7 +87,10 @@ class Linear:
         return 0
 
     def has(self, role: Role) -> bool:
-        return any(symbol.role is role for symbol, _ in self.terms)
+        for symbol, _ in self.terms:  # noqa: SIM110 (a generator costs more than the test)
+            if symbol.role is role:
+                return True
+        return False
 
     def substitute(self, symbol: Symbol, value: Linear) -> Linear:
         weight = self.weight(symbol)
@@ -110,7 +115,10 @@ class Linear:
     @property
     def nominal(self) -> float:
         """A typical value, to choose between positions that cannot be ordered for certain."""
-        return self.constant + sum(w * _NOMINAL[s.role] for s, w in self.terms)
+        total: float = 0
+        for symbol, weight in self.terms:
+            total += weight * _NOMINAL[symbol.role]
+        return self.constant + total
 
     @property
     def sign(self) -> int | None:

@@ -42,7 +42,7 @@ def _later(a: Reach, b: Reach) -> Reach:
 
 
 def _same_sort(a: Reach, b: Reach) -> bool:
-    return a.tested is b.tested and (a.cause is Cause.WINDOW) is (b.cause is Cause.WINDOW)
+    return a.tested is b.tested and (a.cause is b.cause or Cause.WINDOW not in (a.cause, b.cause))
 
 
 def latest(a: tuple[Reach, ...], b: tuple[Reach, ...]) -> tuple[Reach, ...]:
@@ -51,10 +51,13 @@ def latest(a: tuple[Reach, ...], b: tuple[Reach, ...]) -> tuple[Reach, ...]:
         return a or b
     merged = list(a)
     for reach in b:
-        anchor = reach.time.anchor
+        time = reach.time
         for i, other in enumerate(merged):
-            if other.time.anchor is anchor and _same_sort(other, reach):
-                merged[i] = other if other is reach else _later(other, reach)
+            if other is reach:
+                break
+            same_anchor = other.time.terms == time.terms or other.time.anchor is time.anchor
+            if same_anchor and _same_sort(other, reach):
+                merged[i] = _later(other, reach)
                 break
         else:
             merged.append(reach)
@@ -68,7 +71,7 @@ def all_marks(a: tuple[Mark, ...], b: tuple[Mark, ...]) -> tuple[Mark, ...]:
     for mark in b:
         node = mark.trail[0].node
         for other in a:
-            if (
+            if other is mark or (
                 other.trail[0].node is node
                 and other.taint is mark.taint
                 and other.rows.same_as(mark.rows)
@@ -159,9 +162,8 @@ def informed(facts: Facts, by: Facts) -> Facts:
     """The same value, now also depending on `by`."""
     if not by.reach and not by.marks:
         return facts
-    return facts._replace(
-        reach=latest(facts.reach, by.reach), marks=all_marks(facts.marks, by.marks)
-    )
+    reach, marks = latest(facts.reach, by.reach), all_marks(facts.marks, by.marks)
+    return facts._replace(reach=reach, marks=marks)
 
 
 def with_marks(facts: Facts, *marks: Mark) -> Facts:

@@ -119,7 +119,10 @@ class Run(ABC):
         self.ledger.sightings.append((sighting, trail))
 
     def loop_of(self, symbol: Symbol | None) -> Loop | None:
-        return next((loop for loop in self.loops if loop.clock is symbol), None)
+        for loop in self.loops:
+            if loop.clock is symbol:
+                return loop
+        return None
 
     @property
     def timeline(self) -> Loop | None:

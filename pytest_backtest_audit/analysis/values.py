@@ -60,8 +60,11 @@ class Data(Value):
         return {name: facts for name, facts in self.slots.items() if name is not REST}
 
     def map(self, change: Callable[[Facts], Facts]) -> Data:
-        result = Data(NOTHING)
-        result.slots = {name: change(facts) for name, facts in self.slots.items()}
+        if len(self.slots) == 1:
+            result = Data(change(self.slots[REST]))
+        else:
+            result = Data(NOTHING)
+            result.slots = {name: change(facts) for name, facts in self.slots.items()}
         result.name = self.name
         return result
 
@@ -248,7 +251,7 @@ def unknown(kind: Kind = Kind.PLAIN, name: str = "k") -> Data:
 def number_of(value: Value | None) -> Linear | None:
     if isinstance(value, Data):
         return value.facts.number
-    if isinstance(value, Const) and isinstance(value.value, int | float):
+    if isinstance(value, Const) and isinstance(value.value, (int, float)):
         return Linear(value.value) if abs(value.value) < 1e15 else None
     if isinstance(value, External):
         return _setting(value.path)
@@ -290,7 +293,7 @@ def entries_of(value: Value) -> list[Value]:
     """What a list, a dict or an object holds."""
     if isinstance(value, Items):
         return list(value.contents.items)
-    return list(value.slots.values()) if isinstance(value, Mapping | Instance) else []
+    return list(value.slots.values()) if isinstance(value, (Mapping, Instance)) else []
 
 
 def facts_of(value: Value | None, depth: int = 0) -> Facts:
@@ -305,8 +308,8 @@ def facts_of(value: Value | None, depth: int = 0) -> Facts:
             return _alike(parts, NOTHING)
         return blend_all(parts)
     if isinstance(value, Const):
-        if value.facts is NOTHING and isinstance(value.value, int | float):
-            return Facts(number=number_of(value))
+        if value.facts is NOTHING and isinstance(value.value, (int, float)):
+            return _of_number(value.value)
         return value.facts._replace(number=number_of(value)) if value.facts.marks else value.facts
     if isinstance(value, Instance):
         if not value.cls.fields or depth > 1:
@@ -331,6 +334,11 @@ def facts_of(value: Value | None, depth: int = 0) -> Facts:
     if isinstance(value, Slice):
         return blend(facts_of(value.start, depth + 1), facts_of(value.stop, depth + 1))
     return NOTHING
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _of_number(number: float) -> Facts:
+    return Facts(number=number_of(Const(number)))
 
 
 def own_facts(value: Value | None) -> Facts:

@@ -8,7 +8,7 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 
 import libcst as cst
@@ -21,6 +21,11 @@ from pytest_backtest_audit.sources.positions import Positions
 from pytest_backtest_audit.sources.source import Cell, Source
 
 _STARTS_INDENTED = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+[ \t]+[^\s#]")
+_ECONOMIES = (
+    (cst.CSTNode, "__post_init__", cst.CSTNode.__post_init__, tuple),  # a call that does nothing
+    (cst, "SimpleWhitespace", cst.SimpleWhitespace, lru_cache(256)(cst.SimpleWhitespace)),
+    (cst, "Newline", cst.Newline, lru_cache(4)(cst.Newline)),
+)
 
 
 class Parsed:
@@ -75,7 +80,7 @@ class _ParsedCell:
 
     def _parse(self, code: str) -> cst.Module:
         try:
-            with _unvalidated():
+            with _economical():
                 return cst.parse_module(code)
         except (cst.ParserSyntaxError, cst.CSTValidationError, ValueError) as error:
             line, cause = _syntax_error(code, error)
@@ -84,14 +89,18 @@ class _ParsedCell:
 
 
 @contextmanager
-def _unvalidated() -> Iterator[None]:
-    """A fifth of a parse goes on checking that each node could be written out, as all can."""
-    check = cst.CSTNode.__post_init__
-    cst.CSTNode.__post_init__ = lambda self: None  # type: ignore[method-assign]
+def _economical() -> Iterator[None]:
+    """Spare libcst's parser two jobs that take a third of its time and are of no use to us.
+
+    It checks that each node could be written out, as all can, and makes every space anew.
+    """
+    for owner, name, _, cheaper in _ECONOMIES:
+        setattr(owner, name, cheaper)
     try:
         yield
     finally:
-        cst.CSTNode.__post_init__ = check  # type: ignore[method-assign]
+        for owner, name, original, _ in _ECONOMIES:
+            setattr(owner, name, original)
 
 
 def _syntax_error(code: str, error: Exception) -> tuple[int, str]:

@@ -47,9 +47,9 @@ def _assign(run: Interpreter, node: cst.Assign) -> str:
     if isinstance(value, Data) and syntax.is_self_update(target, node.value):
         if not syntax.is_factor(target, node.value):
             value = _accumulated(run, value, "+", target)
-        elif not isinstance(target, cst.Name) or _grows(names.lookup(run, target.value), value):
+        elif type(target) is not cst.Name or _grows(names.lookup(run, target.value), value):
             value = _accumulated(run, value, "*", target)
-    elif run.loops and isinstance(target, cst.Name):
+    elif run.loops and type(target) is cst.Name:
         _note_fresh(run, target.value)
     for assigned in node.targets:
         assign(run, assigned.target, named(run, value, node), node)
@@ -71,7 +71,7 @@ def _augmented(run: Interpreter, node: cst.AugAssign) -> str:
     if isinstance(old, Items) and op in "+|":
         iteration.extend(run, old, operand)
         return ""
-    if isinstance(old, Data) and isinstance(operand, Data | Const) and old.facts.rows is None:
+    if isinstance(old, Data) and isinstance(operand, (Data, Const)) and old.facts.rows is None:
         if isinstance(operand, Data):
             costs.tally(operand.facts)
         if op == "-":
@@ -150,18 +150,18 @@ def assign(run: Interpreter, target: cst.BaseExpression, value: Value, at: cst.C
         run.node = at
     if isinstance(value, Data) and len(value.slots) == 1:
         value = _traced(run, value, target)
-    if isinstance(target, cst.Name):
+    if type(target) is cst.Name:
         names.bind(run, target.value, value)
-    elif isinstance(target, cst.Attribute):
+    elif type(target) is cst.Attribute:
         owner = run.evaluate(target.value)
         run.node = at
-        if isinstance(owner, Instance | Class):
+        if isinstance(owner, (Instance, Class)):
             run.heap.write(owner.slots, target.attr.value, value)
         elif isinstance(owner, Module):
             run.heap.write(owner.scope.slots, target.attr.value, value)
         else:
             table.set_attribute(run, owner, target.attr.value, value)
-    elif isinstance(target, cst.Subscript):
+    elif type(target) is cst.Subscript:
         container, key = run.evaluate(target.value), key_of(run, target)
         run.node = at
         if not table.set_item(run, container, key, value):
@@ -174,7 +174,7 @@ def _traced(run: Interpreter, value: Data, target: cst.BaseExpression) -> Data:
     """Add this assignment to the trail of whatever in the value may become evidence."""
     facts = value.facts
     traced = trades.kept(run, facts) if facts.quotes and run.node not in run.new_extremes else facts
-    if any(reach.trail for reach in facts.reach):
+    if facts.reach and any(reach.trail for reach in facts.reach):
         traced = _with_step(run, traced, target)
     elif facts.rows is None and facts.quotes and facts.quotes[0].field is Field.CLOSE:
         trail = (run.step("origin: this bar's close is read"),)
@@ -190,7 +190,7 @@ def _traced(run: Interpreter, value: Data, target: cst.BaseExpression) -> Data:
 
 
 def _with_step(run: Interpreter, facts: Facts, target: cst.BaseExpression) -> Facts:
-    name = f"`{target.value}`" if isinstance(target, cst.Name) else "this"
+    name = f"`{target.value}`" if type(target) is cst.Name else "this"
     reach = []
     for r in facts.reach:
         if r.trail and (r.cause or facts.kind is Kind.POSITION):
@@ -203,7 +203,7 @@ def _with_step(run: Interpreter, facts: Facts, target: cst.BaseExpression) -> Fa
 
 def _unpack(run: Interpreter, target: cst.Tuple | cst.List, value: Value, at: cst.CSTNode) -> None:
     places = target.elements
-    star = next((i for i, e in enumerate(places) if isinstance(e, cst.StarredElement)), None)
+    star = next((i for i, e in enumerate(places) if type(e) is cst.StarredElement), None)
     parts: list[Value]
     if isinstance(value, Items) and not value.contents.more and value.contents.items:
         items, _, presence = value.contents
@@ -232,9 +232,9 @@ def _unpack(run: Interpreter, target: cst.Tuple | cst.List, value: Value, at: cs
 
 def _write_through(run: Interpreter, column: cst.BaseExpression, written: Value) -> None:
     """`table["signal"][rows] = 1` was meant for the table, and older pandas puts it there."""
-    if isinstance(written, Method) and isinstance(column, cst.Attribute):
+    if isinstance(written, Method) and type(column) is cst.Attribute:
         column, written = column.value, written.receiver
-    if not isinstance(written, Data) or not isinstance(column, cst.Subscript | cst.Attribute):
+    if not isinstance(written, Data) or not isinstance(column, (cst.Subscript, cst.Attribute)):
         return
     at = run.node
     owner = run.evaluate(column.value)

@@ -62,7 +62,7 @@ def _call(run: Interpreter, node: cst.Call) -> Value:
             kwargs[UNREAD] = value
     # In a chain of methods, each is cited by its own name.
     run.node = node
-    if isinstance(node.func, cst.Attribute) and isinstance(node.func.value, cst.Call):
+    if type(node.func) is cst.Attribute and type(node.func.value) is cst.Call:
         run.node = node.func.attr
     if isinstance(function, External) and function.path == "builtins.super":
         return _super(run)
@@ -70,21 +70,19 @@ def _call(run: Interpreter, node: cst.Call) -> Value:
 
 
 def _callee(run: Interpreter, node: cst.BaseExpression) -> Value:
-    if not isinstance(node, cst.Attribute):
+    if type(node) is not cst.Attribute:
         value = run.evaluate(node)
         undefined = isinstance(value, Data) and value.facts.raw and not value.maker
-        return (
-            External(f"unknown.{node.value}") if undefined and isinstance(node, cst.Name) else value
-        )
+        return External(f"unknown.{node.value}") if undefined and type(node) is cst.Name else value
     owner, name = run.evaluate(node.value), node.attr.value
     run.node = node
     if isinstance(owner, Instance):
         held = owner.slots.get(name) or owner.cls.find(name)
         if held is None or (isinstance(held, Data) and not held.maker):
             return Method(owner, name)
-    elif isinstance(owner, Data) and isinstance(owner.members.get(name), Function | Partial):
+    elif isinstance(owner, Data) and isinstance(owner.members.get(name), (Function, Partial)):
         return owner.members[name]
-    elif not isinstance(owner, External | Module | Class | Parent):
+    elif not isinstance(owner, (External, Module, Class, Parent)):
         return Method(owner, name)
     return names.attribute(run, owner, name)
 
@@ -124,7 +122,7 @@ def instantiate(
         call(run, initialiser, [instance, *args], kwargs)
     else:
         for name in cls.fields:
-            if isinstance(default := cls.find(name), Items | Mapping):
+            if isinstance(default := cls.find(name), (Items, Mapping)):
                 instance.slots[name] = changed(default, lambda facts: facts)
         given = {**dict(zip(cls.fields, args, strict=False)), **kwargs}
         for name, value in given.items():
@@ -152,10 +150,10 @@ def _enter(
     outer = run.scope, run.guard, run.screen
     frame = Frame(function, len(run.loops), receiver=args[0] if args else None)
     run.spent[node] = (calls + 1, steps)
-    cited = not isinstance(run.node, cst.FunctionDef) and not isinstance(node, cst.Lambda)
+    cited = type(run.node) is not cst.FunctionDef and type(node) is not cst.Lambda
     depth = len(run.calls)
     if cited and any(
-        not isinstance(value, Instance | Class) for value in [*args, *kwargs.values()]
+        not isinstance(value, (Instance, Class)) for value in [*args, *kwargs.values()]
     ):
         run.calls.append(run.step("path: called with these arguments"))
     run.scope = Scope(function.scope.parsed, function.scope)
@@ -163,7 +161,7 @@ def _enter(
     _bind_arguments(run, node.params, args, kwargs)
     if isinstance(node, cst.Lambda):
         frame.returns.append((run.evaluate(node.body), run.guard))
-    elif not run.execute([node.body]) and frame.returns:
+    elif not run.execute(node.body.body) and frame.returns:
         frame.returns.append((NONE, run.guard))
     rejoin(run, frame.exits)
     run.frames.pop()
@@ -179,10 +177,10 @@ def _is_abstract(node: cst.FunctionDef | cst.Lambda) -> bool:
     if isinstance(node, cst.Lambda) or len(node.body.body) > 2:
         return False
     simple = syntax.statements([node.body], into_definitions=False)
-    acts = [s for s in simple if isinstance(s, cst.BaseSmallStatement)]
+    acts = (s for s in simple if isinstance(s, cst.BaseSmallStatement))
     return not node.name.value.startswith("__") and all(
-        isinstance(s, cst.Raise | cst.Pass)
-        or (isinstance(s, cst.Expr) and isinstance(s.value, cst.SimpleString | cst.Ellipsis))
+        isinstance(s, (cst.Raise, cst.Pass))
+        or (type(s) is cst.Expr and isinstance(s.value, (cst.SimpleString, cst.Ellipsis)))
         for s in acts
     )
 
@@ -224,7 +222,7 @@ def _bind_arguments(
             value = new_input(name)
             marks = facts_of(unread).marks
             slots[name] = Data(value.facts._replace(marks=marks)) if marks else value
-    if isinstance(params.star_arg, cst.Param):
+    if type(params.star_arg) is cst.Param:
         slots[params.star_arg.name.value] = Items(args[len(positional) :])
     if params.star_kwarg is not None:
         rest = Mapping(dict(spare.items()))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import libcst as cst
+from libcst import Name, SimpleStatementLine
 
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Quote, Touch
 from pytest_backtest_audit.analysis.heap import Writes
@@ -15,6 +16,7 @@ from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     Class,
     Function,
+    Imported,
     Instance,
     Items,
     Scope,
@@ -84,6 +86,11 @@ class Interpreter(Run):
 
     def evaluate(self, node: cst.BaseExpression) -> Value:
         self.steps += 1
+        # Nearly half of all expressions are names, and most of those are local.
+        if type(node) is Name and not self.touches:
+            value = self.scope.slots.get(node.value)
+            if value is not None and type(value) is not Imported:
+                return value
         handler = self.expressions.get(type(node))
         return unknown() if handler is None else handler(self, node)
 
@@ -98,6 +105,8 @@ class Interpreter(Run):
             name = self.scope.parsed.source.name
             raise NotAuditedError(f"analysis passed its budget of {MOST_STEPS:,} steps in {name}")
         for node in body:
+            if type(node) is SimpleStatementLine and len(node.body) == 1:
+                node = node.body[0]
             handler = self.statements.get(type(node))
             if handler is not None and (leaves := handler(self, node)):
                 return leaves

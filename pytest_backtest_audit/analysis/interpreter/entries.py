@@ -31,7 +31,8 @@ _NUMBERS = ("int", "float", "bool")
 
 def visit_uncalled(run: Interpreter, module: Scope) -> None:
     text = "\n".join(cell.text for cell in module.parsed.source.cells)
-    mentions = Counter(re.findall(r"\b(\w++)\s*+\(", text))
+    # Backwards, the search skips from bracket to bracket.
+    mentions = Counter(re.findall(r"\(\s*+(\w++)", text[::-1]))
     run.uncalled = True
     if run.simulated:
         # A demonstration on made-up data does not show what real callers pass.
@@ -49,7 +50,7 @@ def visit_uncalled(run: Interpreter, module: Scope) -> None:
         for roots_only in (True, False):
             for definition in batch:
                 for function in _functions(definition):
-                    is_root = mentions[function.name] <= 1
+                    is_root = mentions[function.name[::-1]] <= 1
                     if function.node not in run.spent and (is_root or not roots_only):
                         _visit(run, function, definition)
 
@@ -130,9 +131,9 @@ def _argument(run: Interpreter, param: cst.Param, depth: int) -> Value:
     if param.default is not None and not is_none(default := run.evaluate(param.default)):
         return _overridable(named(run, default, param))
     annotation = param.annotation and param.annotation.annotation
-    if isinstance(annotation, cst.BinaryOperation):
+    if type(annotation) is cst.BinaryOperation:
         annotation = annotation.left
-    if isinstance(annotation, cst.Name):
+    if type(annotation) is cst.Name:
         if annotation.value in _NUMBERS:
             return unknown(name=param.name.value)
         declared = names.lookup(run, annotation.value)

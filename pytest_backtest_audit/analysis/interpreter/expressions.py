@@ -109,7 +109,8 @@ def _literal_value(node: cst.Integer | cst.Float | cst.SimpleString) -> object:
     if isinstance(node, cst.Integer):
         return int(source, 0) if len(source) < 40 and source.strip("0_") else 0
     if "\\" not in source:
-        return node.raw_value
+        quoted = source.lstrip("bBrRuU")
+        return quoted[3:-3] if quoted.startswith(('"""', "'''")) else quoted[1:-1]
     with warnings.catch_warnings(action="ignore"):
         try:
             return ast.literal_eval(source)
@@ -133,7 +134,7 @@ def _formatted(run: Interpreter, node: cst.FormattedString) -> Value:
     return text.joined(
         [
             run.evaluate(part.expression)
-            if isinstance(part, cst.FormattedStringExpression)
+            if type(part) is cst.FormattedStringExpression
             else Const(getattr(part, "value", ""), here)
             for part in node.parts
         ]
@@ -152,10 +153,10 @@ def key_of(run: Interpreter, node: cst.Subscript) -> Value:
     parts: list[Value] = []
     for element in node.slice:
         part = element.slice
-        if isinstance(part, cst.Slice):
+        if type(part) is cst.Slice:
             bounds = (part.lower, part.upper, part.step)
             parts.append(Slice(*[NONE if b is None else run.evaluate(b) for b in bounds]))
-        elif isinstance(part, cst.Index):
+        elif type(part) is cst.Index:
             parts.append(run.evaluate(part.value))
     return parts[0] if len(parts) == 1 else indexing.Pair(parts)
 
@@ -179,8 +180,8 @@ def _binary(run: Interpreter, node: cst.BinaryOperation) -> Value:
 
 
 def _note_exchange(run: Interpreter, node: cst.BinaryOperation, left: Value, right: Value) -> None:
-    buying = isinstance(node.operator, cst.Divide | cst.FloorDivide)
-    if not buying and not isinstance(node.operator, cst.Multiply):
+    buying = isinstance(node.operator, (cst.Divide, cst.FloorDivide))
+    if not buying and type(node.operator) is not cst.Multiply:
         return
     sides = [(right, node.left)] if buying else [(right, node.left), (left, node.right)]
     for price, given in sides:
@@ -201,17 +202,17 @@ def _unary(run: Interpreter, node: cst.UnaryOperation) -> Value:
 
 
 def _applied_to(node: cst.UnaryOperation, value: Value) -> Value:
-    if isinstance(node.operator, cst.Minus):
+    if type(node.operator) is cst.Minus:
         return arithmetic.negate(value)
-    if isinstance(node.operator, cst.Plus):
+    if type(node.operator) is cst.Plus:
         return value
-    return comparison.negation(value, elementwise=isinstance(node.operator, cst.BitInvert))
+    return comparison.negation(value, elementwise=type(node.operator) is cst.BitInvert)
 
 
 @evaluates(cst.BooleanOperation)
 def _boolean(run: Interpreter, node: cst.BooleanOperation) -> Value:
     left = run.evaluate(node.left)
-    conjunction = isinstance(node.operator, cst.And)
+    conjunction = type(node.operator) is cst.And
     known = comparison.truth(left)
     if known is not None:
         return run.evaluate(node.right) if known is conjunction else left
@@ -294,7 +295,7 @@ def _items(run: Interpreter, node: cst.Tuple | cst.List | cst.Set) -> Value:
     items, more = [], False
     for element in node.elements:
         value = run.evaluate(element.value)
-        if isinstance(element, cst.StarredElement):
+        if type(element) is cst.StarredElement:
             spliced, open_ended = iteration.unpacked(run, value)
             items += spliced
             more |= open_ended
@@ -307,7 +308,7 @@ def _items(run: Interpreter, node: cst.Tuple | cst.List | cst.Set) -> Value:
 def _dict(run: Interpreter, node: cst.Dict) -> Value:
     result = Mapping()
     for element in node.elements:
-        if isinstance(element, cst.DictElement):
+        if type(element) is cst.DictElement:
             key, value = run.evaluate(element.key), run.evaluate(element.value)
             # What a loop builds is a record, not a table of settings.
             value = value if run.timeline else named(run, value, element)

@@ -69,14 +69,14 @@ def _one_pass(run: Interpreter, loop: Loop, begin: Callable[[], Facts], body: Bo
 
 def _widen(run: Interpreter, assigned: Iterable[cst.BaseExpression]) -> None:
     for target in assigned:
-        if isinstance(target, cst.Name):
+        if type(target) is cst.Name:
             held = run.scope.slots.get(target.value)
             if isinstance(held, Const):
                 names.bind(run, target.value, names.widened(held, target.value))
             elif held is None and run.scope.parent is None:
                 # It is read only on a later pass, and is no input.
                 names.bind(run, target.value, unknown(name=target.value))
-        elif isinstance(target, cst.Subscript) and isinstance(target.value, cst.Name):
+        elif type(target) is cst.Subscript and type(target.value) is cst.Name:
             state = run.scope.slots.get(target.value.value)
             slots = state.slots if isinstance(state, Mapping) else {}
             for key, held in list(slots.items()):
@@ -194,7 +194,7 @@ def _for(run: Interpreter, node: cst.For) -> str:
         run,
         iterable,
         lambda value: assign(run, node.target, value, node.target),
-        lambda: run.execute([node.body]),
+        lambda: run.execute(node.body.body),
         lambda: [target for target, _ in syntax.targets([node.body])],
     )
     if (orelse := node.orelse) is not None:
@@ -209,7 +209,8 @@ def _while(run: Interpreter, node: cst.While) -> str:
     loop = _new_loop(run)
     assigned = list(syntax.targets([node.body]))
     tested = _tested_names(node.test)
-    counter = next((t for t, updates in assigned if updates and syntax.dotted(t) in tested), None)
+    counters = (t for t, by in assigned if syntax.updates(t, by) and syntax.dotted(t) in tested)
+    counter = next(counters, None)
     if counter is not None:
         start = run.evaluate(counter)
         loop.first = number_of(start)
@@ -232,18 +233,18 @@ def _while(run: Interpreter, node: cst.While) -> str:
     loop.stop = loop.first and loop.first + Linear.fresh("several")
     if loop.first is not None and not loop.first.has(Role.CLOCK):
         loop.stop = None
-    _one_pass(run, loop, begin, lambda: run.execute([node.body]))
+    _one_pass(run, loop, begin, lambda: run.execute(node.body.body))
     if _needs_second_pass(run, loop):
         loop.now += Linear.of(STRIDE)
-        _one_pass(run, loop, begin, lambda: run.execute([node.body]))
+        _one_pass(run, loop, begin, lambda: run.execute(node.body.body))
     finish(run, loop, checkpoint)
     return ""
 
 
 def _tested_names(test: cst.BaseExpression) -> list[str]:
-    if isinstance(test, cst.BooleanOperation):
+    if type(test) is cst.BooleanOperation:
         return _tested_names(test.left) + _tested_names(test.right)
-    if isinstance(test, cst.Comparison):
+    if type(test) is cst.Comparison:
         return [syntax.dotted(operand) for operand in syntax.operands(test.left)]
     return []
 
@@ -252,10 +253,10 @@ def _tested_names(test: cst.BaseExpression) -> list[str]:
 def _comprehension(
     run: Interpreter, node: cst.ListComp | cst.SetComp | cst.GeneratorExp | cst.DictComp
 ) -> Value:
-    result = Mapping() if isinstance(node, cst.DictComp) else Items([])
+    result = Mapping() if type(node) is cst.DictComp else Items([])
 
     def produce() -> str:
-        if isinstance(node, cst.DictComp) and isinstance(result, Mapping):
+        if type(node) is cst.DictComp and isinstance(result, Mapping):
             key, value = run.evaluate(node.key), run.evaluate(node.value)
             run.node = node
             storing.set_entry(run, result, key, value)

@@ -225,7 +225,7 @@ def _of_instance(run: Interpreter, instance: Instance, name: str) -> Value:
     ):
         held = widened(held, name, counts=run.changing_attributes[name])
         run.heap.write(instance.slots, name, held)
-    return influenced(held, instance.facts) if isinstance(held, Const | Data) else held
+    return influenced(held, instance.facts) if isinstance(held, (Const, Data)) else held
 
 
 def _is_count(value: Value) -> bool:
@@ -245,7 +245,7 @@ def widened(value: Const, name: str, *, counts: bool = False) -> Value:
         return Data(value.facts._replace(kind=Kind.NAME))
     if counts and type(value.value) is int and value.value < 1000:
         return Data(Facts(Kind.INDEX, number=Linear.fresh(name, Role.CLOCK)))
-    if isinstance(value.value, int | float):
+    if isinstance(value.value, (int, float)):
         return Data(value.facts._replace(number=Linear.fresh(name)))
     return value
 

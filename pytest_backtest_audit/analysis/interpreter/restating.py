@@ -46,7 +46,7 @@ class _Ending:
     def restated(self, key: object, held: object, before: object) -> object:
         if isinstance(held, Contents):
             return self._list(held, before if isinstance(before, Contents) else Contents())
-        if isinstance(held, Data | Items | Mapping | Instance) and key is REST and self.outermost:
+        if isinstance(held, (Data, Items, Mapping, Instance)) and key is REST and self.outermost:
             return changed(held, self._as_row)
         if isinstance(held, Data) and len(held.slots) == 1 and key is not KEYS:
             facts = held.facts

@@ -36,12 +36,12 @@ def _block(run: Interpreter, node: cst.SimpleStatementLine | cst.IndentedBlock) 
 
 @executes(cst.Else, cst.Finally)
 def _clause(run: Interpreter, node: cst.Else | cst.Finally) -> str:
-    return run.execute([node.body])
+    return run.execute(node.body.body)
 
 
 @executes(cst.Expr)
 def _expression(run: Interpreter, node: cst.Expr) -> str:
-    if not isinstance(node.value, cst.SimpleString):
+    if type(node.value) is not cst.SimpleString:
         value = run.evaluate(node.value)
         if len(run.frames) == 1 and not run.loops:
             outputs.show(run, value)
@@ -85,7 +85,7 @@ def _outer(run: Interpreter, node: cst.Global | cst.Nonlocal) -> str:
 @executes(cst.Del)
 def _delete(run: Interpreter, node: cst.Del) -> str:
     for target in syntax.leaves(node.target):
-        if isinstance(target, cst.Subscript):
+        if type(target) is cst.Subscript:
             slots = getattr(run.evaluate(target.value), "slots", {})
             run.heap.delete(slots, indexing.key_of(key_of(run, target)))
     return ""
@@ -97,7 +97,7 @@ def _with(run: Interpreter, node: cst.With) -> str:
         value = run.evaluate(item.item)
         if item.asname is not None:
             assign(run, item.asname.name, value, item)
-    return run.execute([node.body])
+    return run.execute(node.body.body)
 
 
 @executes(cst.Try, cst.TryStar)
@@ -108,7 +108,7 @@ def _try(run: Interpreter, node: cst.Try | cst.TryStar) -> str:
     guard, answered = run.guard, len(run.frames[-1].returns)
     for handler in node.handlers:
         checkpoint = run.heap.checkpoint()
-        handled = run.execute([handler.body])
+        handled = run.execute(handler.body.body)
         run.guard = guard
         if leaves == "raise":
             leaves = handled
@@ -128,7 +128,7 @@ def _match(run: Interpreter, node: cst.Match) -> str:
         if start == len(node.cases):
             return ""
         case = node.cases[start]
-        return branch(run, condition, lambda: run.execute([case.body]), lambda: cases(start + 1))
+        return branch(run, condition, lambda: run.execute(case.body.body), lambda: cases(start + 1))
 
     return cases(0)
 
@@ -147,7 +147,7 @@ def _if(run: Interpreter, node: cst.If) -> str:
     return branch(
         run,
         comparison.condition(test),
-        lambda: run.execute([node.body]),
+        lambda: run.execute(node.body.body),
         lambda: run.execute(orelse),
     )
 
@@ -210,7 +210,7 @@ def branch(run: Interpreter, condition: Facts, then: Arm, otherwise: Arm) -> str
 
 def _ruled_out(condition: Facts, test: cst.CSTNode) -> tuple[Touch, ...]:
     """A compound test of one level may hold the other's negation, so it says nothing."""
-    simple = isinstance(test, cst.Comparison | cst.Name | cst.Call)
+    simple = type(test) in (cst.Comparison, cst.Name, cst.Call)
     return condition.touches if simple or len(condition.touches) > 1 else ()
 
 
@@ -254,14 +254,14 @@ def _class(run: Interpreter, node: cst.ClassDef) -> str:
     outer = run.scope
     run.scope = body = Scope(outer.parsed, outer, is_class=True)
     checkpoint = run.heap.checkpoint()
-    run.execute([node.body])
+    run.execute(node.body.body)
     run.heap.forget(checkpoint)
     run.scope = outer
     declared = [
         statement.target.value
         for line in node.body.body
-        for statement in (line.body if isinstance(line, cst.SimpleStatementLine) else ())
-        if isinstance(statement, cst.AnnAssign) and isinstance(statement.target, cst.Name)
+        for statement in (line.body if type(line) is cst.SimpleStatementLine else ())
+        if type(statement) is cst.AnnAssign and type(statement.target) is cst.Name
     ]
     inherited = [name for base in bases if isinstance(base, Class) for name in base.fields]
     cls = Class(node.name.value, bases, body.slots, tuple(dict.fromkeys(inherited + declared)))

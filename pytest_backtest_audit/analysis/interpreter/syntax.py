@@ -22,14 +22,23 @@ def statements(body: Iterable[cst.CSTNode], *, into_definitions: bool) -> Iterat
     stack = list(body)
     while stack:
         node = stack.pop()
+        if type(node) is cst.SimpleStatementLine:
+            yield from reversed(node.body)
+            continue
         yield node
         if into_definitions or type(node) not in _DEFINITIONS:
-            for name in _NESTED_BLOCKS.get(type(node), ()):
-                block = getattr(node, name)
-                if isinstance(block, tuple | list):
-                    stack.extend(block)
-                elif block is not None:
-                    stack.append(block)
+            stack += _nested(node)
+
+
+def _nested(node: cst.CSTNode) -> list[cst.CSTNode]:
+    found: list[cst.CSTNode] = []
+    for name in _NESTED_BLOCKS.get(type(node), ()):
+        block = getattr(node, name)
+        if isinstance(block, (tuple, list)):
+            found += block
+        elif block is not None:
+            found.append(block)
+    return found
 
 
 def leaves(target: cst.BaseExpression) -> Iterator[cst.BaseExpression]:
@@ -40,29 +49,52 @@ def leaves(target: cst.BaseExpression) -> Iterator[cst.BaseExpression]:
         yield target
 
 
-def targets(body: Iterable[cst.CSTNode]) -> Iterator[tuple[cst.BaseExpression, bool]]:
-    """Everything that a block assigns to, and whether it is with `+=` or the like."""
+def targets(body: Iterable[cst.CSTNode]) -> Iterator[tuple[cst.BaseExpression, cst.CSTNode]]:
+    """Everything that a block assigns to, with the statement that does it."""
     for node in statements(body, into_definitions=False):
-        if type(node) is cst.Assign:
-            for assigned in node.targets:
-                for leaf in leaves(assigned.target):
-                    yield leaf, is_self_update(leaf, node.value)
-        elif type(node) is cst.AugAssign or type(node) is cst.AnnAssign:
-            yield node.target, type(node) is cst.AugAssign
+        for target in _assigned_by(node):
+            yield target, node
+
+
+def updates(target: cst.BaseExpression, statement: cst.CSTNode) -> bool:
+    """Whether a target is assigned to with `+=` or the like."""
+    if type(statement) is cst.Assign:
+        return is_self_update(target, statement.value)
+    return type(statement) is cst.AugAssign
 
 
 def reassigned_attributes(body: Iterable[cst.CSTNode]) -> dict[str, bool]:
     """Attributes that change after construction, and whether they count up."""
     changing: dict[str, bool] = {}
-    for node in statements(body, into_definitions=True):
-        if type(node) is cst.FunctionDef and node.name.value.endswith("init__"):
+    stack = [(node, False) for node in body]
+    while stack:
+        node, repeats = stack.pop()
+        if type(node) is cst.SimpleStatementLine or type(node) is cst.SimpleStatementSuite:
+            for statement in node.body if repeats else ():
+                for target in _assigned_by(statement):
+                    if type(target) is cst.Attribute:
+                        name = target.attr.value
+                        changing[name] = changing.get(name, False) or updates(target, statement)
             continue
-        if type(node) is cst.FunctionDef or type(node) is cst.For or type(node) is cst.While:
-            for target, updates in targets([node.body]):
-                if type(target) is cst.Attribute:
-                    name = target.attr.value
-                    changing[name] = changing.get(name, False) or updates
+        if type(node) is cst.FunctionDef:
+            repeats = not node.name.value.endswith("init__")
+        elif type(node) is cst.For or type(node) is cst.While:
+            repeats = True
+        elif type(node) is cst.ClassDef:
+            repeats = False
+        stack += [(inner, repeats) for inner in _nested(node)]
     return changing
+
+
+def _assigned_by(statement: cst.CSTNode) -> list[cst.BaseExpression]:
+    if type(statement) is cst.Assign:
+        first = statement.targets[0].target
+        if type(first) is cst.Name and len(statement.targets) == 1:
+            return [first]
+        return [leaf for assigned in statement.targets for leaf in leaves(assigned.target)]
+    if type(statement) is cst.AugAssign or type(statement) is cst.AnnAssign:
+        return [statement.target]
+    return []
 
 
 def dotted(node: cst.BaseExpression | None) -> str:
@@ -73,8 +105,8 @@ def dotted(node: cst.BaseExpression | None) -> str:
         return f"{dotted(node.value)}.{node.attr.value}"
     if type(node) is cst.Subscript:
         key = node.slice[0].slice
-        inner = key.value if isinstance(key, cst.Index) else None
-        column = inner.value if isinstance(inner, cst.SimpleString) else ""
+        inner = key.value if type(key) is cst.Index else None
+        column = inner.value if type(inner) is cst.SimpleString else ""
         return dotted(node.value) + column
     return dotted(node.func) if type(node) is cst.Call else ""
 
@@ -89,7 +121,7 @@ def operands(node: cst.BaseExpression) -> Iterator[cst.BaseExpression]:
 
 def is_self_update(target: cst.BaseExpression, value: cst.BaseExpression) -> bool:
     """`cash = cash - cost`, or `equity[i] = equity[i - 1] * growth`."""
-    if not isinstance(value, cst.BinaryOperation):
+    if type(value) is not cst.BinaryOperation:
         return False
     name = dotted(target)
     return bool(name) and any(
@@ -99,9 +131,9 @@ def is_self_update(target: cst.BaseExpression, value: cst.BaseExpression) -> boo
 
 def is_factor(target: cst.BaseExpression, value: cst.BaseExpression) -> bool:
     """Whether the value is the target times something, with nothing added to it first."""
-    if not isinstance(value, cst.BinaryOperation):
+    if type(value) is not cst.BinaryOperation:
         return same_expression(target, value)
-    scales = isinstance(value.operator, cst.Multiply | cst.Divide)
+    scales = isinstance(value.operator, (cst.Multiply, cst.Divide))
     return scales and (is_factor(target, value.left) or is_factor(target, value.right))
 
 
@@ -145,7 +177,7 @@ def uses_as_series(function: cst.FunctionDef | cst.Lambda, place: int) -> bool:
     while stack:
         node = stack.pop()
         if (
-            isinstance(node, cst.Attribute)
+            type(node) is cst.Attribute
             and node.attr.value in _SERIES_METHODS
             and dotted(node.value).partition(".")[0] == name
         ):
@@ -156,8 +188,8 @@ def uses_as_series(function: cst.FunctionDef | cst.Lambda, place: int) -> bool:
 
 def new_extremes(node: cst.If) -> list[cst.CSTNode]:
     """The assignment in `if value > peak: peak = value`."""
-    test = node.test.right if isinstance(node.test, cst.BooleanOperation) else node.test
-    if not isinstance(test, cst.Comparison):
+    test = node.test.right if type(node.test) is cst.BooleanOperation else node.test
+    if type(test) is not cst.Comparison:
         return []
     sides = {dotted(test.left), dotted(test.comparisons[0].comparator)} - {""}
     lines = [line for line in node.body.body if type(line) is cst.SimpleStatementLine]

@@ -61,7 +61,7 @@ def _date(call: Call) -> Value:
     year = number_of(value)
     if parts[1:] == [1, 1] and year is not None and year.has(Role.CLOCK):
         return Data(Facts(Kind.DATE, number=year))
-    if value is not None and not isinstance(value, Data | Const):
+    if value is not None and not isinstance(value, (Data, Const)):
         return value
     if isinstance(value, Const) or len(parts) > 2:
         return Data(Facts(Kind.DATE, number=Linear.fresh("date", Role.UNKNOWN)))

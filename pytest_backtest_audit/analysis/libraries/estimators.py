@@ -151,7 +151,7 @@ def _fit_transform(call: Call) -> Value:
 
 @method("transform", first=True)
 def _transform(call: Call) -> Value | None:
-    applies = call.data.facts.grouping is None and isinstance(call.arg(1, "X"), Data | Items)
+    applies = call.data.facts.grouping is None and isinstance(call.arg(1, "X"), (Data, Items))
     return _transformed(call, call.data.facts) if applies else None
 
 

@@ -23,7 +23,7 @@ _PROMPTS = ("messages", "contents", "input", "prompt")
 
 
 def _leaves(value: Value | None, depth: int = 0) -> list[Value]:
-    if isinstance(value, Items | Mapping) and depth < 4:
+    if isinstance(value, (Items, Mapping)) and depth < 4:
         inner = value.contents.items if isinstance(value, Items) else value.values
         return [leaf for item in inner for leaf in _leaves(item, depth + 1)]
     return [] if value is None else [value]

@@ -82,7 +82,7 @@ def _elementwise(call: Call) -> Value | None:
     if "random" in call.path:
         return _simulated(call)
     held = constant(call.arg(0))
-    if call.name == "sqrt" and isinstance(held, int | float) and held >= 0:
+    if call.name == "sqrt" and isinstance(held, (int, float)) and held >= 0:
         return Const(math.sqrt(held))
     if call.name not in ("sqrt", "power", "pow"):
         use(facts_of(call.arg(0)))
@@ -191,7 +191,7 @@ def _arithmetic(call: Call) -> Value | None:
 
 
 def _array(value: Value) -> Value:
-    return value if isinstance(value, Const | Data) else tables.as_data(value)
+    return value if isinstance(value, (Const, Data)) else tables.as_data(value)
 
 
 @function("numpy", "einsum")
@@ -207,7 +207,7 @@ def _comparison(call: Call) -> Value:
 @operation("abs absolute fabs", "numpy builtins math")
 def _absolute(call: Call) -> Value:
     held = constant(call.arg(0))
-    return Const(abs(held)) if isinstance(held, int | float) else call.each(arithmetic.absolute)
+    return Const(abs(held)) if isinstance(held, (int, float)) else call.each(arithmetic.absolute)
 
 
 @operation("sign tanh", "numpy math")
@@ -245,7 +245,9 @@ def _clip(call: Call) -> Value:
         facts = trades.floored(call.run, facts, floor) if one_sided else facts
         if facts.kind is Kind.RETURN and not bounds.reach and 0 not in limits:
             return informed(facts, bounds)
-        sized = len(limits) == 2 and all(isinstance(n, int | float) and abs(n) <= 5 for n in limits)
+        sized = len(limits) == 2 and all(
+            isinstance(n, (int, float)) and abs(n) <= 5 for n in limits
+        )
         kind = facts.kind if facts.kind not in (Kind.RETURN, Kind.RATIO) else Kind.PLAIN
         return blend(facts, bounds, Kind.POSITION if sized and kind is Kind.PLAIN else kind)
 

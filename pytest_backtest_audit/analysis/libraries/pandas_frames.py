@@ -255,7 +255,7 @@ def _assign(call: Call) -> Value:
     result = call.data.map(lambda facts: facts)
     for name, value in call.kwargs.items():
         computed = (
-            call.run.call(value, [result]) if isinstance(value, Function | Partial) else value
+            call.run.call(value, [result]) if isinstance(value, (Function, Partial)) else value
         )
         storing.store(call.run, result, Const(name), computed)
     return result

@@ -114,7 +114,7 @@ def _transform(call: Call) -> Value | None:
 
 
 def callable_value(value: Value | None) -> bool:
-    return value is not None and not isinstance(value, Data | Const | Items | Mapping)
+    return value is not None and not isinstance(value, (Data, Const, Items, Mapping))
 
 
 def _applied(call: Call, data: Data, how: Value, *, broadcast: bool = False) -> Value:

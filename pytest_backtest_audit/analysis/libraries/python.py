@@ -163,7 +163,7 @@ def _next(call: Call) -> Value:
 def _dict(call: Call) -> Value:
     result = Mapping()
     source = call.arg(0) if call.name != "defaultdict" else None
-    if isinstance(source, Mapping | Instance):
+    if isinstance(source, (Mapping, Instance)):
         result.slots.update(source.slots)
     elif isinstance(source, Data):
         return source

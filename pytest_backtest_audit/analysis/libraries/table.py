@@ -6,6 +6,7 @@ import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from pytest_backtest_audit.analysis.facts import Facts, Kind, Taint
@@ -52,7 +53,10 @@ class Call:
     def arg(self, place: int | None, *names: str) -> Value | None:
         if place is not None and place < len(self.args):
             return self.args[place]
-        return next((self.kwargs[name] for name in names if name in self.kwargs), None)
+        for name in names:
+            if name in self.kwargs:
+                return self.kwargs[name]
+        return None
 
     def option(self, place: int | None, *names: str, default: Any = None) -> Any:
         """An argument's constant value: the default if it is absent, `...` if it is unknown."""
@@ -202,55 +206,64 @@ def library_constant(path: str) -> Value | None:
     return None
 
 
-def _first(call: Call, *candidates: list[Handler] | None) -> Value | None:
-    for handlers in candidates:
-        for handler in handlers or ():
-            if (result := handler(call)) is not None:
-                return result
+def _first(call: Call, handlers: tuple[Handler, ...]) -> Value | None:
+    for handler in handlers:
+        if (result := handler(call)) is not None:
+            return result
     return None
 
 
+@lru_cache(maxsize=4096)
+def _function_handlers(path: str) -> tuple[Handler, ...]:
+    package, name = package_of(path), path.rpartition(".")[2]
+    keys = ((package, name), (ANY, name), (package, ANY))
+    return tuple(handler for key in keys for handler in _FUNCTIONS.get(key, ()))
+
+
+@lru_cache(maxsize=4096)
+def _method_handlers(owners: tuple[object, ...], name: str) -> tuple[Handler, ...]:
+    keys = [(owner, name) for owner in (*owners, ANY)] + [(owner, ANY) for owner in owners]
+    return tuple(handler for key in keys for handler in _METHODS.get(key, ()))
+
+
 def call(run: Run, callee: Value, args: list[Value], kwargs: dict[str, Value]) -> Value:
-    for name in SEEDS:
+    for name in SEEDS if kwargs else ():
         if name in kwargs:
             selection.as_parameter(facts_of(kwargs[name]), Taint.SEED)
     if isinstance(callee, External):
-        package, name = package_of(callee.path), callee.path.rpartition(".")[2]
+        name = callee.path.rpartition(".")[2]
         if args and callee.path.startswith(_UNBOUND) and not name.startswith("from_"):
             return call_method(run, args[0], name, args[1:], kwargs)
-        request = Call(run, name, args, kwargs, callee.path)
-        keys = ((package, name), (ANY, name), (package, ANY))
-        result = _first(request, *map(_FUNCTIONS.get, keys))
+        result = _first(Call(run, name, args, kwargs, callee.path), _function_handlers(callee.path))
         return result or unknown_code.result_of(run, name, args, kwargs, callee.path)
     if isinstance(callee, Method):
         return call_method(run, callee.receiver, callee.name, args, kwargs)
     return call_method(run, callee, "__call__", args, kwargs)
 
 
-def _owners(receiver: Value) -> list[object]:
+def _owners(receiver: Value) -> tuple[object, ...]:
+    if isinstance(receiver, Data):
+        return (package_of(receiver.maker), Data) if receiver.maker else (Data,)
     if isinstance(receiver, Parent):
         receiver = receiver.instance
     if isinstance(receiver, Instance):
-        return [*map(package_of, receiver.cls.library_bases), Instance]
-    if isinstance(receiver, Data) and receiver.maker:
-        return [package_of(receiver.maker), Data]
-    return [type(receiver)]
+        return (*map(package_of, receiver.cls.library_bases), Instance)
+    return (type(receiver),)
 
 
 def call_method(
     run: Run, receiver: Value, name: str, args: list[Value], kwargs: dict[str, Value]
 ) -> Value:
     request = Call(run, name, [receiver, *args], kwargs)
-    owners = _owners(receiver)
     if isinstance(receiver, Data):
         use(receiver.facts)
-    named = [_METHODS.get((owner, name)) for owner in (*owners, ANY)]
-    result = _first(request, *named, *[_METHODS.get((owner, ANY)) for owner in owners])
+    result = _first(request, _method_handlers(_owners(receiver), name))
     if result is None:
-        is_data = not isinstance(receiver, Instance | Parent)
+        is_data = not isinstance(receiver, (Instance, Parent))
         maker = receiver.maker if isinstance(receiver, Data) else ""
         return unknown_code.result_of(run, name, request.args if is_data else args, kwargs, maker)
-    if isinstance(receiver, Data) and isinstance(result, Data) and request.option(None, "inplace"):
+    in_place = "inplace" in kwargs and request.option(None, "inplace")
+    if in_place and isinstance(receiver, Data) and isinstance(result, Data):
         replace(run, receiver, result)
     return result
 

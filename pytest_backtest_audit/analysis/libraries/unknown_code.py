@@ -24,8 +24,9 @@ _ENDS = ("end", "end_date", "to_date", "todate", "to", "until")
 
 def note_dates(run: Run, args: list[Value], kwargs: dict[str, Value]) -> None:
     typed = [value for value in args if dates.literal(value)]
-    dates.note_bound(run, next((kwargs[k] for k in _STARTS if k in kwargs), None), start=True)
-    dates.note_bound(run, next((kwargs[k] for k in _ENDS if k in kwargs), None), start=False)
+    if kwargs:
+        dates.note_bound(run, next((kwargs[k] for k in _STARTS if k in kwargs), None), start=True)
+        dates.note_bound(run, next((kwargs[k] for k in _ENDS if k in kwargs), None), start=False)
     if len(typed) == 2:
         dates.note_bound(run, typed[0], start=True)
         dates.note_bound(run, typed[1], start=False)

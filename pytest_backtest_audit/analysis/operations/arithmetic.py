@@ -76,7 +76,7 @@ def binary(run: Run, op: str, left: Value, right: Value) -> Value:
     if isinstance(left, Const) and isinstance(right, Const):
         if (folded := _fold(run, op, left, right)) is not None:
             return folded
-    elif (not isinstance(left, Data | Const) or not isinstance(right, Data | Const)) and (
+    elif (not isinstance(left, (Data, Const)) or not isinstance(right, (Data, Const))) and (
         joined := _containers(op, left, right)
     ) is not None:
         return joined
@@ -113,7 +113,7 @@ def _fold(run: Run, op: str, left: Const, right: Const) -> Const | None:
             result = _FOLDS[op](a, b)
     except (TypeError, ValueError, ArithmeticError):
         return None
-    if isinstance(result, int | float) and math.inf > abs(result) > 1e18:
+    if isinstance(result, (int, float)) and math.inf > abs(result) > 1e18:
         return None
     facts = left.facts if right.facts is NOTHING else blend(left.facts, right.facts)
     if op == "**":
@@ -277,7 +277,7 @@ def _number(run: Run, op: str, a: Facts, b: Facts) -> Linear | None:
 
 
 def negate(value: Value) -> Value:
-    if isinstance(value, Const) and isinstance(value.value, int | float | datetime.timedelta):
+    if isinstance(value, Const) and isinstance(value.value, (int, float, datetime.timedelta)):
         return Const(-value.value, value.step, value.facts, value.fallback)
     if isinstance(value, External):
         return Data(negated(facts_of(value)))

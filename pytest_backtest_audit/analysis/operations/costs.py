@@ -16,7 +16,7 @@ def _origin(rate: Const) -> Trail:
 
 
 def is_rate(value: Value) -> bool:
-    if not isinstance(value, Const) or not isinstance(value.value, int | float):
+    if not isinstance(value, Const) or not isinstance(value.value, (int, float)):
         return False
     # A literal zero in a formula is arithmetic; a named one is a setting.
     named_zero = value.value == 0 and value.value is not False and value.step is not None

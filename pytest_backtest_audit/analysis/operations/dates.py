@@ -168,7 +168,10 @@ def among(run: Run, stamps: Facts, members: tuple[Value, ...]) -> Facts:
 
 def condition_on(facts: Facts) -> Mark | None:
     """The typed dates that a condition tests, before anything is done about them."""
-    return next((m for m in facts.marks if m.taint is Taint.DATED_SETTING and m.detail), None)
+    for mark in facts.marks:
+        if mark.detail and mark.taint is Taint.DATED_SETTING:
+            return mark
+    return None
 
 
 def without_condition(facts: Facts) -> Facts:

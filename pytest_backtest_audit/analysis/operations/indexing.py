@@ -112,7 +112,7 @@ def _later_part(stream: Stream, skipped: Linear | None) -> Stream:
 def key_of(key: Value) -> Hashable:
     """What identifies a key: its value, or failing that the object that stands for it."""
     if isinstance(key, Const):
-        return key.value if isinstance(key.value, Hashable) else key
+        return key if key.value.__hash__ is None else key.value
     if isinstance(key, Items) and all(isinstance(i, Const) for i in key.contents.items):
         return tuple(key_of(item) for item in key.contents.items) or key
     return key

@@ -48,7 +48,7 @@ _AHEAD = _LABELS | {"fwd", "next"}
 def parts_of(value: Value, depth: int = 0) -> list[Facts]:
     if isinstance(value, Data):
         return list(value.slots.values())
-    if depth < 3 and isinstance(value, Items | Mapping | Instance):
+    if depth < 3 and isinstance(value, (Items, Mapping, Instance)):
         parts = [facts for item in entries_of(value)[:40] for facts in parts_of(item, depth + 1)]
         return [*parts, value.contents.presence] if isinstance(value, Items) else parts
     return [facts_of(value)]

@@ -141,7 +141,7 @@ def _in_list(run: Run, items: Items, key: Value, value: Value) -> None:
 
 
 def _is_plain(value: Value) -> bool:
-    return isinstance(value, Const | Data)
+    return isinstance(value, (Const, Data))
 
 
 def _in_data(run: Run, data: Data, key: Value, value: Value, indexer: str) -> None:
@@ -186,7 +186,7 @@ def _starts_a_column(table: Data, key: Value, value: Value) -> bool:
     series = facts_of(value)
     if table.facts.reach or table.maker != "table" or series.rows is None or series.is_setting:
         return False
-    return isinstance(key, Const | Data) and facts_of(key).rows is None
+    return isinstance(key, (Const, Data)) and facts_of(key).rows is None
 
 
 def _column_keys(data: Data, key: Value) -> list[Hashable] | None:
@@ -211,7 +211,7 @@ def _part(value: Value, name: Hashable, names: list[Hashable] | None) -> Value:
 
 
 def _whole(value: Value) -> Value:
-    return tables.as_data(value) if isinstance(value, Items | Mapping) else value
+    return tables.as_data(value) if isinstance(value, (Items, Mapping)) else value
 
 
 def _as_column(run: Run, table: Facts, new: Facts) -> Facts:

@@ -109,6 +109,8 @@ def some_columns(run: Run, data: Data, key: Items) -> Data:
 
 def picking(key: Facts) -> Facts:
     """What data inherits from the labels that selected it."""
+    if not key.marks and not key.reach:
+        return NOTHING
     marks = [m for m in key.marks if m.taint not in (Taint.VARIANT, Taint.SCORE, Taint.RANKED)]
     named = key.kind in (Kind.NAME, Kind.POSITION) and key.rows is None
     return Facts(reach=key.reach if named else (), marks=tuple(marks))

@@ -30,6 +30,10 @@ _TICKER = re.compile(r"[A-Z]{1,5}([.-][A-Z]{1,3})?")
 def joined(parts: list[Value]) -> Const:
     pieces, facts, step, dated, quoting = [], NOTHING, None, False, False
     for part in parts:
+        if type(part) is Const and part.facts is NOTHING:
+            pieces.append(str(part.value))
+            step = step or part.step
+            continue
         known = facts_of(part)
         dated |= known.kind is Kind.DATE or known.trait is Trait.DATED
         cell = any(quote.exact and quote.field is Field.OTHER for quote in known.quotes)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from enum import Enum, auto
+from enum import auto
 
 from pytest_backtest_audit.analysis.facts import (
     NOTHING,
@@ -32,6 +32,7 @@ from pytest_backtest_audit.analysis.merging import (
 )
 from pytest_backtest_audit.analysis.operations import selection, timing, vocabulary
 from pytest_backtest_audit.analysis.operations.prices import LARGEST_STOP
+from pytest_backtest_audit.analysis.records import Label
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Data, Value, constant, is_blank
 
@@ -39,7 +40,7 @@ _EVENT_ENGINES = frozenset({"zipline", "quantopian", "AlgorithmImports", "QuantC
 PRICES = (Field.OPEN, Field.CLOSE, Field.OTHER)
 
 
-class Booking(Enum):
+class Booking(Label):
     ADDED = auto()  # to a running total
     COMPOUNDED = auto()
     RECORDED = auto()  # in a list or an array
@@ -125,6 +126,8 @@ def report(run: Run, result: Facts, *, compounding: bool = False) -> None:
 
 
 def is_signal(guard: Facts) -> bool:
+    if not guard.reach and not guard.marks:
+        return False
     return any(reach.tested for reach in guard.reach) or any(
         mark.taint not in (Taint.VARIANT, Taint.TICKERS) for mark in guard.marks
     )

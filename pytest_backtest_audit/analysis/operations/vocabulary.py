@@ -94,6 +94,7 @@ def may_be_price(name: str) -> bool:
     return "price" in found or ((ticker or bool(found & _PRICE_WORDS)) and not found & _AMOUNTS)
 
 
+@lru_cache(maxsize=8192)
 def is_date(name: str) -> bool:
     """The date of the row itself."""
     found = words(name)
@@ -108,11 +109,13 @@ def period_of(name: str) -> str:
     return next((unit for unit in ("year", "quarter", "month", "week") if unit in words(name)), "")
 
 
+@lru_cache(maxsize=8192)
 def is_instrument(name: str) -> bool:
     found = words(name) - {"id", "ts"}
     return bool(found) and found <= _NAMES
 
 
+@lru_cache(maxsize=8192)
 def is_return(name: str) -> bool:
     found = words(name)
     of_something = len(found) == 2 and name.lower().endswith(("_ret", "_return"))
@@ -121,6 +124,7 @@ def is_return(name: str) -> bool:
     return bool(found & _RETURNS) and found <= _RETURNS | _RETURN_FILLERS
 
 
+@lru_cache(maxsize=8192)
 def forward_horizon(name: str) -> int | None:
     """The bars ahead that a column such as `fwd_ret_20d` spans."""
     found = words(name)
@@ -130,6 +134,7 @@ def forward_horizon(name: str) -> int | None:
     return max([1, *(int(word) for word in found if word.isdecimal() and len(word) < 4)])
 
 
+@lru_cache(maxsize=8192)
 def is_score(name: str) -> bool:
     found = words(name)
     return (
@@ -139,10 +144,12 @@ def is_score(name: str) -> bool:
     )
 
 
+@lru_cache(maxsize=8192)
 def is_period_end(name: str) -> bool:
     return any(spelling <= words(name) for spelling in _PERIOD_ENDS)
 
 
+@lru_cache(maxsize=8192)
 def is_listing_status(name: str) -> bool:
     found = words(name)
     return bool(found & _STATUS) and found <= _STATUS | {"is", "still", "date", "flag", "currently"}
@@ -179,6 +186,7 @@ def book_side(name: str) -> str:
     return next(iter(core)) if core in ({"bid"}, {"ask"}) else ""
 
 
+@lru_cache(maxsize=8192)
 def bar_minutes(text: str) -> int:
     """The bar length in an interval such as `4h`, or in a file name such as `btc_15m.csv`."""
     found = _INTERVAL.search(text[-60:])
