@@ -103,6 +103,15 @@ class Validation:
     trail: Trail
 
 
+class Trial(NamedTuple):
+    """A call that a loop repeats on one sample with other settings."""
+
+    callee: str
+    step: Step
+    rows: Rows
+    roots: frozenset[Root]
+
+
 class Prompt(NamedTuple):
     model: str
     anonymous: bool
@@ -138,6 +147,9 @@ class Ledger:
     thresholds: list[tuple[Trail, Mark]] = field(default_factory=list)
     # Searches through pairs of instruments for those that pass a test.
     screens: list[Mark] = field(default_factory=list)
+    trials: dict[object, Trial] = field(default_factory=dict)  # by the node of the call
+    # The tables and dates that each function was given, from the first loop on.
+    samples: dict[str, set[object]] = field(default_factory=dict)
     # Results that were printed or returned, and where.
     shown: list[tuple[Facts, Step]] = field(default_factory=list)
     # The rows of each table that a clock steps through.
@@ -151,6 +163,10 @@ class Ledger:
     trading_days: bool = False  # it annualises by 252, so bars skip weekends
     lists_the_delisted: bool = False
     corrects_p_values: bool = False
+    scores_in_parts: bool = False  # a trial gives a score for training or test rows alone
+
+    def trial_behind(self, choice: Mark) -> Trial | None:
+        return next((self.trials[s.node] for s in choice.trail if s.node in self.trials), None)
 
     def seen(self, sighting: Sighting) -> list[Trail]:
         return [trail for kind, trail in self.sightings if kind is sighting]

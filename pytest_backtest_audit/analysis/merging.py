@@ -86,7 +86,7 @@ def all_marks(a: tuple[Mark, ...], b: tuple[Mark, ...]) -> tuple[Mark, ...]:
 
 
 def _worth(mark: Mark) -> bool:
-    tried = mark.taint is Taint.VARIANT and mark.detail is None
+    tried = mark.taint is Taint.VARIANT and (mark.detail is None or isinstance(mark.detail, tuple))
     return tried or mark.taint not in _COMMON_TAINTS
 
 

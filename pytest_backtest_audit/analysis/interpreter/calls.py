@@ -12,7 +12,7 @@ from pytest_backtest_audit.analysis.interpreter.expressions import named
 from pytest_backtest_audit.analysis.interpreter.statements import rejoin
 from pytest_backtest_audit.analysis.libraries import table, unknown_code
 from pytest_backtest_audit.analysis.merging import blend
-from pytest_backtest_audit.analysis.operations import dates, iteration, trades
+from pytest_backtest_audit.analysis.operations import dates, iteration, trades, trials
 from pytest_backtest_audit.analysis.operations.inputs import new_input
 from pytest_backtest_audit.analysis.values import (
     NONE,
@@ -100,6 +100,9 @@ def call(run: Interpreter, function: Value, args: list[Value], kwargs: dict[str,
     node = run.node
     if isinstance(function, Function):
         result = _enter(run, function, args, kwargs)
+        if (run.loops or run.ledger.trials) and not run.constructing:
+            run.node, values = node, [*args, *kwargs.values()]
+            result = trials.after_call(run, function.name, values, result, seen=True)
     elif isinstance(function, Class):
         result = instantiate(run, function, args, kwargs)
     elif isinstance(function, Instance) and function.cls.find("__call__"):

@@ -119,8 +119,9 @@ def resolved(run: Interpreter, value: Value) -> Value:
         return value
     if value.target is None:
         # Set first, so that modules which import each other end at the library name.
-        value.target = External(".".join(filter(None, (value.module, value.name))))
-        value.target = _load(run, value) or value.target
+        path = ".".join(filter(None, (value.module, value.name)))
+        value.target = External(path)
+        value.target = table.library_constant(path) or _load(run, value) or value.target
     return value.target
 
 

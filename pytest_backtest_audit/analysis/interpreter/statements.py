@@ -63,6 +63,8 @@ def _return(run: Interpreter, node: cst.Return) -> str:
 
 @executes(cst.Raise)
 def _raise(run: Interpreter, node: cst.Raise) -> str:
+    if node.exc is not None and not run.frames[-1].function:
+        run.evaluate(node.exc)  # `raise SystemExit(main())`
     return "raise"
 
 

@@ -54,6 +54,7 @@ _CONVERSIONS: dict[str, Callable[[Any], object]] = {
 
 @function("builtins", "print display")
 @function("pprint IPython tabulate")
+@function("json", "dump")
 @function("streamlit", "write metric dataframe success info")
 @method("info write print", of=ANY)
 def _show(call: Call) -> Value:

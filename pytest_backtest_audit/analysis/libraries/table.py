@@ -15,7 +15,7 @@ from pytest_backtest_audit.analysis.linear import Linear
 from pytest_backtest_audit.analysis.merging import blend_all
 from pytest_backtest_audit.analysis.operations import deferring, indexing, selection, tables
 from pytest_backtest_audit.analysis.operations.arithmetic import settled
-from pytest_backtest_audit.analysis.operations.inputs import use
+from pytest_backtest_audit.analysis.operations.inputs import new_input, use
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     Class,
@@ -118,6 +118,7 @@ _SETTERS: dict[str, Setter] = {}
 _ITEM_GETTERS: dict[str, Getter] = {}
 _ITEM_SETTERS: dict[str, ItemSetter] = {}
 _DRIVERS: dict[str, Driver] = {}
+_SAMPLE_TABLES = ("test.GOOG", "test.EURUSD", "test.BTCUSD")
 _CONSTANTS = {"nan": math.nan, "NaN": math.nan, "inf": math.inf, "NaT": None, "newaxis": None}
 
 
@@ -203,6 +204,8 @@ def library_constant(path: str) -> Value | None:
     package, _, name = path.partition(".")
     if package in ("numpy", "math", "pandas") and name in _CONSTANTS:
         return Const(_CONSTANTS[name])
+    if package == "backtesting" and name in _SAMPLE_TABLES:
+        return new_input(loaded=True)
     return None
 
 

@@ -13,7 +13,7 @@ from pytest_backtest_audit.analysis.facts import (
 )
 from pytest_backtest_audit.analysis.linear import Role
 from pytest_backtest_audit.analysis.merging import blend, blend_all, derived, informed, with_marks
-from pytest_backtest_audit.analysis.operations import dates, outputs, selection, vocabulary
+from pytest_backtest_audit.analysis.operations import dates, outputs, selection, trials, vocabulary
 from pytest_backtest_audit.analysis.operations.inputs import new_input
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Data, Value, facts_of, own_facts, text_of
@@ -58,6 +58,10 @@ def result_of(
 ) -> Value:
     values = [*args, *kwargs.values()]
     note_dates(run, args, kwargs)
+    return trials.after_call(run, name, values, _passed_on(run, name, values, maker), seen=False)
+
+
+def _passed_on(run: Run, name: str, values: list[Value], maker: str) -> Value:
     for value in values:
         outputs.hand_on(run, value)
     tables = [v for v in values if isinstance(v, Data) and len(v.slots) > 1]

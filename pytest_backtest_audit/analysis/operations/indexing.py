@@ -30,6 +30,7 @@ from pytest_backtest_audit.analysis.operations import (
     tables,
     timing,
     trades,
+    trials,
     vocabulary,
 )
 from pytest_backtest_audit.analysis.operations.inputs import (
@@ -125,7 +126,9 @@ def lookup(run: Run, mapping: Mapping, key: Value) -> Value | None:
     if not mapping.values:
         return None
     if comparison.is_definite(key):
-        return mapping.slots.get(REST)
+        rest = mapping.slots.get(REST)
+        score = isinstance(rest, Data) and trials.named_score(run, rest.facts, text_of(key))
+        return Data(score) if score else rest
     value = element(mapping)
     keys = tuple(Const(name, getattr(v, "step", None)) for name, v in mapping.named.items())
     # Members by year are a point-in-time universe.

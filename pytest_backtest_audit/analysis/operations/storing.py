@@ -25,6 +25,7 @@ from pytest_backtest_audit.analysis.operations import (
     tables,
     timing,
     trades,
+    trials,
     vocabulary,
 )
 from pytest_backtest_audit.analysis.operations.indexing import (
@@ -83,8 +84,11 @@ def recorded(run: Run, value: Value) -> Value:
 
 def set_entry(run: Run, mapping: Mapping, key: Value, value: Value) -> None:
     name = key_of(key)
-    if isinstance(name, str) and isinstance(value, Data) and vocabulary.is_score(name):
-        value = Data(selection.as_score(run, value.facts), value.columns)
+    if isinstance(name, str) and isinstance(value, Data):
+        if run.ledger.trials and (score := trials.named_score(run, value.facts, name)):
+            value = Data(score)
+        elif vocabulary.is_score(name):
+            value = Data(selection.as_score(run, value.facts), value.columns)
     if not isinstance(name, Value):
         kept = changed(value, lambda f: trades.kept(run, f)) if isinstance(value, Data) else value
         run.heap.write(mapping.slots, name, kept)

@@ -191,3 +191,12 @@ def bar_minutes(text: str) -> int:
     """The bar length in an interval such as `4h`, or in a file name such as `btc_15m.csv`."""
     found = _INTERVAL.search(text[-60:])
     return int(found[1]) * _MINUTES[found[2][0].lower()] if found else 0
+
+
+@lru_cache(maxsize=8192)
+def is_figure(name: str) -> bool:
+    """One number for a whole backtest, where higher is better."""
+    found = words(name)
+    totals = found & {"total", "net", "final", "end", "ending"}
+    amounts = found & {"pnl", "profit", "value", "equity", "balance", "capital"}
+    return is_score(name) or bool(totals and amounts) or "roi" in found or {"win", "rate"} <= found

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_backtest_audit.analysis.facts import Kind, Taint
+from pytest_backtest_audit.analysis.facts import Kind, Mark, Taint
 from pytest_backtest_audit.analysis.ledger import Ledger
 from pytest_backtest_audit.analysis.rules.hindsight import tested_elsewhere, tested_later
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
@@ -14,13 +14,20 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
         for mark in facts.marked(Taint.CHOICE):
             if mark.detail is not Taint.VARIANT or mark.about not in (Kind.PNL, Kind.CASH):
                 continue
-            if not mark.rows.known or mark.rows.moving or tested_later(ledger, mark):
-                continue
-            if not tested_elsewhere(ledger, mark):
+            if _is_the_only_sample(ledger, mark):
                 loaded = any(root.loaded or root.returned for root in mark.roots)
                 hedge = "" if loaded else "a caller may pass only the training rows"
                 message = "the best in-sample score is put forward as the result"
                 yield Verdict(message, (*mark.trail, step), hedge)
+
+
+def _is_the_only_sample(ledger: Ledger, choice: Mark) -> bool:
+    trial = ledger.trial_behind(choice)
+    if choice.rows.known and not choice.rows.moving:
+        return not (tested_later(ledger, choice) or tested_elsewhere(ledger, choice))
+    if trial is None or ledger.scores_in_parts or len(ledger.samples[trial.callee]) > 1:
+        return False
+    return not (trial.rows.known and tested_later(ledger, choice._replace(rows=trial.rows)))
 
 
 RULE = Rule(

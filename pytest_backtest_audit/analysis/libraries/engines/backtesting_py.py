@@ -9,7 +9,7 @@ from pytest_backtest_audit.analysis.libraries.engines import common
 from pytest_backtest_audit.analysis.libraries.table import Call, driver, function, method, prop
 from pytest_backtest_audit.analysis.linear import Linear
 from pytest_backtest_audit.analysis.merging import derived, with_marks
-from pytest_backtest_audit.analysis.operations import comparison, selection, tables, timing
+from pytest_backtest_audit.analysis.operations import comparison, outputs, selection, tables, timing
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,
@@ -21,6 +21,7 @@ from pytest_backtest_audit.analysis.values import (
 )
 
 _INDICATOR = "indicator"
+_LAST_RUN = "_results"
 _DRAWING = ("name", "plot", "overlay", "color", "scatter")
 
 
@@ -98,6 +99,15 @@ def _run(call: Call) -> Value:
     run = call.run
     result = common.result_of(run, common.simulate(run, call.data.facts, call.inputs(1)))
     if call.name == "run":
+        run.heap.write(call.data.members, _LAST_RUN, result)
         return result
     tried = run.mark(Taint.VARIANT, "path: variants are tried", NOTHING)
-    return Data(selection.choose(run, with_marks(result.facts, tried)))
+    best = Data(selection.choose(run, with_marks(result.facts, tried)))
+    run.heap.write(call.data.members, _LAST_RUN, best)
+    return best
+
+
+@method("plot", of="backtesting")
+def _plot(call: Call) -> Value:
+    outputs.show(call.run, call.kwargs.get("results") or call.data.members.get(_LAST_RUN, NONE))
+    return NONE

@@ -1,0 +1,112 @@
+"""Calls that a loop repeats with other settings, whose results are scores by their names.
+
+A search is thus recognised even where the backtest that it repeats cannot be followed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from pytest_backtest_audit.analysis.facts import Facts, Kind, Mark, Taint, unknown_rows
+from pytest_backtest_audit.analysis.ledger import Trial
+from pytest_backtest_audit.analysis.linear import LENGTH
+from pytest_backtest_audit.analysis.operations import dates, selection, trades, vocabulary
+from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.values import (
+    REST,
+    Data,
+    Instance,
+    Items,
+    Mapping,
+    Value,
+    changed,
+    entries_of,
+    facts_of,
+    own_facts,
+)
+
+_HELD_OUT = frozenset({"test", "oos", "out", "holdout"})
+_PARTS = _HELD_OUT | {"train", "training", "is", "insample", "val", "valid", "validation", "wf"}
+
+
+def after_call(run: Run, callee: str, values: list[Value], result: Value, *, seen: bool) -> Value:
+    """Note the sample that a call was given, and mark its result if it is one try of many."""
+    ledger = run.ledger
+    if not (run.loops or ledger.trials) or run.timeline is not None:
+        return result
+    given = [own_facts(part) for value in values for part in _opened(value)]
+    tables = [facts for facts in given if facts.rows and facts.reach and not facts.is_setting]
+    if not tables:
+        return result
+    sample = _sample(tables, values)
+    roots = frozenset().union(*[facts.roots for facts in tables])
+    samples = ledger.samples.setdefault(callee, set())
+    if any(root.loaded or root.returned for root in roots):
+        samples.add(sample)
+    if not run.variants:
+        for facts in given:
+            for choice in facts.marked(Taint.CHOICE):
+                if (source := ledger.trial_behind(choice)) and _reads_more(tables, source):
+                    ledger.samples[source.callee].add(sample)
+        return result
+    rows = tables[0].rows
+    if rows is None or rows.moving or any(map(_is_a_period, values)):
+        return result
+    trial = Trial(callee, run.step("path: scored on these rows"), rows, roots)
+    ledger.trials[run.node] = trial
+    return _marked(run, result, run.variants[-1]._replace(detail=trial), seen=seen)
+
+
+def _opened(value: Value) -> list[Value]:
+    return entries_of(value)[:24] if isinstance(value, Instance) else [value]
+
+
+def _sample(tables: list[Facts], values: list[Value]) -> Hashable:
+    spans = [(f.roots, f.rows.stop, f.rows.first.weight(LENGTH)) for f in tables if f.rows]
+    days = [dates.span(v) for v in values if dates.literal(v) or facts_of(v).kind is Kind.DATE]
+    return frozenset(spans), frozenset(days)
+
+
+def _reads_more(tables: list[Facts], trial: Trial) -> bool:
+    """Whether a winner is given prices that its search was not."""
+    prices = [facts for facts in tables if not facts.marked(Taint.CHOICE)]
+    return any(f.rows and (f.rows.stop != trial.rows.stop or f.roots - trial.roots) for f in prices)
+
+
+def _is_a_period(value: Value) -> bool:
+    """The best of several years is no choice of settings."""
+    return bool(dates.literal(value, years=True) and facts_of(value).marked(Taint.VARIANT))
+
+
+def _marked(run: Run, result: Value, tried: Mark, *, seen: bool) -> Value:
+    if isinstance(result, Data) and (not seen or result.facts.rows is None):
+        return changed(result, lambda facts: facts._replace(marks=(*facts.marks, tried)))
+    if isinstance(result, Items) and not result.contents.more:
+        items, _, presence = result.contents
+        flat = [i if isinstance(i, Items) else _marked(run, i, tried, seen=seen) for i in items]
+        return Items(flat, False, presence)
+    if isinstance(result, (Mapping, Instance)):
+        for name, held in list(result.slots.items()):
+            if name is REST and isinstance(held, Data):
+                run.heap.write(result.slots, name, _marked(run, held, tried, seen=False))
+            elif isinstance(name, str) and isinstance(held, Data) and vocabulary.is_figure(name):
+                facts = held.facts._replace(marks=(*held.facts.marks, tried))
+                run.heap.write(result.slots, name, Data(named_score(run, facts, name) or facts))
+    return result
+
+
+def named_score(run: Run, facts: Facts, name: str) -> Facts | None:
+    """A part of a trial's result that is named as a measure of performance."""
+    trials = [mark for mark in facts.marks if type(mark.detail) is Trial]
+    if not trials or not vocabulary.is_figure(name):
+        return None
+    trial, words = trials[-1].detail, vocabulary.words(name)
+    assert isinstance(trial, Trial)
+    run.ledger.scores_in_parts |= bool(words & _PARTS)
+    if any(mark.rows.known and not mark.rows.moving for mark in facts.marked(Taint.SCORE)):
+        return None
+    if facts.kind in (Kind.PNL, Kind.CASH):
+        trades.report(run, facts)
+    rows = trial.rows if words & _HELD_OUT else unknown_rows()
+    score = Mark(Taint.SCORE, (trial.step,), rows, trial.roots, Kind.PNL)
+    return run.scored(score, Facts(Kind.SCORE, marks=tuple(facts.marked(*selection.INHERITED))))
