@@ -6,6 +6,7 @@ import datetime
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from pytest_backtest_audit.analysis import holdouts
 from pytest_backtest_audit.analysis.interpreter import entries, names
 from pytest_backtest_audit.analysis.interpreter.machine import Machine
 from pytest_backtest_audit.analysis.ledger import Ledger
@@ -22,6 +23,7 @@ def interpret(source: Source, project: Project, cutoffs: Mapping[str, datetime.d
     module = names.module_scope(run, source, "__main__")
     assert module is not None
     entries.visit_uncalled(run, module)
+    holdouts.infer(run.ledger)
     return run.ledger
 
 

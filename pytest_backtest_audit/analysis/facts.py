@@ -73,6 +73,7 @@ class Trait(Label):
 
     INSTANT = auto()  # selects the rows of one time stamp
     OTHER_ROWS = auto()  # selects rows that are no single span
+    SOME_HOURS = auto()  # blank outside the times of day that a mask picked
     LISTED = auto()
     DELISTED = auto()
     MISSING = auto()
@@ -276,6 +277,7 @@ class Touch(NamedTuple):
     time: Linear
     step: Step
     after: Step | None = None  # the test of the bar's other extreme that took precedence
+    is_stop: bool | None = None  # if the field that holds the level says
 
 
 class Quote(NamedTuple):

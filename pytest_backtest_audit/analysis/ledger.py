@@ -21,12 +21,10 @@ from pytest_backtest_audit.analysis.facts import (
     Touch,
     Trail,
 )
-from pytest_backtest_audit.analysis.linear import END, LENGTH, Linear, Symbol
+from pytest_backtest_audit.analysis.linear import Linear, Symbol
 from pytest_backtest_audit.analysis.records import Label
 
 FEWEST_INDICATORS = 4
-FEWEST_TRAINED_ON = 100
-FEWEST_HELD_OUT = 10
 
 
 class Act(Label):
@@ -101,6 +99,7 @@ class Validation:
     test: Rows | None  # None when it decides at one moment
     time: Linear | None
     trail: Trail
+    uncalled: bool = False
 
 
 class Trial(NamedTuple):
@@ -108,6 +107,7 @@ class Trial(NamedTuple):
 
     callee: str
     step: Step
+    loop: object  # its node
     rows: Rows
     roots: frozenset[Root]
 
@@ -141,8 +141,13 @@ class Ledger:
     costs: list[Cost] = field(default_factory=list)
     validations: list[Validation] = field(default_factory=list)
     sightings: list[tuple[Sighting, Trail]] = field(default_factory=list)
-    # Parts cut from a value that holds a statistic.
+    # Parts cut from a value that holds hindsight or a label, and the decisions that they imply.
     cuts: list[tuple[Facts, Step]] = field(default_factory=list)
+    holdouts: list[Decision] = field(default_factory=list)
+    # What a scaler was fitted on and applied to at once.
+    scalings: list[tuple[Facts, Step]] = field(default_factory=list)
+    # The labels that uncalled functions make.
+    labels: list[Facts] = field(default_factory=list)
     # Searches that stop when a score is good enough.
     thresholds: list[tuple[Trail, Mark]] = field(default_factory=list)
     # Searches through pairs of instruments for those that pass a test.
@@ -163,6 +168,7 @@ class Ledger:
     trading_days: bool = False  # it annualises by 252, so bars skip weekends
     lists_the_delisted: bool = False
     corrects_p_values: bool = False
+    trains: bool = False  # something is trained, whether or not we saw on what
     scores_in_parts: bool = False  # a trial gives a score for training or test rows alone
 
     def trial_behind(self, choice: Mark) -> Trial | None:
@@ -181,9 +187,9 @@ class Ledger:
         """Every decision. Names count only where no trade or model shows what a value is for."""
         standing = [decision for decision in self.decisions if decision.stands]
         if any(decision.act is Act.TRAIN for decision in standing):
-            return standing
+            return standing + self.holdouts
         named = [d for d in self.outputs.values() if d.uncalled or not self.trades]
-        return standing + named + self._holdouts() + self._odd_indicators()
+        return standing + named + self.holdouts + self._odd_indicators()
 
     @cached_property
     def level_fills(self) -> list[tuple[Decision, Touch, bool]]:
@@ -200,24 +206,3 @@ class Ledger:
         """In a library of indicators that read the past, one that reads both ways is no label."""
         odd = [decision for decision in self.indicators if decision.facts.reach]
         return odd if len(self.indicators) - len(odd) >= FEWEST_INDICATORS else []
-
-    def _holdouts(self) -> list[Decision]:
-        """A value that is cut into an earlier and a later part is being trained and tested on."""
-        later = [
-            facts.rows.first for facts, _ in self.cuts if facts.rows and facts.rows.reach_the_end
-        ]
-        return [
-            Decision(Act.TRAIN, step, facts._replace(reach=()), None, rows=facts.rows)
-            for facts, step in self.cuts[:200]
-            if facts.rows and any(_split_at(facts.rows, first) for first in later[:200])
-        ]
-
-
-def _split_at(earlier: Rows, start: Linear) -> bool:
-    apart, held_out = start - earlier.stop, END - earlier.stop
-    from_the_end = earlier.first.weight(LENGTH) == 1
-    short = from_the_end and (earlier.stop - earlier.first).nominal < FEWEST_TRAINED_ON
-    if short or (held_out - FEWEST_HELD_OUT).sign == -1:
-        return False  # an indicator's last few bars, set against those before them
-    near = earlier.leading_part and earlier.first.nominal < 1e4 and not apart.weight(LENGTH)
-    return apart.sign == 0 or near

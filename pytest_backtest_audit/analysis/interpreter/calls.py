@@ -150,7 +150,7 @@ def _enter(
         run.retries += run.frames[-1].function is function
         return unknown_code.result_of(run, function.name, args, kwargs)
     before = run.steps
-    outer = run.scope, run.guard, run.screen
+    outer = run.scope, run.guard, run.screen, run.missed
     frame = Frame(function, len(run.loops), receiver=args[0] if args else None)
     run.spent[node] = (calls + 1, steps)
     cited = type(run.node) is not cst.FunctionDef and type(node) is not cst.Lambda
@@ -170,7 +170,7 @@ def _enter(
     run.frames.pop()
     del run.calls[depth:]
     result = _result(run, frame, outer[1])
-    run.scope, run.guard, run.screen = outer
+    run.scope, run.guard, run.screen, run.missed = outer
     run.spent[node] = (calls + 1, steps + run.steps - before)
     run.returned_at = frame.last_return
     return result

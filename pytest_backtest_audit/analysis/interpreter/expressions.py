@@ -24,6 +24,7 @@ from pytest_backtest_audit.analysis.operations import (
     storing,
     text,
     trades,
+    vocabulary,
 )
 from pytest_backtest_audit.analysis.operations.deferring import defer
 from pytest_backtest_audit.analysis.values import (
@@ -82,6 +83,9 @@ def _at_level(run: Interpreter, node: cst.BaseExpression, value: Value) -> Value
             earlier = [missed for missed in run.missed if missed.time == touch.time]
             if earlier and all(missed.side not in (touch.side, Field.OPEN) for missed in earlier):
                 touch = touch._replace(after=earlier[-1].step)
+            if type(node) is not cst.Name:
+                field = syntax.dotted(node).rpartition(".")[2]
+                touch = touch._replace(is_stop=vocabulary.is_stop(field))
             quote = Quote(touch.time, Phase.DURING, Field.LEVEL, None, False, None, trail, touch)
             return Data(Facts(reach=value.facts.reach, marks=value.facts.marks, quotes=(quote,)))
     return value

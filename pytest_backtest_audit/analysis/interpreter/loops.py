@@ -54,7 +54,7 @@ def _new_loop(run: Interpreter) -> Loop:
 
 
 def _one_pass(run: Interpreter, loop: Loop, begin: Callable[[], Facts], body: Body) -> str:
-    outer = run.guard, run.screen, run.touches
+    outer = run.guard, run.screen, run.touches, run.missed
     exits = Exits()
     run.frames[-1].loop_exits.append(exits)
     gate = begin()
@@ -63,7 +63,7 @@ def _one_pass(run: Interpreter, loop: Loop, begin: Callable[[], Facts], body: Bo
     leaves = body()
     run.frames[-1].loop_exits.pop()
     rejoin(run, exits)
-    run.guard, run.screen, run.touches = outer
+    run.guard, run.screen, run.touches, run.missed = outer
     return leaves
 
 

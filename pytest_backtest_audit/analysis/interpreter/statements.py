@@ -169,7 +169,7 @@ def branch(run: Interpreter, condition: Facts, then: Arm, otherwise: Arm) -> str
         skipping = with_marks(guard, excluded)
         run.frames[-1].dated = condition
 
-    fills, closings, retries = run.fills, run.closings, run.retries
+    fills, closings, retries, missed = run.fills, run.closings, run.retries, run.missed
     checkpoint = run.heap.checkpoint()
     run.guard = skipping if typed and typed.detail == "outside" else guard
     run.screen, run.touches = screen, outer[2] + condition.touches
@@ -180,10 +180,9 @@ def branch(run: Interpreter, condition: Facts, then: Arm, otherwise: Arm) -> str
     skips = typed is not None and typed.detail == "during" and stands_aside
     run.guard, run.screen = skipping if skips else guard, screen
     run.touches = outer[2] + comparison.gap_tests(condition)
-    missed = run.missed
-    run.missed = (*missed, *_ruled_out(condition, test))
+    run.missed = untouched = (*missed, *_ruled_out(condition, test))
     right_by = otherwise()
-    run.missed = missed
+    run.missed = untouched if left_by else missed
     right_guard = run.guard
     right = run.heap.undo(checkpoint)
     run.guard, run.screen, run.touches = outer

@@ -95,6 +95,8 @@ def _trained(call: Call, model: Data, x: Value | None, y: Value | None) -> Facts
     run, features, label = call.run, facts_of(x), facts_of(y)
     if _is(model, _STATELESS) or text_of(model.members.get("strategy")) == "constant":
         return NOTHING
+    if isinstance(x, Data) and x.maker == tables.TRANSPOSED:
+        return NOTHING
     if _is(model, _SELECTORS):
         return Facts(
             marks=(learning.chosen_on(run, features, "origin: features are picked on these rows"),)
@@ -122,6 +124,7 @@ def _fit(call: Call) -> Value | None:
     model, x = call.data, call.arg(1, "X", "x")
     if x is None:
         return None
+    call.run.ledger.trains |= not _is(model, _UNSUPERVISED + _STATELESS)
     learning.remember(call.run, model, _trained(call, model, x, call.arg(2, "y")))
     return model
 
@@ -146,7 +149,16 @@ def _fit_transform(call: Call) -> Value:
     model = call.data
     y = call.arg(2, "y") if _is(model, _SELECTORS) else None
     learning.remember(call.run, model, _trained(call, model, call.arg(1, "X"), y))
-    return _transformed(call, model.facts)
+    scaled = _transformed(call, model.facts)
+    if _is(model, ("Scaler",)):
+        own = scaled.facts._replace(reach=(), marks=model.facts.marks)
+        call.run.ledger.scalings.append((own, call.run.step("decision: and scaled by it")))
+    return scaled
+
+
+@method("train backward", of=ANY)
+def _training_step(call: Call) -> None:
+    call.run.ledger.trains = True
 
 
 @method("transform", first=True)
@@ -177,6 +189,9 @@ def _predict(call: Call) -> Value | None:
     model, x = call.data, call.arg(1, "X", "x")
     if x is None:
         return None
+    if isinstance(x, Data) and x.facts.reach and not model.facts.marked(Taint.FITTED):
+        # A model that we cannot see may be given the whole table, and pick its own columns.
+        x = tables.without_columns(x, None)
     forecast = learning.predict(call.run, model.facts, facts_of(x))
     if "HMM" in _class_name(model):
         label = "origin: each state is decoded from the whole sequence, later rows too"
@@ -206,6 +221,8 @@ def _train_test_split(call: Call) -> Value:
     parts: list[Value] = []
     for value in call.args:
         data = tables.as_data(value)
+        if isinstance(value, Items):
+            data = data.map(partial(tables.windows_as_rows, call.run))
         use(data.facts)
         for side in (0, 1):
             cut = partial(tables.part, call.run, split=split, share=1 - share, side=side)

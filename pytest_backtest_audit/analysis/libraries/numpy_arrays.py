@@ -140,7 +140,21 @@ def _same(call: Call) -> Value:
     return tables.noting_layers(call.args[0], result) if listed else result
 
 
-@prop("values T array vbt signals str cat data_vars")
+@method("transpose", first=True)
+def _transpose(call: Call) -> Value | None:
+    is_table = isinstance(call.args[0], Data) and len(call.values) == 1
+    return _transposed(call.run, call.data, call.name) if is_table else None
+
+
+@prop("T")
+def _transposed(run: Run, data: Data, name: str) -> Value:
+    use(data.facts)
+    result = data.map(lambda facts: facts)
+    result.maker = {"": tables.TRANSPOSED, tables.TRANSPOSED: ""}.get(data.maker, data.maker)
+    return result
+
+
+@prop("values array vbt signals str cat data_vars")
 def _same_attribute(run: Run, data: Data, name: str) -> Value:
     use(data.facts)
     return data
@@ -291,6 +305,8 @@ def chosen_by(run: Run, condition: Value, chosen: Value, other: Value) -> Value:
     rows = blend(blend(new, before), mask).rows
     if mask.trait is Trait.DIRECTION and isinstance(chosen, Const):
         merged = merged._replace(trait=mask.trait)
+    elif mask.trait is Trait.OTHER_ROWS and is_blank(other):
+        merged = merged._replace(trait=Trait.SOME_HOURS)
     return Data(merged._replace(rows=rows, raw=None, number=None, bar=mask.bar or merged.bar))
 
 

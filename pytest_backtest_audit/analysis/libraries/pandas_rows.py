@@ -26,7 +26,7 @@ from pytest_backtest_audit.analysis.operations import (
     timing,
     vocabulary,
 )
-from pytest_backtest_audit.analysis.operations.inputs import column, dates_of, note_order
+from pytest_backtest_audit.analysis.operations.inputs import dates_of, note_order
 from pytest_backtest_audit.analysis.operations.masks import masked
 from pytest_backtest_audit.analysis.values import (
     NONE,
@@ -161,7 +161,8 @@ def _at_label(call: Call) -> Value:
 def _sort_key(call: Call, place: int) -> Facts:
     names = members_of(call.arg(place, "by", "columns"))
     keys = [
-        column(call.run, call.data, n.value) if isinstance(n, Const) else facts_of(n) for n in names
+        facts_of(tables.one_column(call.run, call.data, n.value) if isinstance(n, Const) else n)
+        for n in names
     ]
     return (
         next((k for k in keys if k.kind is not Kind.NAME), keys[0]) if keys else facts_of(call.data)

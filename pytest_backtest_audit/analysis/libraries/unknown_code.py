@@ -7,13 +7,21 @@ from pytest_backtest_audit.analysis.facts import (
     Facts,
     Field,
     Kind,
+    Rows,
     Taint,
     Trait,
     unknown_rows,
 )
 from pytest_backtest_audit.analysis.linear import Role
 from pytest_backtest_audit.analysis.merging import blend, blend_all, derived, informed, with_marks
-from pytest_backtest_audit.analysis.operations import dates, outputs, selection, trials, vocabulary
+from pytest_backtest_audit.analysis.operations import (
+    dates,
+    outputs,
+    selection,
+    timing,
+    trials,
+    vocabulary,
+)
 from pytest_backtest_audit.analysis.operations.inputs import new_input
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Data, Value, facts_of, own_facts, text_of
@@ -105,6 +113,10 @@ def _passed_on(run: Run, name: str, values: list[Value], maker: str) -> Value:
         base = Facts(reach=present, marks=whole.marks, trait=Trait.ANSWER)
     columns = tables[0].columns if tables else {}
     result = Data(doubted(base), {n: doubted(f) for n, f in columns.items()})
+    days = [span for value in values if dates.literal(value) and (span := dates.span(value))]
+    if len(days) == 2 and len(market) == 1 and (days[1][0] - days[0][1]).sign == 1:
+        # Given a table and two dates, it works on the rows between them.
+        result = result.map(lambda facts: timing.take(run, facts, Rows(days[0][0], days[1][0])))
     result.maker = maker
     return result
 

@@ -179,7 +179,9 @@ def _test(
         result = _judged(run, op, a, b, result)
     if _is_sanity_check(op, a, b) or _is_sanity_check(_MIRRORED[op], b, a):
         kept = without_marks(result, *_MEASURED) if result.rows is None else result
-        return kept._replace(reach=tuple([r for r in result.reach if r.tested]))
+        kept = kept._replace(reach=tuple([r for r in result.reach if r.tested]))
+        unknown_level = any(f.number and f.number.terms and not f.reach for f in (a, b))
+        return _touching(run, op, a, b, nodes, kept) if nodes and unknown_level else kept
     if op == "==":
         result = result._replace(touches=a.touches or b.touches)
     if _straddles(a, b) or _straddles(b, a):

@@ -76,3 +76,9 @@ def engine_setting(run: Run, amount: Value | None) -> None:
         trail = (*_origin(amount), *trail)
     waived = isinstance(amount, Const) and zero and amount.fallback
     run.ledger.costs.append(Cost(trail, zero, waived, engine=True, deducted=True, reported=True))
+
+
+def report(result: Facts) -> None:
+    for event in result.events if result.kind is not Kind.COST else ():
+        if isinstance(event, Cost):
+            event.reported |= event.deducted

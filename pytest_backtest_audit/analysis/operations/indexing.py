@@ -224,7 +224,7 @@ def names_columns(data: Data, key: Value) -> bool:
         first = element(key)
         return not isinstance(constant(first), int) and facts_of(first).kind is not Kind.INDEX
     if not isinstance(key, Data):
-        return False
+        return isinstance(key, External)  # an imported setting, which is a name or a list of them
     facts, base = key.facts, data.facts
     if key in data.slots or (facts.kind is Kind.NAME and not is_mask(key)):
         return True

@@ -25,7 +25,7 @@ from pytest_backtest_audit.analysis.facts import (
 from pytest_backtest_audit.analysis.ledger import Act, Decision
 from pytest_backtest_audit.analysis.linear import ROW, THIS_ROW, Linear, Role, Symbol
 from pytest_backtest_audit.analysis.merging import with_marks, without_marks
-from pytest_backtest_audit.analysis.operations import trials, vocabulary
+from pytest_backtest_audit.analysis.operations import vocabulary
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import HOLE, REST, Data
 
@@ -97,13 +97,6 @@ def dates_of(facts: Facts) -> Facts:
 
 
 def column(run: Run, data: Data, name: Hashable) -> Facts:
-    facts = _column(run, data, name)
-    if run.ledger.trials and isinstance(name, str):
-        return trials.named_score(run, facts, name) or facts
-    return facts
-
-
-def _column(run: Run, data: Data, name: Hashable) -> Facts:
     held = data.slots.get(name)
     if held is not None:
         placed = held.quotes and (held.rows or held.quotes[0].field is not Field.OTHER)

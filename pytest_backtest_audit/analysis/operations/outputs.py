@@ -6,7 +6,7 @@ from pytest_backtest_audit.analysis.facts import Cause, Facts, Field, Kind, Phas
 from pytest_backtest_audit.analysis.ledger import Act, Decision
 from pytest_backtest_audit.analysis.linear import THIS_ROW
 from pytest_backtest_audit.analysis.merging import only_marks
-from pytest_backtest_audit.analysis.operations import trades, vocabulary
+from pytest_backtest_audit.analysis.operations import costs, timing, trades, vocabulary
 from pytest_backtest_audit.analysis.operations.indexing import Pair
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
@@ -42,6 +42,7 @@ _INDICATORS = frozenset(
 _LABELS = frozenset(
     ["label", "labels", "target", "targets", "y", "true", "actual", "forward", "future", "outcome"]
 )
+_TARGETS = frozenset(["label", "labels", "target", "targets", "y"])
 _AHEAD = _LABELS | {"fwd", "next"}
 
 
@@ -59,6 +60,14 @@ def hand_on(run: Run, value: Value) -> None:
     for facts in parts_of(value):
         if facts.events and facts.kind in (Kind.PNL, Kind.CASH):
             trades.report(run, facts)
+        elif facts.events:
+            costs.report(facts)
+        if (
+            run.uncalled
+            and facts.earns
+            and (facts.earns[0].end.touch or facts.earns[0].start.touch)
+        ):
+            trades.book(run, facts, trades.Booking.RECORDED)
 
 
 def show(run: Run, value: Value) -> None:
@@ -98,6 +107,10 @@ def returned(run: Run, function: str, value: Value) -> None:
     if not isinstance(value, Data):
         return
     market_data(run, value)
+    for name, facts in value.slots.items():
+        named = vocabulary.words(name if isinstance(name, str) else function) & _TARGETS
+        if named and (ahead := timing.lead(facts)) and ahead.cause is Cause.SHIFT:
+            run.ledger.labels.append(facts)
     if not vocabulary.words(function) & _LABELS:
         _indicator(run, value)
     if _suggests(function, _SIGNALS) and len(value.slots) == 1:
@@ -114,7 +127,7 @@ def market_data(run: Run, table: Data) -> None:
     altered = only_marks(facts, Taint.BACKFILL, Taint.COMPLETE).marks
     if facts.quotes and facts.quotes[0].field is not Field.OTHER:
         # One price of many instruments.
-        altered = only_marks(facts, Taint.COMPLETE).marks if facts.quotes[0].exact else ()
+        altered = altered if facts.quotes[0].exact else ()
     if altered and (facts.quotes or table.columns):
         whole = facts._replace(marks=altered)
         _output(run, (run.node, None), whole, guessed=False, what="market data")

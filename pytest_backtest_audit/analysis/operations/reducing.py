@@ -16,7 +16,7 @@ from pytest_backtest_audit.analysis.facts import (
 from pytest_backtest_audit.analysis.ledger import Decision
 from pytest_backtest_audit.analysis.linear import ROW, THIS_ROW, Linear
 from pytest_backtest_audit.analysis.merging import derived, with_marks
-from pytest_backtest_audit.analysis.operations import selection, timing, trades
+from pytest_backtest_audit.analysis.operations import costs, selection, timing, trades
 from pytest_backtest_audit.analysis.operations.inputs import note_time_axis, use
 from pytest_backtest_audit.analysis.operations.prices import as_level
 from pytest_backtest_audit.analysis.run import Run
@@ -189,7 +189,9 @@ def broadcast(run: Run, facts: Facts, how: str) -> Facts:
         return across(run, facts, how)
     result = statistic(run, facts, how)
     if facts.grouping is Grouping.PERIOD:
-        return spread(run, result)
+        # An opening range is known long before its day ends.
+        early = facts.trait is Trait.SOME_HOURS
+        return result._replace(bar=None) if early else spread(run, result)
     kind = Kind.PLAIN if result.kind is Kind.PRESENCE and how in _COUNTS else result.kind
     return result._replace(kind=kind, rows=facts.rows, roots=facts.roots, grouping=facts.grouping)
 
@@ -205,6 +207,7 @@ def ranked(run: Run, facts: Facts, how: str = "rank", kind: Kind = Kind.PLAIN) -
 def accumulate(run: Run, facts: Facts, how: str) -> Facts:
     """A running sum, product or extreme."""
     note_time_axis(facts)
+    costs.report(facts)
     if how == "prod":
         trades.compound(run, facts)
     if facts.backwards and facts.rows is not None:

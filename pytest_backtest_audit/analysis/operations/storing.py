@@ -85,7 +85,7 @@ def recorded(run: Run, value: Value) -> Value:
 def set_entry(run: Run, mapping: Mapping, key: Value, value: Value) -> None:
     name = key_of(key)
     if isinstance(name, str) and isinstance(value, Data):
-        if run.ledger.trials and (score := trials.named_score(run, value.facts, name)):
+        if score := trials.named_score(run, value.facts, name):
             value = Data(score)
         elif vocabulary.is_score(name):
             value = Data(selection.as_score(run, value.facts), value.columns)

@@ -89,7 +89,8 @@ def _as_entry(facts: Facts, exit_price: Facts) -> Facts:
     if facts.quotes or facts.kind is not Kind.PLAIN or not exit_price.quotes:
         return facts
     level = exit_price.quotes[0]
-    if level.touch is None or facts.trait is not Trait.ANSWER:
+    given = not facts.reach and facts.number is not None and facts.number.terms
+    if level.touch is None or not (given or facts.trait is Trait.ANSWER):
         return facts
     return facts._replace(quotes=(Quote(level.time - 1, Phase.UNSURE, Field.OTHER, None, False),))
 

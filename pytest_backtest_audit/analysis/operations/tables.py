@@ -8,7 +8,7 @@ from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Rows, Spl
 from pytest_backtest_audit.analysis.heap import element, join_all
 from pytest_backtest_audit.analysis.linear import STRIDE, Linear
 from pytest_backtest_audit.analysis.merging import blend, either, informed, only_marks
-from pytest_backtest_audit.analysis.operations import timing
+from pytest_backtest_audit.analysis.operations import timing, trials
 from pytest_backtest_audit.analysis.operations.inputs import column, note_time_axis
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
@@ -29,6 +29,7 @@ from pytest_backtest_audit.analysis.values import (
 UNNAMED = object()
 # The maker of an array of whole series, whose first axis is not time.
 LAYERS = "layers"
+TRANSPOSED = "transposed"
 
 
 def as_data(value: Value | None, depth: int = 0) -> Data:
@@ -86,7 +87,8 @@ def one_column(run: Run, data: Data, name: Hashable) -> Data:
         and not isinstance(name, str)
     ):
         return Data(facts_of(data))
-    result = Data(column(run, data, name))
+    facts = column(run, data, name)
+    result = Data(trials.named_score(run, facts, name) or facts)
     result.maker, result.name = data.maker, name
     return result
 

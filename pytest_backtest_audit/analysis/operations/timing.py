@@ -36,6 +36,7 @@ from pytest_backtest_audit.analysis.operations.inputs import note_time_axis, use
 from pytest_backtest_audit.analysis.run import Loop, Run
 
 LONGEST_TRAIL = 4
+_SPANNING = (Taint.STATISTIC, Taint.SMOOTHED, Taint.BACKFILL)
 _DOWNLOADERS = frozenset({"yfinance", "requests", "httpx", "ccxt", "akshare", "tushare", "urllib"})
 
 
@@ -283,7 +284,7 @@ def take(run: Run, facts: Facts, rows: Rows) -> Facts:
         rows = rows._replace(cut=run.step("path: the training rows end here"))
     taken = facts._replace(rows=rows, raw=None, number=facts.number if not facts.raw else None)
     if not rows.moving:
-        if facts.marks and facts.kind is not Kind.PNL and facts.marked(Taint.STATISTIC):
+        if facts.kind is not Kind.PNL and (facts.marked(*_SPANNING) or lead(facts)):
             run.ledger.cuts.append((taken, run.step("decision: and only then is it split")))
         return taken
     ahead = walk(run, facts, rows.stop - 1)

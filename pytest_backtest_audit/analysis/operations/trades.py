@@ -19,7 +19,7 @@ from pytest_backtest_audit.analysis.facts import (
     Taint,
     Trait,
 )
-from pytest_backtest_audit.analysis.ledger import Act, Cost, Decision
+from pytest_backtest_audit.analysis.ledger import Act, Decision
 from pytest_backtest_audit.analysis.linear import STRIDE, THIS_ROW, ZERO, Linear
 from pytest_backtest_audit.analysis.merging import (
     MOST_EVENTS,
@@ -30,7 +30,7 @@ from pytest_backtest_audit.analysis.merging import (
     only_marks,
     with_marks,
 )
-from pytest_backtest_audit.analysis.operations import selection, timing, vocabulary
+from pytest_backtest_audit.analysis.operations import costs, selection, timing, vocabulary
 from pytest_backtest_audit.analysis.operations.prices import LARGEST_STOP
 from pytest_backtest_audit.analysis.records import Label
 from pytest_backtest_audit.analysis.run import Run
@@ -116,10 +116,9 @@ def _recycle(facts: Facts) -> None:
 
 def report(run: Run, result: Facts, *, compounding: bool = False) -> None:
     """A result is added up, measured or handed on."""
+    costs.report(result)
     for event in result.events:
-        if isinstance(event, Cost):
-            event.reported |= event.deducted
-        else:
+        if isinstance(event, Decision):
             event.compounded |= compounding
             if len(event.reports) < 40:
                 event.reports.append(result)
@@ -203,7 +202,8 @@ def fill(run: Run, quote: Quote, signal: Facts, buying: bool | None, amount: Fac
         buying=buying,
         context=amount,
     )
-    return run.decide(decision)
+    # An engine fills the orders; prices that its strategy notes down are only records.
+    return decision if run.engine else run.decide(decision)
 
 
 def _carried_over(reach: Reach, quote: Quote) -> Reach:

@@ -34,31 +34,34 @@ def after_call(run: Run, callee: str, values: list[Value], result: Value, *, see
     ledger = run.ledger
     if not (run.loops or ledger.trials) or run.timeline is not None:
         return result
-    given = [own_facts(part) for value in values for part in _opened(value)]
-    tables = [facts for facts in given if facts.rows and facts.reach and not facts.is_setting]
+    given = [own_facts(value) for value in values]
+    held = (own_facts(e) for v in values if isinstance(v, Instance) for e in entries_of(v)[:24])
+    tables = list(filter(_is_table, given)) or list(filter(_is_table, held))
     if not tables:
         return result
     sample = _sample(tables, values)
     roots = frozenset().union(*[facts.roots for facts in tables])
     samples = ledger.samples.setdefault(callee, set())
-    if any(root.loaded or root.returned for root in roots):
+    is_result = tables[0].kind in (Kind.PNL, Kind.CASH) or tables[0].marked(Taint.VARIANT)
+    if any(root.loaded or root.returned for root in roots) and not is_result:
         samples.add(sample)
     if not run.variants:
         for facts in given:
             for choice in facts.marked(Taint.CHOICE):
                 if (source := ledger.trial_behind(choice)) and _reads_more(tables, source):
-                    ledger.samples[source.callee].add(sample)
+                    ledger.samples[source.callee] |= {sample, None}
         return result
     rows = tables[0].rows
     if rows is None or rows.moving or any(map(_is_a_period, values)):
         return result
-    trial = Trial(callee, run.step("path: scored on these rows"), rows, roots)
+    tried = run.variants[-1]
+    trial = Trial(callee, run.step("path: scored on these rows"), tried.trail[0].node, rows, roots)
     ledger.trials[run.node] = trial
-    return _marked(run, result, run.variants[-1]._replace(detail=trial), seen=seen)
+    return _marked(run, result, tried._replace(detail=trial), seen=seen)
 
 
-def _opened(value: Value) -> list[Value]:
-    return entries_of(value)[:24] if isinstance(value, Instance) else [value]
+def _is_table(facts: Facts) -> bool:
+    return bool(facts.rows and facts.reach) and not facts.is_setting
 
 
 def _sample(tables: list[Facts], values: list[Value]) -> Hashable:
@@ -95,8 +98,10 @@ def _marked(run: Run, result: Value, tried: Mark, *, seen: bool) -> Value:
     return result
 
 
-def named_score(run: Run, facts: Facts, name: str) -> Facts | None:
+def named_score(run: Run, facts: Facts, name: object) -> Facts | None:
     """A part of a trial's result that is named as a measure of performance."""
+    if not run.ledger.trials or not isinstance(name, str):
+        return None
     trials = [mark for mark in facts.marks if type(mark.detail) is Trial]
     if not trials or not vocabulary.is_figure(name):
         return None

@@ -54,6 +54,8 @@ _NOT_EARNED = _set(
 )
 _SCORES = _set("sharpe sortino calmar cagr sqn")
 _CATEGORIES = _set("sector industry country region category regime cluster weekday dow")
+_STOPS = _set("stop sl stoploss")
+_TARGETS = _set("target tp profit takeprofit")
 _REPORTS = _set("metrics stats performance drawdown")
 _PERIOD_ENDS = (
     _set("period end"),
@@ -195,8 +197,14 @@ def bar_minutes(text: str) -> int:
 
 @lru_cache(maxsize=8192)
 def is_figure(name: str) -> bool:
-    """One number for a whole backtest, where higher is better."""
+    """One number for a whole backtest."""
     found = words(name)
     totals = found & {"total", "net", "final", "end", "ending"}
-    amounts = found & {"pnl", "profit", "value", "equity", "balance", "capital"}
+    amounts = found & {"pnl", "profit", "loss", "value", "equity", "balance", "capital"}
     return is_score(name) or bool(totals and amounts) or "roi" in found or {"win", "rate"} <= found
+
+
+def is_stop(field: str) -> bool | None:
+    """Whether a position's field is its stop or its profit target; None if it does not say."""
+    stop, target = (bool(words(field) & meaning) for meaning in (_STOPS, _TARGETS))
+    return stop if stop is not target else None

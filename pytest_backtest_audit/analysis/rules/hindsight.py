@@ -11,6 +11,7 @@ from pytest_backtest_audit.analysis.linear import EPOCH, LENGTH, ROW, THIS_ROW, 
 from pytest_backtest_audit.analysis.rules.lateness import ONLY_A_NAME
 from pytest_backtest_audit.analysis.rules.rule import Verdict
 
+_LONGEST_WINDOW = 130
 _TRADES = (Act.EARN, Act.FILL, Act.ORDER)
 # These leak within the rows that they cover, not only into later ones.
 _WITHIN = (Taint.BACKFILL, Taint.WARM_UP_FILL, Taint.SMOOTHED, Taint.UNCLOSED, Taint.UNPUBLISHED)
@@ -92,7 +93,7 @@ def overlaps(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
 def _spans(trained: Rows, measured: Rows) -> bool:
     """Whether training has all the measured rows, short of a window or a label at their end."""
     short = measured.stop - trained.stop
-    trimmed = all(symbol.role is Role.SIZE for symbol, _ in short.terms)
+    trimmed = short.constant < _LONGEST_WINDOW and all(s.role is Role.SIZE for s, _ in short.terms)
     return trained.covers(measured) or (trimmed and not measured.reach_the_end)
 
 

@@ -25,7 +25,10 @@ def _is_the_only_sample(ledger: Ledger, choice: Mark) -> bool:
     trial = ledger.trial_behind(choice)
     if choice.rows.known and not choice.rows.moving:
         return not (tested_later(ledger, choice) or tested_elsewhere(ledger, choice))
-    if trial is None or ledger.scores_in_parts or len(ledger.samples[trial.callee]) > 1:
+    if trial is None or ledger.scores_in_parts:
+        return False
+    repeated = [other.callee for other in ledger.trials.values() if other.loop is trial.loop]
+    if any(len(ledger.samples[callee]) > 1 for callee in repeated):
         return False
     return not (trial.rows.known and tested_later(ledger, choice._replace(rows=trial.rows)))
 

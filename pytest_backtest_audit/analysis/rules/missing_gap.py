@@ -27,7 +27,8 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
             cut = (validation.train.cut,) if validation.train.cut else ()
             trail = (label, *cut, *validation.trail, validation.step)
             message = f"training labels span {bars} bars, but the gap before the test is {gap}"
-            yield Verdict(message, trail, MAY_BE_A_LAG if reach.doubt else "", reach.doubt)
+            hedge = MAY_BE_A_LAG if reach.doubt else ""
+            yield Verdict(message, trail, hedge, reach.doubt, validation.uncalled)
 
 
 def _gap(ledger: Ledger, validation: Validation) -> Linear | None:

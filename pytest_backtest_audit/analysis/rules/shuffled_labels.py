@@ -21,7 +21,8 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
         hedge = "" if (bars - 1).sign == 1 else "labels of one bar do not overlap"
         label = reach.trail[0]._replace(label=f"path: the label looks ahead to t+{bars}")
         trail = (split.step, label, *validation.trail, validation.step)
-        yield Verdict("rows whose labels overlap are split at random", trail, hedge, reach.doubt)
+        message = "rows whose labels overlap are split at random"
+        yield Verdict(message, trail, hedge, reach.doubt, validation.uncalled)
 
 
 RULE = Rule(

@@ -14,6 +14,8 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
     for decision, touch, one_sided in ledger.level_fills:
         # Where a level serves longs and shorts alike, the one that is tested first is the stop.
         is_stop = decision.buying is (touch.side is Field.HIGH) and (one_sided or not touch.after)
+        if not one_sided and touch.is_stop is not None:
+            is_stop = touch.is_stop
         if is_stop and decision.quote:
             message = "a stop is filled at its own level, whatever the bar opened at"
             trail = (*decision.quote.trail, decision.step)

@@ -12,7 +12,8 @@ from pytest_backtest_audit.findings import Flaw
 
 def _check(ledger: Ledger) -> Iterator[Verdict]:
     for decision, touch, one_sided in ledger.level_fills:
-        if one_sided and touch.after and decision.buying is (touch.side is Field.HIGH):
+        is_stop = decision.buying is (touch.side is Field.HIGH) if one_sided else touch.is_stop
+        if touch.after and is_stop:
             trail = (
                 touch.after._replace(label="origin: the profit target is tested first"),
                 touch.step._replace(label="path: the stop counts only if that fails"),

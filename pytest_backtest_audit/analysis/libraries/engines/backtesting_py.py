@@ -37,7 +37,7 @@ def _drive(run: Run, cls: Class) -> None:
     revealed = {
         name: value
         for name, value in strategy.slots.items()
-        if isinstance(value, Data) and (value is feed or value.maker == _INDICATOR)
+        if isinstance(value, Data) and (value is feed or _may_be_registered(value))
     }
 
     def bar(now: Linear) -> None:
@@ -49,6 +49,10 @@ def _drive(run: Run, cls: Class) -> None:
 
     run.each_bar(feed.facts, bar)
     run.engine = ""
+
+
+def _may_be_registered(value: Data) -> bool:
+    return value.maker == _INDICATOR or any(reach.doubt for reach in value.facts.reach)
 
 
 def _registered(value: Value) -> Value:
