@@ -73,7 +73,8 @@ class Trait(Label):
 
     INSTANT = auto()  # selects the rows of one time stamp
     OTHER_ROWS = auto()  # selects rows that are no single span
-    SOME_HOURS = auto()  # blank outside the times of day that a mask picked
+    TIME_OF_DAY = auto()
+    SOME_HOURS = auto()  # selects, or holds only, the first part of each day
     LISTED = auto()
     DELISTED = auto()
     MISSING = auto()

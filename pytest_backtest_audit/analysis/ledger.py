@@ -110,6 +110,7 @@ class Trial(NamedTuple):
     loop: object  # its node
     rows: Rows
     roots: frozenset[Root]
+    seen: bool  # its body was followed
 
 
 class Prompt(NamedTuple):

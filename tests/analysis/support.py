@@ -38,6 +38,18 @@ _IMPORTS = {alias: f"import {module} as {alias}" for alias, module in _WHOLE_MOD
 }
 
 
+# In a case, <<flawed|repaired>> marks where the twins differ.
+_CHOICE = re.compile(r"<<(.*?)\|(.*?)>>")
+
+
+def flawed(twins):
+    return _CHOICE.sub(r"\1", twins)
+
+
+def repaired(twins):
+    return _CHOICE.sub(r"\2", twins)
+
+
 def with_imports(code):
     """The dedented code from line 2 on, below one line with the customary imports that it uses."""
     code = textwrap.dedent(code).lstrip("\n")

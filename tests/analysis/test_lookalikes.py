@@ -266,6 +266,29 @@ for lag in (10, 20):
     null = np.array([mean_return(k) for k in range(30, 90)])
     print(np.mean(null >= mean_return(lag)))
 """,
+    "each window scaled by its own values": CLOSE
+    + """
+windows = np.array([close.values[i : i + 20] for i in range(len(close) - 21)])
+scaled = StandardScaler().fit_transform(windows.T).T
+cut = len(scaled) // 2
+Ridge().fit(scaled[:cut], ret.values[21:][:cut])
+""",
+    "prices that an engine's strategy notes down": """
+import backtrader as bt
+class Logged(bt.Strategy):
+    def __init__(self):
+        self.profits, self.entry = [], 0
+    def next(self):
+        close = self.data.close
+        if not self.position and close[0] > close[-5]:
+            self.buy()
+            self.entry = close[0]
+        elif self.position and close[0] < close[-5]:
+            self.close()
+            self.profits.append(close[0] / self.entry - 1)
+    def stop(self):
+        print(sum(self.profits))
+""",
     "one live order at the latest price": """
 def trade(broker, ticker):
     close = yf.download(ticker, period="5d")["Close"]

@@ -1,15 +1,53 @@
 """One law in the many spellings of real code. Each case is a flaw and its nearest repair."""
 
-import re
-
 import pytest
 
-from tests.analysis.support import BARS, CLOSE, TRADE, errors
-
-# In a case, <<flawed|repaired>> marks where the twins differ.
-CHOICE = re.compile(r"<<(.*?)\|(.*?)>>")
+from tests.analysis.support import BARS, CLOSE, TRADE, errors, flawed, repaired
 
 TIMING = {
+    "a day's range against its opening range": (
+        "unclosed-bar",
+        CLOSE
+        + """
+highs = bars["high"]<<|.where(bars.index.hour < 10)>>
+signal = close > highs.groupby(bars.index.date).transform("max")
+"""
+        + TRADE,
+    ),
+    "a session's range against its opening range": (
+        "unclosed-bar",
+        CLOSE
+        + """
+highs = bars.between_time("09:30", "<<16|10>>:00")["high"].resample("D").max()
+signal = close > highs.reindex(close.index, method="ffill")
+"""
+        + TRADE,
+    ),
+    "the range of the rows before some hour": (
+        "unclosed-bar",
+        CLOSE
+        + """
+part = bars[(bars.index.hour >= 9) & (bars.index.hour < <<17|10>>)]
+signal = close > part["high"].resample("D").max().reindex(close.index, method="ffill")
+"""
+        + TRADE,
+    ),
+    "an Ichimoku cloud's lagging span": (
+        "future-shift",
+        CLOSE
+        + """
+from technical.indicators import ichimoku
+signal = ichimoku(bars)["<<chikou_span|tenkan_sen>>"] > close
+"""
+        + TRADE,
+    ),
+    "a loader that fills one price of many instruments backwards": (
+        "backward-fill",
+        """
+def load(tickers):
+    return yf.download(tickers)["Close"].<<b|f>>fill()
+""",
+    ),
     "chained assignment": (
         "same-bar-return",
         CLOSE
@@ -114,6 +152,23 @@ ret, signal = fine.pct_change(), rising.reindex(fine.index, method="ffill")
 }
 
 FILLS = {
+    "levels that a position holds": (
+        "target-before-stop",
+        """
+def outcome(position, bar):
+<<|    if bar["low"] <= position.stop_loss: return min(position.stop_loss, bar["open"])>>
+    if bar["high"] >= position.take_profit:
+        return position.take_profit
+    if bar["low"] <= position.stop_loss:
+        return min(position.stop_loss, bar["open"])
+def replay(position, bars, profits):
+    for _, bar in bars.iterrows():
+        price = outcome(position, bar)
+        if price:
+            profits.append((price - position.entry_price) * position.side)
+    print(sum(profits))
+""",
+    ),
     "a cost on a position less its own past": (
         "netted-costs",
         CLOSE
@@ -350,9 +405,9 @@ TWINS = TIMING | FILLS | HINDSIGHT
 @pytest.mark.parametrize("name", TWINS)
 def test_the_flawed_twin_fails_by_its_rule(name):
     rule, code = TWINS[name]
-    assert rule in errors(CHOICE.sub(r"\1", code))
+    assert rule in errors(flawed(code))
 
 
 @pytest.mark.parametrize("name", TWINS)
 def test_the_repaired_twin_passes(name):
-    assert errors(CHOICE.sub(r"\2", TWINS[name][1])) == set()
+    assert errors(repaired(TWINS[name][1])) == set()

@@ -45,6 +45,12 @@ def as_dates(facts: Facts) -> Facts:
 
 
 @function("pandas", "to_datetime Timestamp DatetimeIndex Period")
+@function("datetime", "time")
+def _time_of_day(call: Call) -> Value | None:
+    hour = call.option(0, "hour")
+    return Const(datetime.time(hour)) if type(hour) is int and 0 <= hour < 24 else None
+
+
 @function("datetime", "datetime date strptime fromisoformat fromtimestamp combine")
 @function("numpy", "datetime64")
 @function("polars", "date datetime")
@@ -136,7 +142,8 @@ def _year(run: Run, data: Data, name: str) -> Value | None:
 def _cycle(run: Run, data: Data, name: str) -> Value | None:
     if data.facts.kind is not Kind.DATE:
         return None
-    return Data(data.facts._replace(period="cycle", number=None))
+    trait = Trait.TIME_OF_DAY if name in ("hour", "time") else None
+    return Data(data.facts._replace(period="cycle", number=None, trait=trait))
 
 
 @prop("date")

@@ -12,6 +12,9 @@ from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Data, Value, facts_of
 
 _PACKAGES = "talib ta pandas_ta finta technical tulipy stockstats qtpylib"
+# Ichimoku's lagging span is each close, drawn this many bars earlier.
+_CHIKOU_BARS = Linear(26)
+_CHIKOU_NAMES = ("chikou_span", "CHIKOU", "ICS_26")
 
 
 def _price_input(run: Run, value: Value) -> Facts:
@@ -43,6 +46,9 @@ def indicator(call: Call) -> Value:
     if name.startswith("add_"):
         return call.data
     made = Data(result)
+    if name == "ichimoku" and call.option(None, "lookahead", "include_chikou") is not False:
+        lagging = timing.read_ahead(run, result, _CHIKOU_BARS, Cause.SHIFT)
+        made.slots.update(dict.fromkeys(_CHIKOU_NAMES, lagging))
     made.maker = call.path if call.name[0].isupper() and call.path.startswith("ta.") else ""
     return made
 

@@ -156,6 +156,7 @@ def _members_on_a_date(call: Call) -> Value | None:
     return None if call.values else _roster(call)
 
 
+@method("futures_exchange_info exchange_info get_instruments_info", of=ANY)
 @method("load_markets fetch_markets fetch_tickers get_exchange_info get_all_tickers", of=ANY)
 def _markets_today(call: Call) -> Value:
     return _roster(call)

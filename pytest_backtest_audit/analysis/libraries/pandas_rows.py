@@ -24,6 +24,7 @@ from pytest_backtest_audit.analysis.operations import (
     selection,
     tables,
     timing,
+    trials,
     vocabulary,
 )
 from pytest_backtest_audit.analysis.operations.inputs import dates_of, note_order
@@ -146,7 +147,9 @@ def _some_rows(call: Call) -> Value:
         dealt = tables.shuffled(call.run)
         return call.data.map(lambda facts: tables.part(call.run, facts, dealt, 0.5, 0))
     if call.name.endswith("_time") and not call.run.loops:
-        return call.data.map(lambda facts: facts._replace(raw=None))
+        last = call.arg(2, "end_time") if call.name == "between_time" else call.arg(1, "time")
+        trait = Trait.SOME_HOURS if dates.may_be_morning(last) else None
+        return call.data.map(lambda facts: facts._replace(raw=None, trait=trait or facts.trait))
     return call.data.map(lambda facts: timing.take(call.run, facts, unknown_rows()))
 
 
@@ -187,6 +190,8 @@ def _sort(call: Call) -> Value:
     if by.rows is not None:
         return data.map(lambda facts: timing.take(run, facts, unknown_rows()))
     order_marks = only_marks(selection.rank(run, by), Taint.RANKED, Taint.VARIANT, Taint.SEED)
+    if by.kind is Kind.SCORE and trials.among(data.facts):
+        data = data.map(lambda facts: facts._replace(rows=None))  # each row is a trial
     return data.map(lambda facts: informed(facts, order_marks._replace(reach=by.reach)))
 
 

@@ -32,6 +32,7 @@ _ISO = re.compile(r"((?:19|20)\d\d)(?:[-/.]?(\d\d?)(?:[-/.]?(\d\d?))?)?(?:[ T][\
 _AMERICAN = re.compile(r"(\d\d?)/(\d\d?)/((?:19|20)\d\d)")
 # So few days surround a holiday or a scheduled event, which is known in advance.
 _AN_EVENT = 7
+_NOON = 12
 _PERIOD_DAYS = {"year": 365, "month": 30, "": 1}
 
 
@@ -114,6 +115,12 @@ def dated(run: Run, value: Value | None, label: str, detail: str) -> Mark:
     return Mark(Taint.DATED_SETTING, trail, detail=detail)
 
 
+def may_be_morning(time: Value | None) -> bool:
+    """An hour, a `datetime.time` or a text such as "09:45", unless it is noon or later."""
+    hour = re.match(r"\d\d?\b", str(time.value)) if isinstance(time, Const) else None
+    return hour is None or int(hour[0]) < _NOON
+
+
 def compare(run: Run, op: str, stamps: Facts, other: Value) -> Facts:
     """`stamps op other`, where the left is a date or a column of dates."""
     bounds = span(other, years=stamps.period == "year")
@@ -125,7 +132,10 @@ def compare(run: Run, op: str, stamps: Facts, other: Value) -> Facts:
     if stamps.period == "cycle":
         selection.as_parameter(their)
         # In a loop over days, the bars before some hour are a part of that day alone.
-        return result._replace(trait=Trait.OTHER_ROWS) if run.loops and op[0] in "<>" else result
+        if run.loops and op[0] in "<>":
+            return result._replace(trait=Trait.OTHER_ROWS)
+        early = stamps.trait is Trait.TIME_OF_DAY and op[0] in "<=" and may_be_morning(other)
+        return result._replace(trait=Trait.SOME_HOURS) if early else result
     if their.rows is not None and not their.is_setting:
         some = None if op in ("==", "!=") else Trait.OTHER_ROWS
         return result._replace(rows=common_rows(stamps.rows, their.rows), trait=some)
@@ -242,6 +252,8 @@ def both(run: Run, op: str, a: Facts, b: Facts) -> Facts:
         result = result._replace(selects=common_rows(a.selects, b.selects), trait=trait)
     elif op == "&" and (kept := {a.trait, b.trait} & {Trait.LISTED, Trait.DIRECTION}):
         result = result._replace(trait=Trait.LISTED if Trait.LISTED in kept else Trait.DIRECTION)
+    elif op == "&" and Trait.SOME_HOURS in (a.trait, b.trait):
+        result = result._replace(trait=Trait.SOME_HOURS)
     elif a.trait is Trait.LISTED is b.trait:
         result = result._replace(trait=Trait.LISTED)
     elif Trait.OTHER_ROWS in (a.trait, b.trait) and not result.reach:

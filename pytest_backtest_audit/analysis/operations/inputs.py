@@ -22,7 +22,7 @@ from pytest_backtest_audit.analysis.facts import (
     oldest,
     unknown_rows,
 )
-from pytest_backtest_audit.analysis.ledger import Act, Decision
+from pytest_backtest_audit.analysis.ledger import Act, Decision, Trial
 from pytest_backtest_audit.analysis.linear import ROW, THIS_ROW, Linear, Role, Symbol
 from pytest_backtest_audit.analysis.merging import with_marks, without_marks
 from pytest_backtest_audit.analysis.operations import vocabulary
@@ -137,6 +137,8 @@ def _of_result(run: Run, facts: Facts, name: str) -> Facts:
     if not vocabulary.is_score(name):
         return facts._replace(kind=Kind.PNL, quotes=(), raw=None)
     mark = run.mark(Taint.SCORE, "path: scored here", facts._replace(kind=Kind.PNL), name)
+    tries = [m.detail.step for m in facts.marks if type(m.detail) is Trial]
+    mark = mark._replace(trail=(*mark.trail, *tries[-1:]))
     picked = Facts(marks=facts.marks, rows=facts.rows, roots=facts.roots)
     if facts.marked(Taint.ROSTER, Taint.COMPLETE, Taint.FINAL_RANK):
         step = run.step("decision: the result of trading them")

@@ -41,6 +41,8 @@ def masked(run: Run, facts: Facts, mask: Facts, *, alone: bool = False) -> Facts
     if (typed := dates.condition_on(mask)) is not None and typed.detail == "outside":
         label = "path: those dates are left out"
         return with_marks(facts, dates.acted_on(run, typed, Taint.EXCLUDED_DATES, label))
+    if mask.trait is Trait.SOME_HOURS:
+        facts = facts._replace(trait=mask.trait)
     if mask.selects is not None:
         note_time_axis(facts)
         if mask.trait is Trait.INSTANT:

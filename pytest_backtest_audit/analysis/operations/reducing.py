@@ -135,6 +135,9 @@ def binned(run: Run, facts: Facts, how: str, bar: Bar) -> Facts:
         return facts
     if facts.kind is Kind.DATE:
         return facts._replace(sparse=True)
+    if facts.trait is Trait.SOME_HOURS:
+        # An opening range is known long before its day ends.
+        bar = bar._replace(stamped_at_start=False)
     if how in ("first", "ffill", "asfreq", "pad"):
         return facts._replace(bar=bar._replace(stamped_at_start=False))
     kept = how in ("last", "ohlc", "agg") or how in EXTREMES or (facts.earns and how in _AVERAGES)
@@ -189,9 +192,7 @@ def broadcast(run: Run, facts: Facts, how: str) -> Facts:
         return across(run, facts, how)
     result = statistic(run, facts, how)
     if facts.grouping is Grouping.PERIOD:
-        # An opening range is known long before its day ends.
-        early = facts.trait is Trait.SOME_HOURS
-        return result._replace(bar=None) if early else spread(run, result)
+        return spread(run, result)
     kind = Kind.PLAIN if result.kind is Kind.PRESENCE and how in _COUNTS else result.kind
     return result._replace(kind=kind, rows=facts.rows, roots=facts.roots, grouping=facts.grouping)
 

@@ -55,7 +55,8 @@ def after_call(run: Run, callee: str, values: list[Value], result: Value, *, see
     if rows is None or rows.moving or any(map(_is_a_period, values)):
         return result
     tried = run.variants[-1]
-    trial = Trial(callee, run.step("path: scored on these rows"), tried.trail[0].node, rows, roots)
+    step = run.step("path: scored on these rows")
+    trial = Trial(callee, step, tried.trail[0].node, rows, roots, seen)
     ledger.trials[run.node] = trial
     return _marked(run, result, tried._replace(detail=trial), seen=seen)
 
@@ -98,15 +99,19 @@ def _marked(run: Run, result: Value, tried: Mark, *, seen: bool) -> Value:
     return result
 
 
+def among(facts: Facts) -> list[Trial]:
+    """The trials whose results a value holds."""
+    return [mark.detail for mark in facts.marks if type(mark.detail) is Trial]
+
+
 def named_score(run: Run, facts: Facts, name: object) -> Facts | None:
     """A part of a trial's result that is named as a measure of performance."""
     if not run.ledger.trials or not isinstance(name, str):
         return None
-    trials = [mark for mark in facts.marks if type(mark.detail) is Trial]
+    trials = among(facts)
     if not trials or not vocabulary.is_figure(name):
         return None
-    trial, words = trials[-1].detail, vocabulary.words(name)
-    assert isinstance(trial, Trial)
+    trial, words = trials[-1], vocabulary.words(name)
     run.ledger.scores_in_parts |= bool(words & _PARTS)
     if any(mark.rows.known and not mark.rows.moving for mark in facts.marked(Taint.SCORE)):
         return None

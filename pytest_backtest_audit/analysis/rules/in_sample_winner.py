@@ -24,7 +24,10 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
 def _is_the_only_sample(ledger: Ledger, choice: Mark) -> bool:
     trial = ledger.trial_behind(choice)
     if choice.rows.known and not choice.rows.moving:
-        return not (tested_later(ledger, choice) or tested_elsewhere(ledger, choice))
+        if tested_later(ledger, choice) or tested_elsewhere(ledger, choice):
+            return False
+        if trial is None or trial.seen:
+            return True
     if trial is None or ledger.scores_in_parts:
         return False
     repeated = [other.callee for other in ledger.trials.values() if other.loop is trial.loop]
