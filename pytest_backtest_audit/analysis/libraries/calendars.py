@@ -45,12 +45,6 @@ def as_dates(facts: Facts) -> Facts:
 
 
 @function("pandas", "to_datetime Timestamp DatetimeIndex Period")
-@function("datetime", "time")
-def _time_of_day(call: Call) -> Value | None:
-    hour = call.option(0, "hour")
-    return Const(datetime.time(hour)) if type(hour) is int and 0 <= hour < 24 else None
-
-
 @function("datetime", "datetime date strptime fromisoformat fromtimestamp combine")
 @function("numpy", "datetime64")
 @function("polars", "date datetime")
@@ -136,6 +130,12 @@ def _rounded(run: Run, data: Data, period: str) -> Data | None:
 @prop("year")
 def _year(run: Run, data: Data, name: str) -> Value | None:
     return _rounded(run, data, "year")
+
+
+@function("datetime", "time")
+def _time_of_day(call: Call) -> Value | None:
+    hour = call.option(0, "hour")
+    return Const(datetime.time(hour)) if type(hour) is int and 0 <= hour < 24 else None
 
 
 @prop("month day hour minute dayofweek day_of_week weekday quarter week dayofyear time")

@@ -80,8 +80,6 @@ def _passed_on(run: Run, name: str, values: list[Value], maker: str) -> Value:
         return Data(parts[0])
     if not market or (at_a_moment and all(f.rows is not None for f in market)):
         result = fetched(run, values, returned=True)
-        if market and market[0].rows and not market[0].rows.reach_the_end:
-            result = Data(result.facts._replace(rows=unknown_rows()))
         result.maker = maker
         return result
     if market[0].kind is Kind.PNL and vocabulary.measures_performance(name):
@@ -119,7 +117,7 @@ def _passed_on(run: Run, name: str, values: list[Value], maker: str) -> Value:
     if len(days) == 2 and len(market) == 1 and (days[1][0] - days[0][1]).sign == 1:
         # Given a table and two dates, it works on the rows between them.
         result = result.map(lambda facts: timing.take(run, facts, Rows(days[0][0], days[1][0])))
-    elif days and run.loops and base.rows:
+    elif len(days) == 1 and run.loops and base.rows:
         result = result.map(lambda facts: facts._replace(rows=unknown_rows()))
     result.maker = maker
     return result
