@@ -70,6 +70,7 @@ class Run(ABC):
         self.engine_settings: dict[str, Value] = {}
         self.stored_at: dict[str, tuple[Scope, cst.CSTNode]] = {}  # by column
         self.bases: dict[Symbol, Linear] = {}  # of the loops through time that have ended
+        self.new_extremes: set[cst.CSTNode] = set()  # assignments that track a peak or a trough
         self.feeds: list[Value] = []  # tables handed to an engine
         self.products: dict[tuple[Linear, Linear, str], Linear] = {}
 

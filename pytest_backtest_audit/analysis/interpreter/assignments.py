@@ -46,7 +46,9 @@ def _assign(run: Interpreter, node: cst.Assign) -> str:
     target = node.targets[0].target
     if isinstance(value, Data) and syntax.is_self_update(target, node.value):
         if not syntax.is_factor(target, node.value):
-            value = _accumulated(run, value, "+", target)
+            facts = value.facts
+            if facts.earns or facts.events or not syntax.is_faded(target, node.value):
+                value = _accumulated(run, value, "+", target)
         elif type(target) is not cst.Name or _grows(names.lookup(run, target.value), value):
             value = _accumulated(run, value, "*", target)
     elif run.loops and type(target) is cst.Name:
@@ -173,7 +175,7 @@ def assign(run: Interpreter, target: cst.BaseExpression, value: Value, at: cst.C
 def _traced(run: Interpreter, value: Data, target: cst.BaseExpression) -> Data:
     """Add this assignment to the trail of whatever in the value may become evidence."""
     facts = value.facts
-    traced = trades.kept(run, facts) if facts.quotes and run.node not in run.new_extremes else facts
+    traced = trades.kept(run, facts) if facts.quotes else facts
     if facts.reach and any(reach.trail for reach in facts.reach):
         traced = _with_step(run, traced, target)
     elif facts.rows is None and facts.quotes and facts.quotes[0].field is Field.CLOSE:

@@ -82,7 +82,6 @@ class Interpreter(Run):
         self.contexts: dict[str, Value] = {}
         self.changing_attributes: dict[str, bool] = {}
         self.exchange: Exchange | None = None
-        self.new_extremes: set[cst.CSTNode] = set()  # assignments that track a peak or a trough
 
     def evaluate(self, node: cst.BaseExpression) -> Value:
         self.steps += 1

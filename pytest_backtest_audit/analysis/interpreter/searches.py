@@ -19,7 +19,8 @@ def note_threshold(run: Interpreter, condition: Facts, *, leaves_if: bool) -> No
         return
     for score in condition.marked(Taint.SCORE, Taint.STATISTIC):
         seeded = loop.variant is not None and loop.variant.taint is Taint.SEED
-        if score.about is Kind.PLAIN or (score.about is Kind.FORECAST and not seeded):
+        mere_total = score.about is Kind.CASH and not run.ledger.decisions
+        if score.about is Kind.PLAIN or mere_total or (score.about is Kind.FORECAST and not seeded):
             continue
         best_so_far = any(m.trail[0].node is run.node for m in condition.marked(Taint.CHOICE))
         if not best_so_far and any(score.trail[0].node is m.trail[0].node for m in loop.scores):

@@ -137,6 +137,15 @@ def is_factor(target: cst.BaseExpression, value: cst.BaseExpression) -> bool:
     return scales and (is_factor(target, value.left) or is_factor(target, value.right))
 
 
+def is_faded(target: cst.BaseExpression, value: cst.BaseExpression) -> bool:
+    """Whether some term of a sum is a multiple of the target, as in a moving average."""
+    if type(value) is not cst.BinaryOperation:
+        return False
+    if isinstance(value.operator, (cst.Add, cst.Subtract)):
+        return is_faded(target, value.left) or is_faded(target, value.right)
+    return any(same_expression(target, operand) for operand in operands(value))
+
+
 def same_expression(a: cst.BaseExpression, b: cst.BaseExpression) -> bool:
     return type(a) is type(b) and dotted(a) == dotted(b) != ""
 
@@ -187,16 +196,17 @@ def uses_as_series(function: cst.FunctionDef | cst.Lambda, place: int) -> bool:
 
 
 def new_extremes(node: cst.If) -> list[cst.CSTNode]:
-    """The assignment in `if value > peak: peak = value`."""
+    """The assignments in `if value > peak: peak = value`, and one that carries the peak over."""
     test = node.test.right if type(node.test) is cst.BooleanOperation else node.test
     if type(test) is not cst.Comparison:
         return []
     sides = {dotted(test.left), dotted(test.comparisons[0].comparator)} - {""}
-    lines = [line for line in node.body.body if type(line) is cst.SimpleStatementLine]
+    otherwise = node.orelse.body.body if type(node.orelse) is cst.Else else ()
+    lines = [ln for ln in (*node.body.body, *otherwise) if type(ln) is cst.SimpleStatementLine]
     return [
         line
         for line in statements(lines or node.body.body[:1], into_definitions=False)
         if type(line) is cst.Assign
         and len(sides) == 2
-        and {dotted(line.targets[0].target), dotted(line.value)} == sides
+        and {dotted(line.targets[0].target), dotted(line.value)} <= sides
     ]

@@ -45,11 +45,16 @@ def reduced(call: Call, across: bool) -> Value:
     )
     if listed and call.name in reducing.EXTREMES and not facts_of(data).marked(Taint.SCORE):
         return arithmetic.extreme(run, call.name[-3:], list(members_of(call.args[0])))
-    if across or listed or (data.maker == tables.LAYERS and call.option(1, "axis") == 0):
+    if across or listed or (data.maker == tables.LAYERS and _down_the_layers(call)):
         if call.name in reducing.EXTREMES and len(data.slots) > 1 and not data.facts.reach:
             return arithmetic.extreme(run, call.name[-3:], [Data(f) for f in data.columns.values()])
         return Data(reducing.across(run, facts_of(data), call.name))
     return call.each(lambda facts: reducing.statistic(run, facts, call.name))
+
+
+def _down_the_layers(call: Call) -> bool:
+    """With no axis, a table's method reduces along the first; numpy's reduce along all."""
+    return call.option(1, "axis", default=None if call.path else 0) == 0
 
 
 @operation("cov corr corrcoef corrwith autocorr histogram")

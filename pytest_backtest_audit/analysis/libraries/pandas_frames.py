@@ -100,7 +100,9 @@ def _construct(call: Call) -> Value:
         data.maker = "table"
         return data
     if index.kind is not Kind.DATE or index.rows is None:
-        return data.map(lambda facts: informed(facts, picked))
+        data = data.map(lambda facts: informed(facts, picked))
+        typed_out = isinstance(source, Items) and not source.contents.more
+        return tables.noting_layers(source, data) if typed_out else data
 
     def dated(facts: Facts) -> Facts:
         rows = index.rows

@@ -58,7 +58,8 @@ def _fill(call: Call) -> Value:
     how = call.option(None, "method") if call.name == "interpolate" else None
     if crosswise(call):
         return call.data
-    if call.name.startswith("b") and not is_none(call.arg(None, "limit")):
+    limited = not is_none(call.arg(None, "limit")) and not call.data.facts.filled
+    if call.name.startswith("b") and limited:
         bars = call.size(None, "limit")
         return call.each(lambda f: informed(f, timing.shift(call.run, f, bars * -1)))
     return call.each(lambda f: filled(call.run, f, how if how in ("pad", "ffill") else call.name))

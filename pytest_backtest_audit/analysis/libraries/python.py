@@ -262,7 +262,7 @@ def _extreme(call: Call) -> Value:
         return Data(reducing.statistic(call.run, facts_of(value), call.name))
     item = iteration.as_stream(call.run, value).element(Linear.fresh("k"))
     measure = _keyed(call, value)
-    chosen = selection.choose(call.run, measure)
+    chosen = selection.extreme(call.run, measure, "" if "key" in call.kwargs else call.name)
     return influenced(
         item, Facts(reach=chosen.reach if chosen.rows is None else (), marks=chosen.marks)
     )

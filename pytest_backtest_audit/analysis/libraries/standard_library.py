@@ -31,6 +31,7 @@ from pytest_backtest_audit.analysis.values import (
 
 
 @function("matplotlib seaborn plotly mplfinance pylab logging loguru warnings os sys pathlib")
+@function("time", "time monotonic perf_counter")
 @function("builtins", "open input")
 def _no_market_data(call: Call) -> Value:
     for value in call.values:

@@ -227,7 +227,7 @@ def as_signal(run: Run, facts: Facts) -> Facts:
 
 def _is_sanity_check(op: str, a: Facts, b: Facts) -> bool:
     """Whether there is cash, a usable price or a non-zero divisor: no view on the market."""
-    if a.kind in _ACCOUNT or a.kind is Kind.NAME:
+    if a.kind in _ACCOUNT or a.kind is Kind.NAME or a is b:  # `x != x` finds NaN
         return True
     if b.reach or b.marks or b.rows is not None:
         return False
@@ -252,7 +252,7 @@ def _judged(run: Run, op: str, a: Facts, b: Facts, result: Facts) -> Facts:
     if Kind.PVALUE in (a.kind, b.kind):
         return result._replace(trait=Trait.SIGNIFICANT)
     for test, distance, limit in ((op, a, b.number), (_MIRRORED[op], b, a.number)):
-        tiny = limit is not None and not limit.terms and 0 < limit.constant <= _LARGEST_TOLERANCE
+        tiny = limit is not None and bool(limit.terms or 0 < limit.constant <= _LARGEST_TOLERANCE)
         if tiny and distance.trait is Trait.DISTANCE:
             trait = Trait.WITHIN_TOLERANCE if test[0] == "<" else Trait.BEYOND_TOLERANCE
             return result._replace(trait=trait)

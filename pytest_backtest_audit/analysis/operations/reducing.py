@@ -80,7 +80,7 @@ def over_time(run: Run, facts: Facts, how: str, taint: Taint = Taint.STATISTIC) 
         extreme = last.quotes[0]._replace(exact=False)
         ahead = any(reach.cause for reach in last.reach)
         result = result._replace(quotes=(extreme if ahead else as_level(extreme),))
-    if not facts.reach or not facts.roots:
+    if not facts.reach or not facts.roots or (facts.trait is Trait.SOME_HOURS and how in EXTREMES):
         return result
     span = "the whole sample" if rows.reach_the_end and rows.first.sign != 1 else "all these rows"
     mark = run.mark(taint, f"origin: computed from {span} at once", facts, how)
@@ -113,7 +113,7 @@ def _kind_after(facts: Facts, how: str) -> Kind:
 def across(run: Run, facts: Facts, how: str) -> Facts:
     """Reduce across instruments or columns, which keeps the time axis."""
     if facts.rows is None and facts.kind in (Kind.SCORE, Kind.PVALUE) and how in EXTREMES:
-        return selection.choose(run, facts)
+        return selection.extreme(run, facts, how)
     if facts.earns and how in _AVERAGES:
         return trades.hold(run, facts)._replace(grouping=None)
     result = derived(facts, _kind_after(facts, how))._replace(grouping=None)

@@ -89,6 +89,13 @@ def choose(run: Run, facts: Facts, label: str = "origin: the best is chosen here
     return with_marks(rest._replace(events=events), *chosen)
 
 
+def extreme(run: Run, scores: Facts, how: str) -> Facts:
+    """The least of several results is the worst case, which flatters nobody."""
+    measured = {mark.about for mark in scores.marked(Taint.SCORE)}
+    worst = "min" in how and scores.kind is Kind.SCORE and measured <= {Kind.PNL, Kind.CASH}
+    return scores if worst and measured else choose(run, scores)
+
+
 def _choice(run: Run, measure: Mark, label: str, facts: Facts) -> Mark:
     if measure.taint is Taint.SCORE:
         tried = facts.marked(Taint.SEED) or facts.marked(Taint.VARIANT)

@@ -284,7 +284,7 @@ def take(run: Run, facts: Facts, rows: Rows) -> Facts:
         rows = rows._replace(cut=run.step("path: the training rows end here"))
     taken = facts._replace(rows=rows, raw=None, number=facts.number if not facts.raw else None)
     if not rows.moving:
-        if facts.kind is not Kind.PNL and (facts.marked(*_SPANNING) or lead(facts)):
+        if (facts.marked(*_SPANNING) or lead(facts)) and not _is_result(facts):
             run.ledger.cuts.append((taken, run.step("decision: and only then is it split")))
         return taken
     ahead = walk(run, facts, rows.stop - 1)
@@ -304,6 +304,11 @@ def take(run: Run, facts: Facts, rows: Rows) -> Facts:
             reach=tuple([r if r.trail else r._replace(trail=trail) for r in taken.reach])
         )
     return taken
+
+
+def _is_result(facts: Facts) -> bool:
+    reported = (event.reports for event in facts.events if isinstance(event, Decision))
+    return facts.kind is Kind.PNL or any(reported)
 
 
 def as_row(run: Run, facts: Facts, position: Linear, rows: Rows) -> Facts:

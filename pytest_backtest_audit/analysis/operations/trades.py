@@ -29,6 +29,7 @@ from pytest_backtest_audit.analysis.merging import (
     informed,
     only_marks,
     with_marks,
+    without_marks,
 )
 from pytest_backtest_audit.analysis.operations import costs, selection, timing, vocabulary
 from pytest_backtest_audit.analysis.operations.prices import LARGEST_STOP
@@ -155,7 +156,7 @@ def kept(run: Run, facts: Facts) -> Facts:
     """A price that is assigned under a signal may be the price of a trade."""
     if not facts.quotes or facts.rows is not None or not is_signal(run.guard):
         return facts
-    if facts.kind not in (Kind.PLAIN, Kind.CASH):
+    if facts.kind not in (Kind.PLAIN, Kind.CASH) or run.node in run.new_extremes:
         return facts
 
     def keep(quote: Quote) -> Quote:
@@ -190,12 +191,15 @@ def _same_pass(guard: Facts, time: Linear) -> bool:
 def fill(run: Run, quote: Quote, signal: Facts, buying: bool | None, amount: Facts) -> Decision:
     run.fills += 1
     signal = signal._replace(reach=tuple([_carried_over(r, quote) for r in signal.reach]))
+    sized_by = only_marks(amount, *selection.INHERITED, Taint.STATISTIC)
+    known = informed(timing.next_bar(signal), sized_by)
+    if run.timeline is None:
+        # What is still held when the bars run out is rightly sold at the last price.
+        known = without_marks(known, Taint.LAST_ROW, Taint.FINAL_RANK)
     decision = Decision(
         Act.FILL,
         run.step("decision: the trade is booked at that price"),
-        informed(
-            timing.next_bar(signal), only_marks(amount, *selection.INHERITED, Taint.STATISTIC)
-        ),
+        known,
         quote.time,
         quote.phase or Phase.CLOSE,
         quote=quote,
@@ -203,7 +207,13 @@ def fill(run: Run, quote: Quote, signal: Facts, buying: bool | None, amount: Fac
         context=amount,
     )
     # An engine fills the orders; prices that its strategy notes down are only records.
-    return decision if run.engine else run.decide(decision)
+    if run.engine:
+        return decision
+    # The rows of a list that is no series, such as holdings or an order book, are not bars.
+    of_a_record = quote.field is Field.OTHER and quote.series and quote.series.parent
+    if of_a_record and quote.time.anchor not in run.ledger.walks:
+        return decision
+    return run.decide(decision)
 
 
 def _carried_over(reach: Reach, quote: Quote) -> Reach:
@@ -326,7 +336,9 @@ def gated(run: Run, condition: Facts, chosen: Value, other: Value) -> Data | Non
                 own = any(r.series <= {end.series} and len(r.trail) < 2 for r in condition.reach)
                 same_bar = any(reach.time == end.time for reach in condition.reach)
                 own |= same_bar and condition.trait is Trait.DIRECTION
-                return Data(earn(run, condition, gain.facts, plain=not own, tentative=True))
+                # Where it is missing rather than zero, the mask may only say which rows are valid.
+                plain = not own and (mirrored or constant(idle) == 0)
+                return Data(earn(run, condition, gain.facts, plain=plain, tentative=True))
     return None
 
 

@@ -1,0 +1,118 @@
+"""Arithmetic that has the shape of a trade or a search, and is only a figure or an indicator."""
+
+import pytest
+
+from tests.analysis.support import BARS, CLOSE, TRADE, errors
+
+FIGURES = {
+    "the cost of walking an order book": """
+def cost_of(order_book, amount):
+    total = 0
+    for offer in order_book["asks"]:
+        if amount < offer[1]:
+            total += amount * offer[0]
+    return total
+""",
+    "an exponential average of a list": """
+def average(values, weight=0.1):
+    level, levels = 0.0, []
+    for i in range(1, len(values)):
+        if values[i] > values[i - 1]:
+            level = values[i] * weight + level * (1 - weight)
+        levels.append(level)
+    return levels
+""",
+    "a drawdown from an array of peaks": """
+def drawdowns(equity):
+    peaks, falls = np.zeros(len(equity)), np.zeros(len(equity))
+    for i in range(1, len(equity)):
+        if equity[i] > peaks[i - 1]:
+            peaks[i] = equity[i]
+        else:
+            peaks[i] = peaks[i - 1]
+        peak = peaks[i]
+        falls[i] = equity[i] / peak - 1
+    return falls
+""",
+    "the returns of the days below an average": CLOSE
+    + """
+def in_bear_markets():
+    return ret.where(bars["index"] < bars["index"].rolling(200).mean())
+""",
+    "the worst result of a sweep": CLOSE
+    + """
+results = [((close > close.shift(lag)).shift(1) * ret).sum() for lag in range(5, 50)]
+print(min(results), np.array(results).min())
+""",
+    "short gaps filled forwards, and then backwards": CLOSE
+    + """
+rate = pd.read_csv("rates.csv")["rate"].ffill(limit=5).bfill(limit=5)
+signal = rate < rate.rolling(20).mean()
+"""
+    + TRADE,
+    "a test for NaN": BARS
+    + """
+cash = 1000.0
+for i in range(len(bars)):
+    price = bars["close"].iloc[i]
+    if price == price:
+        cash -= 10 * price
+""",
+    "a solver whose tolerance is a setting": CLOSE
+    + """
+def settle(tolerance):
+    before = 0.0
+    for lag in range(5, 100):
+        level = ((close > close.shift(lag)).shift(1) * ret).mean()
+        if abs(level - before) < tolerance:
+            break
+        before = level
+""",
+    "a position that is closed when the bars run out": BARS
+    + """
+cash, entry = 1000.0, None
+for i in range(20, len(bars) - 1):
+    if entry is None and bars["close"].iloc[i] > bars["close"].iloc[i - 20]:
+        entry = bars["open"].iloc[i + 1]
+last = bars["close"].iloc[-1]
+if not pd.isna(last):
+    cash += 10 * (last - entry) - 10 * last * 0.001
+""",
+    "pages of bars": """
+def pages(exchange, cursor):
+    while True:
+        batch = exchange.fetch_ohlcv("BTC/USDT", since=cursor)
+        newest = max(int(row[0]) * 1000 for row in batch)
+        if newest <= cursor:
+            break
+        cursor = newest
+""",
+    "the high before the open": BARS
+    + """
+ceiling = bars.between_time("08:30", "09:29")["high"].max()
+cash = 1000.0
+for i in range(len(bars) - 1):
+    if bars["close"].iloc[i] > ceiling:
+        cash -= 10 * bars["open"].iloc[i + 1]
+""",
+    "the age of a cache": """
+import os, time
+def load(path):
+    if os.path.exists(path) and time.time() - os.path.getmtime(path) < 3600:
+        return pd.read_csv(path)
+    return yf.download("SPY")
+close, cash = load("prices.csv")["close"].to_numpy(), 1000.0
+for i in range(0, len(close), 21):
+    cash -= 10 * close[i]
+""",
+    "the lesser of two series, as the rows of a table": CLOSE
+    + """
+signal = close > pd.DataFrame([bars["open"], bars["low"].shift(1)]).min()
+"""
+    + TRADE,
+}
+
+
+@pytest.mark.parametrize("name", FIGURES)
+def test_a_figure_passes(name):
+    assert errors(FIGURES[name]) == set()
