@@ -82,6 +82,7 @@ class Trait(Label):
     SIGNIFICANT = auto()
     ANSWER = auto()  # what unknown code made of the present bar
     FIRST_VALUE = auto()
+    LOCATED = auto()  # a position that a sorted search found for a moment
     LOOKS_AHEAD = auto()  # the name of a column that does
     DIRECTION = auto()  # whether a price went up or down
     SOME_COLUMNS = auto()  # a table that may have lost any of its columns
@@ -131,6 +132,7 @@ class Series:
     symbol: Symbol
     parent: Series | None = None
     used: bool = False  # until it is indexed or a method is called, it may be a mere setting
+    text: bool = False  # it is annotated as a string
     columns: dict[object, Series] = field(default_factory=dict)
 
     def overlaps(self, other: Series) -> bool:
@@ -176,7 +178,7 @@ class Rows(NamedTuple):
     def covers(self, other: Rows) -> bool:
         """Whether these rows certainly overlap the others and run at least as late."""
         if not self.known:
-            return False
+            return self.stop == other.stop
         if (self.first - other.stop).sign in (0, 1):
             return False
         if self.reach_the_end:
@@ -309,6 +311,7 @@ class Bar(NamedTuple):
 
     step: Step
     stamped_at_start: bool
+    minutes: int = 0  # if it is known
 
 
 class Facts(NamedTuple):

@@ -140,7 +140,7 @@ def blend(a: Facts, b: Facts, kind: Kind = Kind.PLAIN) -> Facts:
         common_rows(a.rows, b.rows) if b.rows else a.rows,
         a.roots if b.roots <= a.roots else a.roots | b.roots,
         distinct(a.events, b.events, MOST_EVENTS) if b.events else a.events,
-        bar=timeline.bar,
+        bar=timeline.bar if timeline.rows else a.bar or b.bar,
         grouping=a.grouping or b.grouping,
         backwards=timeline.backwards,
     )

@@ -5,6 +5,24 @@ import pytest
 from tests.analysis.support import BARS, CLOSE, TRADE, errors, flawed, repaired
 
 TIMING = {
+    "a list that becomes a table's one column": (
+        "same-bar-return",
+        CLOSE
+        + """
+sides = [int(close[i] > close[i - 1]) for i in range(len(close))]
+held = pd.DataFrame(sides).rename(columns={0: "side"}).set_index(bars.index)
+print((pd.concat([close, held], axis=1).side<<|.shift(1)>> * ret).sum())
+""",
+    ),
+    "a column that is named by a setting": (
+        "same-bar-return",
+        """
+def run(pair, other: str):
+    close = yf.download(["A", "B"])["Close"]
+    signal = close[pair.asset_a] > close[other]
+    return (1 + signal<<|.shift(1)>> * close[other].pct_change()).prod()
+""",
+    ),
     "a day's range against its opening range": (
         "unclosed-bar",
         CLOSE
@@ -220,6 +238,25 @@ def sharpe(fee, lag=0):
 )
 
 HINDSIGHT = {
+    "a statistic of the very rows that unknown code picked": (
+        "whole-sample-statistic",
+        CLOSE
+        + """
+import vendor
+close = bars.query(vendor.filter_text())["close"]
+ret, signal = close.pct_change(), close < close<<|.expanding()>>.mean()
+"""
+        + TRADE,
+    ),
+    "prices that are requested for a range of dates": (
+        "whole-sample-statistic",
+        """
+import vendor
+close = vendor.prices("SPY", pd.date_range("2015-01-01", "2020-01-01"))["close"].loc["2016":]
+ret, signal = close.pct_change(), close < close<<|.expanding()>>.mean()
+"""
+        + TRADE,
+    ),
     "a search for a good result, and a bisection for the break-even fee": (
         "stop-at-threshold",
         NET_SHARPE

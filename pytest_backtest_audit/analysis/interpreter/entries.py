@@ -13,7 +13,7 @@ from pytest_backtest_audit.analysis.interpreter.core import Interpreter
 from pytest_backtest_audit.analysis.interpreter.expressions import named
 from pytest_backtest_audit.analysis.libraries import table
 from pytest_backtest_audit.analysis.operations import outputs
-from pytest_backtest_audit.analysis.operations.inputs import new_input
+from pytest_backtest_audit.analysis.operations.inputs import new_input, use
 from pytest_backtest_audit.analysis.values import (
     Class,
     Const,
@@ -142,8 +142,9 @@ def _argument(run: Interpreter, param: cst.Param, depth: int) -> Value:
             return instance_of(run, declared, depth + 1)
     value = new_input(param.name.value)
     if annotation and syntax.dotted(annotation).endswith(("Series", "DataFrame", "ndarray")):
-        assert value.facts.raw is not None
-        value.facts.raw.used = True
+        use(value.facts)
+    elif value.facts.raw is not None:
+        value.facts.raw.text = syntax.dotted(annotation or None) == "str"
     return value
 
 

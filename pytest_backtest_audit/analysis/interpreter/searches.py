@@ -19,7 +19,7 @@ def note_threshold(run: Interpreter, condition: Facts, *, leaves_if: bool) -> No
         return
     for score in condition.marked(Taint.SCORE, Taint.STATISTIC):
         seeded = loop.variant is not None and loop.variant.taint is Taint.SEED
-        mere_total = score.about is Kind.CASH and not run.ledger.decisions
+        mere_total = score.about is Kind.CASH and len(run.ledger.decisions) == loop.decisions_before
         if score.about is Kind.PLAIN or mere_total or (score.about is Kind.FORECAST and not seeded):
             continue
         best_so_far = any(m.trail[0].node is run.node for m in condition.marked(Taint.CHOICE))

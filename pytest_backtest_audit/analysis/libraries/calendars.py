@@ -197,7 +197,10 @@ def _locate(call: Call) -> Value:
         return iteration.index_at(Linear.fresh("k", Role.UNKNOWN))
     after = call.name in ("bisect", "bisect_right") or call.option(2, "side") == "right"
     rows = facts_of(wanted).rows if facts_of(wanted).kind is Kind.DATE else None
-    return Data(Facts(Kind.INDEX, rows=rows, number=found[after] - within.rows.first))
+    place = Facts(Kind.INDEX, rows=rows, number=found[after] - within.rows.first)
+    if within.bar is None or facts_of(wanted).bar is not None or not after:
+        return Data(place)
+    return Data(place._replace(trait=Trait.LOCATED))
 
 
 @method("between is_between")

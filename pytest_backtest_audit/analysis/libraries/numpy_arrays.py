@@ -256,6 +256,8 @@ def _clip(call: Call) -> Value:
     one_sided = is_none(call.arg(2, "upper", "a_max", "max", "upper_bound"))
 
     def clip(facts: Facts) -> Facts:
+        if facts.kind is Kind.INDEX:
+            return facts  # it is only kept from running off an end
         facts = trades.floored(call.run, facts, floor) if one_sided else facts
         if facts.kind is Kind.RETURN and not bounds.reach and 0 not in limits:
             return informed(facts, bounds)

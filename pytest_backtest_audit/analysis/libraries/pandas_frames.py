@@ -247,6 +247,8 @@ def _rename(call: Call) -> Value:
         for old, name in new.items():
             if old not in data.slots and vocabulary.price_field(str(old)) is not Field.OTHER:
                 columns[constant(name, name)] = column(call.run, data, old)
+        if 0 in new and not columns:
+            columns[constant(new[0], new[0])] = data.facts
         return Data(data.facts, columns)
     pattern = "{1}{0}" if call.name == "add_prefix" else "{0}{1}"
     return Data(data.facts, {pattern.format(n, affix): f for n, f in data.columns.items()})

@@ -22,6 +22,7 @@ from pytest_backtest_audit.analysis.merging import (
     derived,
 )
 from pytest_backtest_audit.analysis.operations import (
+    coarse_bars,
     indexing,
     reducing,
     tables,
@@ -129,7 +130,7 @@ def _applied(call: Call, data: Data, how: Value, *, broadcast: bool = False) -> 
         return result
     rows, roots = data.facts.rows, data.facts.roots
     return result.map(
-        lambda f: reducing.spread(run, f._replace(rows=f.rows or rows, roots=f.roots | roots))
+        lambda f: coarse_bars.spread(run, f._replace(rows=f.rows or rows, roots=f.roots | roots))
     )
 
 
@@ -168,7 +169,7 @@ def _looked_up(run: Run, keys: Data, table: Value) -> Value:
         )
     source = tables.as_data(table)
     return source.map(
-        lambda f: reducing.spread(run, f, facts)._replace(
+        lambda f: coarse_bars.spread(run, f, facts)._replace(
             rows=facts.rows, roots=facts.roots | f.roots
         )
     )

@@ -8,7 +8,7 @@ from pytest_backtest_audit.analysis.libraries.table import Call, crosswise, func
 from pytest_backtest_audit.analysis.linear import ROW, THIS_ROW, Linear, Role
 from pytest_backtest_audit.analysis.merging import common_rows, only_marks, with_marks
 from pytest_backtest_audit.analysis.operations import (
-    reducing,
+    coarse_bars,
     selection,
     tables,
     timing,
@@ -44,7 +44,7 @@ def _reindex(call: Call) -> Value:
     def reindexed(facts: Facts) -> Facts:
         if facts.rows is None:
             return facts
-        laid = filled(run, reducing.spread(run, facts, onto), how)
+        laid = filled(run, coarse_bars.spread(run, facts, onto), how)
         return with_marks(
             laid._replace(rows=common_rows(onto.rows, facts.rows), raw=None), *onto.marks
         )
@@ -72,12 +72,17 @@ def _concat(call: Call) -> Value:
 
 
 def _on_one_clock(run: Run, parts: list[Data]) -> list[Data]:
-    finest = next(
-        (p.facts for p in parts if p.facts.bar is None and p.facts.rows is not None), None
-    )
+    timed = [part.facts for part in parts if part.facts.rows is not None]
+    finest = min(timed, key=lambda facts: facts.bar.minutes if facts.bar else -1, default=None)
     if finest is None:
         return parts
-    return [part.map(lambda facts: reducing.spread(run, facts, finest)) for part in parts]
+    first = parts[0].facts
+    if first.bar is not None and first.rows is not None and finest.bar is None:
+        # What was resampled may still be finer than a table that was requested as it is.
+        parts[1:] = [p.map(lambda f: coarse_bars.spread(run, f, first)) for p in parts[1:]]
+        if any(0 < first.bar.minutes < root.minutes for root in finest.roots):
+            return parts
+    return [part.map(lambda facts: coarse_bars.spread(run, facts, finest)) for part in parts]
 
 
 @method("merge join join_asof")

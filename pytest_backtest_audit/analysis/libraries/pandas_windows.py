@@ -9,7 +9,7 @@ from pytest_backtest_audit.analysis.libraries.pandas_time import filled
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method
 from pytest_backtest_audit.analysis.linear import Linear
 from pytest_backtest_audit.analysis.merging import blend, derived
-from pytest_backtest_audit.analysis.operations import reducing, timing
+from pytest_backtest_audit.analysis.operations import coarse_bars, reducing, timing
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Data, Value, Window, text_of
 
@@ -17,6 +17,7 @@ from pytest_backtest_audit.analysis.values import Data, Value, Window, text_of
 _LABELLED_AT_END = re.compile(r"\d*(W(-\w+)?|B?(M|ME|Q|QE|A|Y|YE)(-\w+)?|SME?)", re.IGNORECASE)
 
 
+_MINUTES = {"min": 1, "T": 1, "h": 60, "H": 60, "d": 1440, "D": 1440, "W": 10_080, "M": 43_200}
 _STAMPED = "origin: each coarse bar is stamped at its start but known only at its end"
 
 
@@ -73,7 +74,12 @@ def coarse_bar(run: Run, rule: Value | None, label: object) -> Bar:
         _LABELLED_AT_END.fullmatch(frequency) and not frequency.endswith(("m", "min"))
     )
     at_start = label == "left" or (label is None and by_default)
-    return Bar(run.step(_STAMPED), at_start)
+    return Bar(run.step(_STAMPED), at_start, _minutes(text_of(rule)))
+
+
+def _minutes(rule: str) -> int:
+    found = re.fullmatch(r"(\d{0,4}) ?(min|[A-Za-z]).*", rule)
+    return int(found[1] or 1) * _MINUTES.get(found[2], 0) if found else 0
 
 
 @method("resample")
@@ -88,10 +94,10 @@ def _aggregate_bins(call: Call, data: Data) -> Value:
     assert isinstance(window, Window) and window.bar is not None
     bar = window.bar
     if call.name in ("ffill", "pad", "bfill", "interpolate", "fillna", "asfreq"):
-        return data.map(lambda facts: filled(run, reducing.spread(run, facts), call.name))
+        return data.map(lambda facts: filled(run, coarse_bars.spread(run, facts), call.name))
     if call.name == "transform":
         name, whole = text_of(call.arg(1)) or "apply", bar._replace(stamped_at_start=True)
-        return data.map(lambda f: reducing.spread(run, reducing.binned(run, f, name, whole)))
+        return data.map(lambda f: coarse_bars.spread(run, reducing.binned(run, f, name, whole)))
     how = call.arg(1, "func")
     if call.name in ("agg", "aggregate", "apply") and not text_of(how):
         kind = "prod" if data.facts.earns or data.facts.kind is Kind.PNL else "agg"

@@ -43,9 +43,8 @@ def note_dates(run: Run, args: list[Value], kwargs: dict[str, Value]) -> None:
 def fetched(run: Run, values: list[Value], *, returned: bool = False) -> Data:
     """New data, which inherits how its instruments were picked."""
     known = [facts_of(value) for value in values]
-    dated = any(
-        f.number is not None and f.number.has(Role.CLOCK) and f.kind is Kind.DATE for f in known
-    )
+    days = [f.number for f in known if f.kind is Kind.DATE and (f.rows is None or f.rows.moving)]
+    dated = any(day is not None and day.has(Role.CLOCK) for day in days)
     dated |= run.timeline is not None and any(f.trait is Trait.DATED for f in known)
     live = dated or (bool(run.engine) and returned) or (returned and run.timeline is not None)
     result = new_input(

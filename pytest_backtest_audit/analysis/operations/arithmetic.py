@@ -36,10 +36,10 @@ from pytest_backtest_audit.analysis.operations import (
     timing,
     trades,
 )
+from pytest_backtest_audit.analysis.operations.coarse_bars import spread
 from pytest_backtest_audit.analysis.operations.deferring import defer
 from pytest_backtest_audit.analysis.operations.prices import GAINS, SIZED, intervals, negated
 from pytest_backtest_audit.analysis.operations.products import product_of, ratio_of
-from pytest_backtest_audit.analysis.operations.reducing import spread
 from pytest_backtest_audit.analysis.operations.sums import sum_of
 from pytest_backtest_audit.analysis.operations.validation import validate
 from pytest_backtest_audit.analysis.run import Run
@@ -249,6 +249,8 @@ def _position(op: str, a: Facts, b: Facts, number: Linear) -> Facts:
     main = a if a.kind in (Kind.DATE, Kind.INDEX) else b
     kind = Kind.PLAIN if op == "-" and a.kind is Kind.DATE is b.kind else main.kind
     moved = blend(a, b, kind)._replace(number=number, period=main.period, sparse=main.sparse)
+    if main.trait is Trait.LOCATED:
+        return moved._replace(trait=main.trait)
     if kind is Kind.DATE and op == "+":
         # A date that is pushed later is how a publication lag or a bar's close is written.
         bar = main.bar and main.bar._replace(stamped_at_start=False)

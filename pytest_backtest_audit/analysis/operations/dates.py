@@ -15,7 +15,16 @@ from pytest_backtest_audit.analysis.facts import (
     Taint,
     Trait,
 )
-from pytest_backtest_audit.analysis.linear import DAY, END, EPOCH, ROW, THIS_ROW, TICK, ZERO, Linear
+from pytest_backtest_audit.analysis.linear import (
+    DAY,
+    END,
+    EPOCH,
+    ROW,
+    THIS_ROW,
+    TICK,
+    ZERO,
+    Linear,
+)
 from pytest_backtest_audit.analysis.merging import (
     MOST_ALTERNATIVES,
     blend,
@@ -159,7 +168,8 @@ def compare(run: Run, op: str, stamps: Facts, other: Value) -> Facts:
         "==": Rows(first, stop),
     }.get(op)
     exact_date = op == "==" and not stamps.period and not (typed and typed[1])
-    return result._replace(selects=selects, trait=Trait.INSTANT if exact_date else None)
+    trait = Trait.INSTANT if exact_date else None
+    return result._replace(selects=selects, trait=trait, bar=their.bar)
 
 
 def among(run: Run, stamps: Facts, members: tuple[Value, ...]) -> Facts:

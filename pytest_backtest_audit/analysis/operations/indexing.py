@@ -10,6 +10,7 @@ from pytest_backtest_audit.analysis.facts import (
     Kind,
     Mark,
     Rows,
+    Series,
     Taint,
     Trait,
     unknown_rows,
@@ -23,9 +24,9 @@ from pytest_backtest_audit.analysis.merging import (
     with_marks,
 )
 from pytest_backtest_audit.analysis.operations import (
+    coarse_bars,
     comparison,
     dates,
-    reducing,
     selection,
     tables,
     timing,
@@ -230,13 +231,19 @@ def names_columns(data: Data, key: Value) -> bool:
         return True
     if is_mask(key) or facts.kind is not Kind.PLAIN or (facts.rows is not None and not facts.raw):
         return False
-    if facts.number is None or facts.number.has(Role.CLOCK):
+    if facts.number is None or facts.number.has(Role.CLOCK) or _is_text(facts.raw):
         return True
     is_series = (
         base.kind is not Kind.PLAIN or not base.quotes or base.quotes[0].field != Field.OTHER
     )
     offset = facts.number.constant or len(facts.number.terms) > 1
     return (len(data.slots) > 1 and not offset) or not (is_series or offset)
+
+
+def _is_text(setting: Series | None) -> bool:
+    if setting is None:
+        return False
+    return setting.text or (bool(setting.parent) and vocabulary.holds_a_label(setting.symbol.name))
 
 
 def _columns(run: Run, data: Data, key: Value, indexer: str) -> Value:
@@ -343,9 +350,11 @@ def _row(run: Run, facts: Facts, key: Value, *, by_label: bool) -> Facts:
         return informed(timing.at_position(facts, END), tables.picking(by))
     last = constant(key) == -1 and not facts.rows.moving
     if by_label or by.kind is Kind.DATE:
-        facts = reducing.spread(run, facts) if by.bar is None and by.kind is Kind.DATE else facts
+        facts = coarse_bars.as_of(run, facts, by, position) if by.kind is Kind.DATE else facts
     else:
         position = position_in(facts, position)
+        if by.trait is Trait.LOCATED and not position.constant:
+            facts = coarse_bars.as_of(run, facts, by, position)
     if facts.kind in (Kind.PNL, Kind.CASH) and (last or position.weight(LENGTH)):
         trades.report(run, facts)
         return selection.score(run, facts)
@@ -362,7 +371,7 @@ def _rows_at(run: Run, facts: Facts, by: Facts) -> Facts:
             return informed(facts._replace(raw=None), tables.picking(by))
         return informed(timing.take(run, facts, unknown_rows()), tables.picking(by))
     if by.kind is Kind.DATE:
-        facts = reducing.spread(run, facts, by)
+        facts = coarse_bars.spread(run, facts, by)
     elif by.number is not None and by.number.weight(ROW) and by.number != THIS_ROW:
         facts = timing.shift(run, facts, THIS_ROW - by.number)
     rows = common_rows(by.rows, facts.rows) or by.rows
@@ -395,8 +404,8 @@ def _sliced(run: Run, facts: Facts, key: Slice, *, by_label: bool) -> Facts:
     wanted = Rows(first, stop, rows.known or stop.has(Role.CLOCK), rows.split)
     if by_label and rows.known and wanted.stop == END:
         wanted = wanted._replace(stop=rows.stop)
-    if by_label and wanted.moving and facts_of(key.stop).bar is None:
-        facts = reducing.spread(run, facts)
+    if by_label and wanted.moving:
+        facts = coarse_bars.as_of(run, facts, facts_of(key.stop), wanted.stop - 1)
     taken = timing.take(run, facts, wanted)
     if facts.kind in (Kind.POSITION, Kind.PNL) and (era := _era(run, key)) is not None:
         taken = with_marks(taken, era)

@@ -19,6 +19,7 @@ from pytest_backtest_audit.analysis.merging import (
     with_marks,
 )
 from pytest_backtest_audit.analysis.operations import (
+    coarse_bars,
     dates,
     selection,
     tables,
@@ -47,6 +48,8 @@ def masked(run: Run, facts: Facts, mask: Facts, *, alone: bool = False) -> Facts
         note_time_axis(facts)
         if mask.trait is Trait.INSTANT:
             return informed(timing.pick(run, facts, mask.selects.first), _at(mask))
+        if mask.selects.moving:
+            facts = coarse_bars.as_of(run, facts, mask, mask.selects.stop - 1)
         facts = timing.take(run, facts, common_rows(mask.selects, facts.rows) or mask.selects)
     elif mask.trait is Trait.OTHER_ROWS or (not mask.reach and not mask.rows.known):
         return timing.take(run, facts, unknown_rows())

@@ -14,9 +14,9 @@ from pytest_backtest_audit.analysis.facts import (
     Trait,
 )
 from pytest_backtest_audit.analysis.ledger import Decision
-from pytest_backtest_audit.analysis.linear import ROW, THIS_ROW, Linear
+from pytest_backtest_audit.analysis.linear import Linear
 from pytest_backtest_audit.analysis.merging import derived, with_marks
-from pytest_backtest_audit.analysis.operations import costs, selection, timing, trades
+from pytest_backtest_audit.analysis.operations import coarse_bars, costs, selection, timing, trades
 from pytest_backtest_audit.analysis.operations.inputs import note_time_axis, use
 from pytest_backtest_audit.analysis.operations.prices import as_level
 from pytest_backtest_audit.analysis.run import Run
@@ -151,48 +151,13 @@ def binned(run: Run, facts: Facts, how: str, bar: Bar) -> Facts:
     return result._replace(bar=bar, number=None)
 
 
-def unclosed(facts: Facts) -> bool:
-    """Whether a row of coarse bars holds what is known only when that bar ends."""
-    if facts.bar is None or not facts.bar.stamped_at_start:
-        return False
-    own_bar = Linear.of(ROW)
-    return any(
-        (r.time - own_bar).sign == 0 and r.phase is not Phase.OPEN and not r.doubt
-        for r in facts.reach
-    )
-
-
-def _coarser(facts: Facts, other: Facts) -> Bar | None:
-    """Tables that were requested at different intervals. Vendors stamp a bar at its start."""
-    if len(facts.roots) != 1 or not other.roots or facts.rows is None:
-        return None
-    (root,) = facts.roots
-    longer = all(0 < theirs.minutes < root.minutes for theirs in other.roots)
-    return Bar(root.requested, stamped_at_start=True) if longer and root.requested else None
-
-
-def spread(run: Run, facts: Facts, onto: Facts | None = None) -> Facts:
-    """Lay coarse bars over finer ones."""
-    if facts.bar is None and onto is not None and (bar := _coarser(facts, onto)) is not None:
-        facts = facts._replace(bar=bar)
-    if facts.bar is None or (onto is not None and (onto.bar is not None or onto.rows is None)):
-        return facts
-    finer = facts._replace(bar=None)
-    looked_up_elsewhere = onto and onto.kind is Kind.DATE and onto.number not in (None, THIS_ROW)
-    if looked_up_elsewhere or not unclosed(facts):
-        return finer
-    mark = run.mark(Taint.UNCLOSED, "path: laid over the finer bars inside that period", facts)
-    roots = facts.roots | (onto.roots if onto else frozenset())
-    return with_marks(finer, mark._replace(trail=(facts.bar.step, *mark.trail), roots=roots))
-
-
 def broadcast(run: Run, facts: Facts, how: str) -> Facts:
     """A group's statistic, repeated on each of the group's rows."""
     if facts.rows is None:
         return across(run, facts, how)
     result = statistic(run, facts, how)
     if facts.grouping is Grouping.PERIOD:
-        return spread(run, result)
+        return coarse_bars.spread(run, result)
     kind = Kind.PLAIN if result.kind is Kind.PRESENCE and how in _COUNTS else result.kind
     return result._replace(kind=kind, rows=facts.rows, roots=facts.roots, grouping=facts.grouping)
 

@@ -18,9 +18,9 @@ from pytest_backtest_audit.analysis.merging import (
 )
 from pytest_backtest_audit.analysis.operations import (
     arithmetic,
+    coarse_bars,
     comparison,
     dates,
-    reducing,
     selection,
     tables,
     timing,
@@ -222,7 +222,7 @@ def _as_column(run: Run, table: Facts, new: Facts) -> Facts:
     if new.is_setting and new.raw and not new.raw.columns:
         new = new._replace(quotes=())
     if new.roots & table.roots or new.bar is None or not new.bar.stamped_at_start:
-        new = reducing.spread(run, new, table)
+        new = coarse_bars.spread(run, new, table)
     rows = (
         table.rows if new.rows is None or not new.rows.known else common_rows(table.rows, new.rows)
     )
@@ -269,7 +269,8 @@ def _updated(run: Run, old: Facts, key: Value | None, value: Value, by_label: bo
         if old.rows is None or not old.reach:
             new = informed(new, run.guard)
     rows = old.rows if old.reach or new.rows is None or not old.rows else new.rows
-    result = either(old, new)._replace(rows=rows, raw=None, number=None, bar=old.bar)
+    bar = old.bar if old.roots else old.bar or new.bar
+    result = either(old, new)._replace(rows=rows, raw=None, number=None, bar=bar)
     by_hand = isinstance(constant(value), bool) and not result.reach and not result.marks
     return result._replace(kind=Kind.POSITION, trait=Trait.OTHER_ROWS) if by_hand else result
 

@@ -136,7 +136,7 @@ def side_by_side(parts: list[Data]) -> Data:
     for place, table in enumerate(parts):
         columns.update(table.columns)
         facts = table.facts
-        if len(table.slots) == 1 and facts.reach and facts.raw is None and len(parts) > 1:
+        if len(parts) > 1 and _is_one_column(table):
             columns[table.name or (UNNAMED, place, len(columns))] = facts
             facts = Facts(rows=facts.rows, roots=facts.roots, bar=facts.bar)
         if base is NOTHING or not base.reach:
@@ -145,6 +145,14 @@ def side_by_side(parts: list[Data]) -> Data:
             base = informed(base, only_marks(facts, *_TRAVELLING))
             base = base._replace(roots=base.roots | facts.roots)
     return Data(base, columns)
+
+
+def _is_one_column(data: Data) -> bool:
+    facts = data.facts
+    quote = facts.quotes[0] if facts.quotes else None
+    # Some of a table's rows, or its resampled bars, still have all its columns.
+    is_table = quote and quote.exact and quote.series and quote.series.parent is None
+    return len(data.slots) == 1 and bool(facts.reach) and facts.raw is None and not is_table
 
 
 _TRAVELLING = (Taint.ROSTER, Taint.COMPLETE, Taint.FINAL_RANK, Taint.CHOICE, Taint.UNPUBLISHED)

@@ -32,6 +32,7 @@ from pytest_backtest_audit.analysis.linear import (
     Symbol,
 )
 from pytest_backtest_audit.analysis.merging import derived, latest, with_marks, without_marks
+from pytest_backtest_audit.analysis.operations.coarse_bars import read_through
 from pytest_backtest_audit.analysis.operations.inputs import note_time_axis, use
 from pytest_backtest_audit.analysis.run import Loop, Run
 
@@ -99,6 +100,8 @@ def shift(run: Run, facts: Facts, bars: Linear, cause: Cause = Cause.SHIFT) -> F
         return after
 
     moved = moved._replace(reach=tuple(map(explained, facts.reach, moved.reach)), selects=None)
+    if moved.marks and facts.rows.moving:
+        moved = read_through(moved, facts.rows.stop - 1 - bars)
     if moved.marks and (bars - 2).sign == 1:
         # A lag of many rows may well span the coarse bar.
         return without_marks(moved, Taint.UNCLOSED)
@@ -218,6 +221,8 @@ def pick(run: Run, facts: Facts, position: Linear) -> Facts:
     use(facts)
     ahead = walk(run, facts, position)
     picked = at_position(facts, position)
+    if picked.marks:
+        picked = read_through(picked, position)
     if run.guard.marks and facts.quotes and facts.quotes[0].field is not Field.OTHER:
         _follow_up(run, position)
     if run.uncalled and facts.quotes and facts.quotes[0].field in (Field.OPEN, Field.CLOSE):
@@ -287,6 +292,7 @@ def take(run: Run, facts: Facts, rows: Rows) -> Facts:
         if (facts.marked(*_SPANNING) or lead(facts)) and not _is_result(facts):
             run.ledger.cuts.append((taken, run.step("decision: and only then is it split")))
         return taken
+    taken = read_through(taken, rows.stop - 1)
     ahead = walk(run, facts, rows.stop - 1)
     if ahead is not None and ahead.sign == 1 and not ahead.weight(STRIDE):
         both_sides = (ahead - (rows.stop - 1 - rows.first)).sign == -1 and bool(

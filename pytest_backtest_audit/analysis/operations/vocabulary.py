@@ -118,6 +118,12 @@ def is_instrument(name: str) -> bool:
 
 
 @lru_cache(maxsize=8192)
+def holds_a_label(field: str) -> bool:
+    """A setting such as `pair.asset_a` or `config.date_col`, which names a column."""
+    return bool(words(field) & (_NAMES | {"col", "column", "benchmark"}))
+
+
+@lru_cache(maxsize=8192)
 def is_return(name: str) -> bool:
     found = words(name)
     of_something = len(found) == 2 and name.lower().endswith(("_ret", "_return"))

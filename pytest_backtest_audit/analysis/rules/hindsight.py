@@ -65,6 +65,8 @@ def overlaps(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
     split_in_order = decision.act is Act.TRAIN and decision.time is None
     if not any(root.timed or (split_in_order and root.loaded) for root in mark.roots):
         return False
+    if decision.act is Act.OUTPUT and not mark.rows.known:
+        return False
     if decision.rows is None and decision.time is not None and mark.rows.moving:
         past_now = mark.rows.stop - 1 - decision.time
         return (

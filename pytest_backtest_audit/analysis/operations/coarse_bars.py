@@ -1,0 +1,68 @@
+"""Coarse bars that are read from a finer clock, on which the latest of them is still forming."""
+
+from __future__ import annotations
+
+from pytest_backtest_audit.analysis.facts import Bar, Facts, Kind, Phase, Taint
+from pytest_backtest_audit.analysis.linear import THIS_ROW, ZERO, Linear
+from pytest_backtest_audit.analysis.merging import with_marks
+from pytest_backtest_audit.analysis.run import Run
+
+
+def unclosed(facts: Facts) -> bool:
+    """Whether a row of coarse bars holds what is known only when that bar ends."""
+    if facts.bar is None or not facts.bar.stamped_at_start:
+        return False
+    return any(
+        (r.time - THIS_ROW).sign == 0 and r.phase is not Phase.OPEN and not r.doubt
+        for r in facts.reach
+    )
+
+
+def is_finer(facts: Facts, than: Bar) -> bool:
+    return facts.bar is None or 0 < facts.bar.minutes < than.minutes
+
+
+def _as_requested(facts: Facts, other: Facts) -> Bar | None:
+    """Tables that were requested at different intervals. Vendors stamp a bar at its start."""
+    if len(facts.roots) != 1 or not other.roots or facts.rows is None:
+        return None
+    (root,) = facts.roots
+    longer = all(0 < theirs.minutes < root.minutes for theirs in other.roots)
+    return Bar(root.requested, True, root.minutes) if longer and root.requested else None
+
+
+def spread(run: Run, facts: Facts, onto: Facts | None = None, last: Linear | None = None) -> Facts:
+    """Lay coarse bars over finer ones. Given `last`, only that row is still forming."""
+    if facts.bar is None and onto is not None and (bar := _as_requested(facts, onto)) is not None:
+        facts = facts._replace(bar=bar)
+    if facts.bar is None or (onto and (onto.rows is None or not is_finer(onto, facts.bar))):
+        return facts
+    finer = facts._replace(bar=onto.bar if onto else None)
+    looked_up_elsewhere = onto and onto.kind is Kind.DATE and onto.number not in (None, THIS_ROW)
+    if looked_up_elsewhere or not unclosed(facts):
+        return finer
+    label = "path: laid over the finer bars inside that period"
+    mark = run.mark(Taint.UNCLOSED, label, facts, last)
+    roots = facts.roots | (onto.roots if onto else frozenset())
+    return with_marks(finer, mark._replace(trail=(facts.bar.step, *mark.trail), roots=roots))
+
+
+def as_of(run: Run, facts: Facts, moment: Facts, last: Linear) -> Facts:
+    """Coarse bars up to the row `last`, which was looked up by a moment."""
+    if moment.bar is not None and (facts.bar is None or not is_finer(moment, facts.bar)):
+        return facts
+    loop = run.loop_of(last.anchor)
+    if loop is not None and (last - loop.now - (loop.base or ZERO)).terms:
+        return facts._replace(bar=None)  # moved back by a length of time, perhaps a whole bar
+    walked = frozenset(run.ledger.walks.get(last.anchor, ())) if last.anchor else frozenset()
+    return spread(run, facts, Facts(rows=facts.rows, roots=walked - facts.roots), last)
+
+
+def read_through(facts: Facts, row: Linear) -> Facts:
+    """Rows that end before the bar that is still forming are all closed."""
+    marks = [
+        mark
+        for mark in facts.marks
+        if not (isinstance(mark.detail, Linear) and (row - mark.detail).sign == -1)
+    ]
+    return facts if len(marks) == len(facts.marks) else facts._replace(marks=tuple(marks))
