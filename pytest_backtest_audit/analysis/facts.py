@@ -179,7 +179,7 @@ class Rows(NamedTuple):
         """Whether these rows certainly overlap the others and run at least as late."""
         if not self.known:
             return self.stop == other.stop
-        if (self.first - other.stop).sign in (0, 1):
+        if (self.first - other.stop).sign in (0, 1) or self.stop == other.first:
             return False
         if self.reach_the_end:
             return other.known or self.first.sign in (0, 1, None)

@@ -289,6 +289,17 @@ class Logged(bt.Strategy):
     def stop(self):
         print(sum(self.profits))
 """,
+    "a stop that is hit on the bar of its entry, and allows for a gap": BARS
+    + """
+opens, lows, growth, entry = bars["open"].to_numpy(), bars["low"].to_numpy(), 1.0, None
+for i in range(9, len(bars)):
+    if entry is None and bars["close"].iloc[i - 1] > bars["close"].iloc[i - 9]:
+        entry = opens[i]
+        stop = 0.95 * entry
+    if entry and lows[i] <= stop:
+        growth *= (opens[i] if opens[i] < stop else stop) / entry
+        entry = None
+""",
     "one live order at the latest price": """
 def trade(broker, ticker):
     close = yf.download(ticker, period="5d")["Close"]

@@ -5,6 +5,27 @@ import pytest
 from tests.analysis.support import BARS, CLOSE, TRADE, errors, flawed, repaired
 
 TIMING = {
+    "a day's leaders that earn that day": (
+        "same-bar-return",
+        """
+close = yf.download(["A", "B", "C"])["Close"]
+ret, strength, earned = close.pct_change(), close.pct_change(20)<<|.shift(1)>>, []
+for day in close.index:
+    earned.append(ret.loc[day, strength.loc[day].nlargest(2).index].mean())
+print((1 + pd.Series(earned)).prod())
+""",
+    ),
+    "names that are sorted by a day's close and bought at its open": (
+        "signal-after-fill",
+        """
+tables, cash = {name: yf.download(name) for name in ("A", "B", "C")}, 1000.0
+for i in range(21, len(tables["A"])):
+    moves = {n: t["Close"].iloc[i<<| - 1>>] / t["Close"].iloc[i - 20] for n, t in tables.items()}
+    for name in sorted(moves, key=moves.get)[:2]:
+        bar = tables[name].iloc[i]
+        cash += 100 * (bar["Close"] / bar["Open"] - 1)
+""",
+    ),
     "a list that becomes a table's one column": (
         "same-bar-return",
         CLOSE
@@ -238,6 +259,75 @@ def sharpe(fee, lag=0):
 )
 
 HINDSIGHT = {
+    "buckets of ranks, by date or not": (
+        "whole-sample-statistic",
+        """
+rows = pd.read_csv("panel.csv", parse_dates=["date"])
+def fifths(values):
+    return pd.qcut(values.rank(method="first"), 5, labels=False)
+rows["fifth"] = rows.groupby(<<"ticker"|"date">>)["value"].transform(fifths)
+held = (rows["fifth"] == 4).groupby(rows["ticker"]).shift(1)
+print((1 + held * rows["ret"]).prod())
+""",
+    ),
+    "a lag that is picked year by year": (
+        "chosen-on-reported-rows",
+        CLOSE
+        + """
+results = pd.DataFrame({n: (close > close.shift(n)).shift(1) * ret for n in range(9, 99, 9)})
+years, parts = results.index.year, []
+for year in range(2010, 2020):
+    best = results[years == year<<| - 1>>].mean().idxmax()
+    parts.append(results[years == year][best])
+print(pd.concat(parts).sum())
+""",
+    ),
+    "the hours that paid": (
+        "chosen-on-reported-rows",
+        CLOSE
+        + """
+pnl = (close > close.shift(9)).shift(1) * ret
+known = pnl<<|.loc[:"2018"]>>
+by_hour = known.groupby(known.index.hour).mean()
+pnl = pnl.loc["2019":]
+print(pnl[pnl.index.hour.isin(by_hour[by_hour > 0].index)].sum())
+""",
+    ),
+    "a level of significance that is divided by hand": (
+        "significance-filter",
+        CLOSE
+        + """
+kept = []
+for lag in range(1, 41):
+    if ttest_1samp((close > close.shift(lag)).shift(1) * ret, 0).pvalue < 0.05<<| / 40>>:
+        kept.append(lag)
+""",
+    ),
+    "a window whose length depends on the year": (
+        "dated-settings",
+        CLOSE
+        + """
+lengths, cash = {2018: 20, 2019: 90}, 1000.0
+for i in range(90, len(bars) - 1):
+    length = <<lengths[bars.index[i].year]|50>>
+    if close.iloc[i] > close.iloc[i - length : i].mean():
+        cash -= 10 * bars["open"].iloc[i + 1]
+""",
+    ),
+    "barrier labels from a scan of later bars": (
+        "shuffled-labels",
+        CLOSE
+        + """
+values, labels = close.to_numpy(), np.zeros(len(close))
+for i in range(len(values) - 10):
+    for ahead in range(1, 11):
+        if values[i + ahead] > 1.02 * values[i]:
+            labels[i] = 1
+            break
+folds = <<KFold(shuffle=True)|TimeSeriesSplit(gap=10)>>
+print(cross_val_score(LogisticRegression(), ret.to_frame(), labels, cv=folds))
+""",
+    ),
     "a statistic of the very rows that unknown code picked": (
         "whole-sample-statistic",
         CLOSE

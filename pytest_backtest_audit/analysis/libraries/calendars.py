@@ -8,7 +8,7 @@ from pytest_backtest_audit.analysis.facts import ALL_ROWS, Facts, Kind, Taint, T
 from pytest_backtest_audit.analysis.libraries.table import Call, function, method, operation, prop
 from pytest_backtest_audit.analysis.libraries.unknown_code import note_dates
 from pytest_backtest_audit.analysis.linear import END, THIS_ROW, Linear, Role
-from pytest_backtest_audit.analysis.merging import derived, informed
+from pytest_backtest_audit.analysis.merging import derived, informed, with_marks
 from pytest_backtest_audit.analysis.operations import (
     arithmetic,
     comparison,
@@ -225,6 +225,7 @@ def _among(call: Call) -> Value:
     if facts.kind is Kind.DATE:
         among = dates.among(call.run, facts, members_of(other))
         unknown_part = not among.marks and facts.period != "cycle"
+        among = with_marks(among, *theirs.marked(Taint.CHOICE))
         return Data(among._replace(trait=Trait.OTHER_ROWS) if unknown_part else among)
     picked = Facts(reach=theirs.reach if theirs.rows is None else (), marks=theirs.marks)
     return Data(informed(derived(facts, Kind.POSITION), picked))

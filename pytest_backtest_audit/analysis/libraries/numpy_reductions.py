@@ -54,7 +54,7 @@ def reduced(call: Call, across: bool) -> Value:
 
 def _down_the_layers(call: Call) -> bool:
     """With no axis, a table's method reduces along the first; numpy's reduce along all."""
-    return call.option(1, "axis", default=None if call.path else 0) == 0
+    return bool(call.option(1, "axis", default=None if call.path else 0) == 0)
 
 
 @operation("cov corr corrcoef corrwith autocorr histogram")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint, Trait
 from pytest_backtest_audit.analysis.libraries.table import Call, crosswise, function, method
@@ -21,11 +21,15 @@ def _shift(call: Call) -> Value:
     bars = timing.least(call.run, bars)
     if "freq" in call.kwargs and bars.sign != -1:
         bars = Linear.fresh("k")
-    return call.each(lambda facts: _ungrouped(timing.shift(call.run, facts, bars)))
+    return _by_row(call, lambda facts: timing.shift(call.run, facts, bars))
 
 
-def _ungrouped(facts: Facts) -> Facts:
-    return facts._replace(grouping=None) if facts.grouping else facts
+def _by_row(call: Call, change: Callable[[Facts], Facts]) -> Data:
+    """Groups give a plain series back. Inside `apply`, it is still one group's rows."""
+    result = call.each(change)
+    if call.data.maker != "groups":
+        return result
+    return result.map(lambda facts: facts._replace(grouping=None))
 
 
 @method("pct_change diff")
@@ -33,11 +37,10 @@ def _change(call: Call) -> Value:
     bars, relative = call.size(1, "periods", "n"), call.name == "pct_change"
     if crosswise(call):
         return Data(derived(facts_of(call.data)))
-    return call.each(lambda f: _ungrouped(arithmetic.change(call.run, f, bars, relative=relative)))
+    return _by_row(call, lambda f: arithmetic.change(call.run, f, bars, relative=relative))
 
 
 def filled(run: Run, facts: Facts, how: object) -> Facts:
-    facts = _ungrouped(facts)
     forward = how in ("ffill", "pad", "forward", "forward_fill")
     backward = how in ("bfill", "backfill", "backward", "backward_fill", "nearest")
     if not (forward or backward or how == "interpolate"):
@@ -62,7 +65,9 @@ def _fill(call: Call) -> Value:
     if call.name.startswith("b") and limited:
         bars = call.size(None, "limit")
         return call.each(lambda f: informed(f, timing.shift(call.run, f, bars * -1)))
-    return call.each(lambda f: filled(call.run, f, how if how in ("pad", "ffill") else call.name))
+    return _by_row(
+        call, lambda f: filled(call.run, f, how if how in ("pad", "ffill") else call.name)
+    )
 
 
 @method("fillna fill_null fill_nan replace combine_first")
@@ -75,7 +80,7 @@ def _fill_with(call: Call) -> Value:
             lambda f: with_marks(f, *reducing.statistic(call.run, derived(f), how).marks)
         )
     if how is not None:
-        return call.each(lambda facts: filled(call.run, facts, how))
+        return _by_row(call, lambda facts: filled(call.run, facts, how))
 
     def fill(facts: Facts, name: Hashable) -> Facts:
         by = filler.slots.get(name, filler.facts) if isinstance(filler, Data) else given
@@ -102,4 +107,4 @@ def _rank(call: Call) -> Value:
     kind = Kind.PLAIN if call.name == "rank" else Kind.POSITION
     if call.name == "rank" and crosswise(call, 1 if not text_of(call.arg(1)) else None):
         return Data(derived(facts_of(call.data)))
-    return call.each(lambda facts: _ungrouped(reducing.ranked(call.run, facts, call.name, kind)))
+    return _by_row(call, lambda facts: reducing.ranked(call.run, facts, call.name, kind))

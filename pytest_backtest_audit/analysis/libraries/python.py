@@ -22,6 +22,7 @@ from pytest_backtest_audit.analysis.operations import (
     text,
 )
 from pytest_backtest_audit.analysis.operations.inputs import new_input, use
+from pytest_backtest_audit.analysis.operations.prices import GAINS
 from pytest_backtest_audit.analysis.values import (
     NONE,
     REST,
@@ -280,6 +281,8 @@ def _sorted(call: Call) -> Value:
     if call.name != "sorted":
         order = selection.keep_top(call.run, order)
     by = Facts(reach=order.reach if order.rows is None else (), marks=order.marks)
+    if order.kind in GAINS and call.run.timeline is not None:
+        by = comparison.as_signal(call.run, by)  # instruments are ranked by how they have done
     if not order.marked(Taint.RANKED, Taint.CHOICE, Taint.FINAL_RANK):
         by = by._replace(marks=())
     return Items(items, more or bool(by.marks), informed(presence, by))

@@ -25,6 +25,8 @@ from pytest_backtest_audit.analysis.merging import (
     blend,
     blend_all,
     derived,
+    informed,
+    only_marks,
     unsigned,
     without_marks,
 )
@@ -139,7 +141,7 @@ def _containers(op: str, left: Value, right: Value) -> Value | None:
             dropped = [item.value for item in b.items if isinstance(item, Const)]
             kept = [i for i in a.items if isinstance(i, Const) and i.value not in dropped]
             return Items(kept if not b.more else [], a.more or b.more, presence)
-        return Items(a.items, True, presence)
+        return Items(a.items, True, informed(presence, only_marks(facts_of(right), Taint.ROSTER)))
     for items, other in ((left, right), (right, left)):
         if isinstance(items, Items) and op == "*" and facts_of(other).rows is None:
             return Items(items.contents.items, True, items.contents.presence)

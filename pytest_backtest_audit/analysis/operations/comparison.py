@@ -250,6 +250,9 @@ def _judged(run: Run, op: str, a: Facts, b: Facts, result: Facts) -> Facts:
     if run.loops and run.branching and selection.rivals(a, b):
         return selection.choose(run, result, "origin: the best so far is kept")
     if Kind.PVALUE in (a.kind, b.kind):
+        level = (b if a.kind is Kind.PVALUE else a).number
+        # A level so low, or one that is worked out, has been divided by the number of tests.
+        run.ledger.corrects_p_values |= bool(level and (level.terms or 0 < level.constant < 0.01))
         return result._replace(trait=Trait.SIGNIFICANT)
     for test, distance, limit in ((op, a, b.number), (_MIRRORED[op], b, a.number)):
         tiny = limit is not None and bool(limit.terms or 0 < limit.constant <= _LARGEST_TOLERANCE)

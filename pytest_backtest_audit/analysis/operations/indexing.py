@@ -194,6 +194,9 @@ def _of_data(run: Run, data: Data, key: Value, indexer: str) -> Value:
         rows, columns, *_ = key.contents.items
         if not indexer and text_of(rows) and not dates.literal(rows):
             return _columns(run, tables.as_data(_columns(run, data, rows, "")), columns, "")
+        if _picked_now(columns) and len(data.slots) == 1:
+            row = select_rows(run, data, rows, by_label=indexer in BY_LABEL)
+            return _columns(run, row, columns, indexer)
         narrowed = tables.as_data(_columns(run, data, columns, indexer or "iloc"))
         return select_rows(run, narrowed, rows, by_label=indexer in BY_LABEL)
     if indexer:
@@ -415,7 +418,8 @@ def _sliced(run: Run, facts: Facts, key: Slice, *, by_label: bool) -> Facts:
         taken = with_marks(taken, Mark(Taint.EXCLUDED_DATES, window))._replace(rows=rows)
     if by_label and dates.literal(key.start) and dates.literal(key.stop):
         return taken._replace(selects=wanted._replace(split=None))
-    return informed(taken, only_marks(facts_of(key), Taint.CHOICE))
+    bounds = dates.without_condition(facts_of(key))
+    return informed(taken, only_marks(bounds, Taint.CHOICE, Taint.DATED_SETTING))
 
 
 def _era(run: Run, key: Slice) -> Mark | None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pytest_backtest_audit.analysis.facts import Cause, Mark, Root, Rows, Taint, unknown_rows
+from pytest_backtest_audit.analysis.facts import Cause, Facts, Mark, Root, Rows, Taint, unknown_rows
 from pytest_backtest_audit.analysis.ledger import Act, Decision, Ledger
-from pytest_backtest_audit.analysis.linear import EPOCH, LENGTH, ROW, THIS_ROW, ZERO, Role
+from pytest_backtest_audit.analysis.linear import EPOCH, LENGTH, ROW, STRIDE, THIS_ROW, ZERO, Role
 from pytest_backtest_audit.analysis.rules.lateness import ONLY_A_NAME
 from pytest_backtest_audit.analysis.rules.rule import Verdict
 
@@ -75,6 +75,10 @@ def overlaps(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
     on_a_clock = decision.time is not None and decision.time.anchor in ledger.walks
     if on_a_clock and decision.rows is not None and not decision.rows.stop.terms:
         return False  # the window that a first decision looks back on
+    if mark.rows.moving and decision.rows is not None and not _is_among(mark, decision.facts):
+        # Each window of a walk forward picks a part of a result, and only that part is at stake.
+        picked = [r.rows for r in decision.reports if r.rows and _is_among(mark, r)]
+        return any(_same_window(rows, mark.rows) and mark.rows.covers(rows) for rows in picked)
     used = spans(ledger, decision, mark.roots)
     if decision.act in _TRADES and any(mark.rows.runs_into(rows) for rows in used):
         return True
@@ -90,6 +94,14 @@ def overlaps(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
         trained = decision.context.marked(Taint.FITTED)
         return not any(_spans(fit.rows, mark.rows) or fit.roots != mark.roots for fit in trained)
     return not tested_later(ledger, mark)
+
+
+def _is_among(mark: Mark, facts: Facts) -> bool:
+    return any(mark is other for other in facts.marks)
+
+
+def _same_window(a: Rows, b: Rows) -> bool:
+    return a.moving and a.stop.weight(STRIDE) == b.stop.weight(STRIDE)
 
 
 def _spans(trained: Rows, measured: Rows) -> bool:
