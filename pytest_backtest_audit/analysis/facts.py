@@ -73,6 +73,7 @@ class Trait(Label):
 
     INSTANT = auto()  # selects the rows of one time stamp
     OTHER_ROWS = auto()  # selects rows that are no single span
+    ONE_PERIOD = auto()  # the rows of one day, or other period, of many
     TIME_OF_DAY = auto()
     SOME_HOURS = auto()  # selects, or holds only, the first part of each day
     LISTED = auto()
@@ -119,6 +120,7 @@ class Root:
     ordered: bool = False  # its rows are known to be oldest first
     minutes: int = 0  # the length of its bars, if the request for them says
     requested: Step | None = None
+    candles: bool = False  # each row is a list: time, open, high, low, close, volume
     of_bars: bool = False  # a price was read from one of its elements
     stacked: bool = False  # it holds several instruments a date
     panel: bool = False  # and is worked on as such
@@ -179,7 +181,7 @@ class Rows(NamedTuple):
         """Whether these rows certainly overlap the others and run at least as late."""
         if not self.known:
             return self.stop == other.stop
-        if (self.first - other.stop).sign in (0, 1) or self.stop == other.first:
+        if (self.first - other.stop).sign in (0, 1) or (other.first - self.stop).sign in (0, 1):
             return False
         if self.reach_the_end:
             return other.known or self.first.sign in (0, 1, None)

@@ -22,7 +22,7 @@ from pytest_backtest_audit.analysis.operations import (
     timing,
     trades,
 )
-from pytest_backtest_audit.analysis.operations.inputs import new_input
+from pytest_backtest_audit.analysis.operations.inputs import candle_field, new_input
 from pytest_backtest_audit.analysis.values import (
     Class,
     Const,
@@ -35,6 +35,7 @@ from pytest_backtest_audit.analysis.values import (
     constant,
     facts_of,
     influenced,
+    members_of,
 )
 
 
@@ -45,17 +46,39 @@ def _assign(run: Interpreter, node: cst.Assign) -> str:
     run.node = node
     target = node.targets[0].target
     if isinstance(value, Data) and syntax.is_self_update(target, node.value):
-        if not syntax.is_factor(target, node.value):
-            facts = value.facts
-            if facts.earns or facts.events or not syntax.is_faded(target, node.value):
-                value = _accumulated(run, value, "+", target)
-        elif type(target) is not cst.Name or _grows(names.lookup(run, target.value), value):
-            value = _accumulated(run, value, "*", target)
+        value = _updated(run, value, target, node.value)
+    elif type(target) is cst.Tuple and type(node.value) is cst.Tuple:
+        value = _each_updated(run, value, target, node.value)
     elif run.loops and type(target) is cst.Name:
         _note_fresh(run, target.value)
     for assigned in node.targets:
         assign(run, assigned.target, named(run, value, node), node)
     return ""
+
+
+def _updated(
+    run: Interpreter, value: Data, target: cst.BaseExpression, source: cst.BaseExpression
+) -> Data:
+    if not syntax.is_factor(target, source):
+        is_average = not (value.facts.earns or value.facts.events) and syntax.is_faded(
+            target, source
+        )
+        return value if is_average else _accumulated(run, value, "+", target)
+    if type(target) is not cst.Name or _grows(names.lookup(run, target.value), value):
+        return _accumulated(run, value, "*", target)
+    return value
+
+
+def _each_updated(run: Interpreter, values: Value, targets: cst.Tuple, sources: cst.Tuple) -> Value:
+    """`cash, held = cash + proceeds, 0`."""
+    if not len(members_of(values)) == len(targets.elements) == len(sources.elements):
+        return values
+    updated = []
+    for value, to, of in zip(members_of(values), targets.elements, sources.elements, strict=True):
+        if isinstance(value, Data) and syntax.is_self_update(to.value, of.value):
+            value = _updated(run, value, to.value, of.value)
+        updated.append(value)
+    return Items(updated)
 
 
 @executes(cst.AnnAssign)
@@ -213,6 +236,9 @@ def _unpack(run: Interpreter, target: cst.Tuple | cst.List, value: Value, at: cs
         if star is not None:
             tail = len(parts) - (len(places) - star - 1)
             parts[star:tail] = [Items(parts[star:tail])]
+    elif isinstance(value, Data) and len(places) > 4 and candle_field(value.facts, 0):
+        fields = [candle_field(value.facts, place) or "#" for place in range(len(places))]
+        parts = [table.attribute(run, value, field) for field in fields]
     elif isinstance(value, Data) and len(value.slots) == len(places) + 1:
         parts = [Data(facts) for facts in value.columns.values()]
     elif isinstance(value, Data) and value.facts.raw is not None:

@@ -18,7 +18,9 @@ from pytest_backtest_audit.analysis.values import (
     Instance,
     Items,
     Mapping,
+    Value,
     changed,
+    influenced,
 )
 
 
@@ -61,7 +63,7 @@ class _Ending:
             return held
         presence = only_marks(held.presence, *selection.INHERITED)
         as_row = partial(self._as_row, later_by=self._head_start(before))
-        items = tuple(changed(item, as_row) for item in held.items)
+        items = tuple(changed(_with_reason(i, held.presence), as_row) for i in held.items)
         pieces = any(
             isinstance(i, Items) or (isinstance(i, Data) and i.facts.rows) for i in held.items
         )
@@ -95,3 +97,9 @@ class _Ending:
             trades.report(self.run, result)
             return selection.score(self.run, result)
         return facts
+
+
+def _with_reason(item: Value, presence: Facts) -> Value:
+    """A listed position is known only once the test that listed it is."""
+    is_position = isinstance(item, Data) and item.facts.kind is Kind.INDEX
+    return influenced(item, Facts(reach=presence.reach)) if is_position else item

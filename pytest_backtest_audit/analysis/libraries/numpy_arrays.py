@@ -28,9 +28,11 @@ from pytest_backtest_audit.analysis.libraries.table import (
 from pytest_backtest_audit.analysis.linear import END, LENGTH, THIS_ROW, WIDTH, ZERO, Linear, Role
 from pytest_backtest_audit.analysis.merging import (
     blend,
+    blend_all,
     derived,
     either,
     informed,
+    only_marks,
 )
 from pytest_backtest_audit.analysis.operations import (
     arithmetic,
@@ -51,6 +53,7 @@ from pytest_backtest_audit.analysis.values import (
     Value,
     constant,
     facts_of,
+    influenced,
     is_blank,
     is_none,
     members_of,
@@ -193,7 +196,8 @@ def _range(call: Call) -> Value:
         first = numbers[0] if len(numbers) > 1 and numbers[0] is not None else Linear(0)
         rows = ALL_ROWS._replace(first=first, stop=stop)
         return Data(Facts(Kind.INDEX, rows=rows, number=THIS_ROW, sparse=len(call.args) > 2))
-    return Items([unknown(), unknown()], more=True)
+    measured = only_marks(blend_all(map(facts_of, call.args[:2])), Taint.STATISTIC)
+    return Items([influenced(unknown(), measured) for _ in range(2)], more=True)
 
 
 @operation(" ".join(_OPERATORS))

@@ -7,6 +7,7 @@ from pytest_backtest_audit.analysis.libraries.table import (
     Call,
     crosswise,
     function,
+    is_kind,
     method,
     operation,
 )
@@ -64,6 +65,8 @@ def _joint_statistic(call: Call) -> Value:
     use(call.data.facts)
     if crosswise(call):
         return Data(reducing.across(call.run, derived(inputs), call.name))
+    if "corr" in call.name and any(is_kind(value, Kind.FORECAST) for value in call.values):
+        learning.evaluate(call.run, derived(inputs, Kind.FORECAST))
     kind = Kind.RETURN if timing.lead(inputs) or call.name != "cov" else Kind.PLAIN
     return Data(reducing.statistic(call.run, derived(inputs, kind), call.name))
 

@@ -23,6 +23,7 @@ from pytest_backtest_audit.analysis.merging import (
 )
 from pytest_backtest_audit.analysis.operations import (
     coarse_bars,
+    comparison,
     indexing,
     reducing,
     tables,
@@ -95,7 +96,11 @@ def _group(call: Call) -> Value:
         if crosswise(call) and "axis" in call.kwargs
         else grouping_by(call.run, data, keys)
     )
-    grouped = data.map(lambda facts: facts._replace(grouping=grouping))
+    # Groups of a date and a bucket are portfolios.
+    parts = [column(call.run, data, text_of(key)) for key in keys if text_of(key) in data.slots]
+    buckets = [f for f in parts if f.kind is Kind.POSITION and grouping is Grouping.CROSS_SECTION]
+    gate = comparison.as_signal(call.run, buckets[0]) if buckets else None
+    grouped = data.map(lambda facts: facts._replace(grouping=grouping, gate=gate or facts.gate))
     grouped.maker = "groups"
     return grouped
 

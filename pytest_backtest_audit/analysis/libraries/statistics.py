@@ -106,7 +106,10 @@ def _test(call: Call) -> Value:
         if call.name.startswith(("ttest", "wil", "mann", "binom"))
         else Kind.PLAIN
     )
-    return Data(selection.score(call.run, inputs._replace(kind=about), Kind.PVALUE))
+    result = Data(selection.score(call.run, inputs._replace(kind=about), Kind.PVALUE))
+    if call.name == "coint_johansen":
+        result.members["evec"] = Data(learning.fit_transformer(call.run, inputs))
+    return result
 
 
 @function("statsmodels scipy", "multipletests fdrcorrection false_discovery_control")

@@ -26,6 +26,7 @@ from pytest_backtest_audit.analysis.operations.inputs import new_input
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Data, Value, facts_of, own_facts, text_of
 
+_CANDLE_LISTS = ("fetch_ohlcv", "fetchOHLCV", "klines")
 _STARTS = ("start", "start_date", "begin", "from_date", "fromdate", "from_", "since")
 _ENDS = ("end", "end_date", "to_date", "todate", "to", "until")
 
@@ -52,6 +53,7 @@ def fetched(run: Run, values: list[Value], *, returned: bool = False) -> Data:
     )
     for root in result.facts.roots:
         root.returned = returned
+        root.candles = any("/klines" in text_of(value) for value in values)
         root.minutes = min(
             filter(None, map(vocabulary.bar_minutes, map(text_of, values))), default=0
         )
@@ -80,6 +82,8 @@ def _passed_on(run: Run, name: str, values: list[Value], maker: str) -> Value:
     if not market or (at_a_moment and all(f.rows is not None for f in market)):
         result = fetched(run, values, returned=True)
         result.maker = maker
+        for root in result.facts.roots:
+            root.candles |= name.endswith(_CANDLE_LISTS)
         return result
     if market[0].kind is Kind.PNL and vocabulary.measures_performance(name):
         return Data(selection.score(run, market[0]))

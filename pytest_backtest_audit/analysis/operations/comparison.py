@@ -21,6 +21,7 @@ from pytest_backtest_audit.analysis.ledger import Decision, Sighting
 from pytest_backtest_audit.analysis.linear import END, THIS_ROW
 from pytest_backtest_audit.analysis.merging import (
     blend,
+    derived,
     latest,
     only_marks,
     with_marks,
@@ -309,11 +310,14 @@ def contains(run: Run, item: Value, container: Value, *, negated: bool) -> Value
         # Pairs of a year and a month.
         item = leading
         members = tuple(next(iter(members_of(member)), member) for member in members)
-    facts = facts_of(item)
-    if facts.kind is Kind.DATE:
-        result = dates.among(run, facts, members)
+    facts, held = facts_of(item), facts_of(container)
+    listed_rows = held.kind is facts.kind and held.kind in (Kind.INDEX, Kind.DATE) and held.rows
+    if listed_rows and held.reach and facts.rows is None and facts.number is not None:
+        # Whether a bar is listed is as late as whatever put it on the list.
+        result = as_signal(run, derived(timing.at_position(held, facts.number)))
+    elif facts.kind is Kind.DATE:
+        result = with_marks(dates.among(run, facts, members), *held.marked(Taint.CHOICE))
     else:
-        held = facts_of(container)
         result = blend(facts, held, Kind.POSITION)
         tested = tuple([r for r in result.reach if r.tested and not held.rows])
         result = without_marks(result, *_MEASURED, Taint.SCORE)._replace(reach=tested, rows=None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import calendar
 import datetime
 import re
 
@@ -42,7 +43,6 @@ _AMERICAN = re.compile(r"(\d\d?)/(\d\d?)/((?:19|20)\d\d)")
 # So few days surround a holiday or a scheduled event, which is known in advance.
 _AN_EVENT = 7
 _NOON = 12
-_PERIOD_DAYS = {"year": 365, "month": 30, "": 1}
 
 
 def literal(value: Value | None, *, years: bool = False) -> tuple[datetime.date, str] | None:
@@ -79,11 +79,17 @@ def span(value: Value | None, *, years: bool = False) -> tuple[Linear, Linear] |
     """The first row of a date and the row after its last."""
     if (found := literal(value, years=years)) is not None:
         first = position(found[0])
-        return first, first + days(Linear(_PERIOD_DAYS[found[1]]))
+        return first, first + days(Linear(_length(*found)))
     facts = facts_of(value)
     if facts.number is None:
         return None
     return facts.number, facts.number + (Linear.of(TICK) if is_period(facts) else 1)
+
+
+def _length(first: datetime.date, period: str) -> int:
+    if period == "month":
+        return calendar.monthrange(first.year, first.month)[1]
+    return 365 + calendar.isleap(first.year) if period else 1
 
 
 def is_period(facts: Facts) -> bool:

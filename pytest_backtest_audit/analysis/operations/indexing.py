@@ -35,6 +35,7 @@ from pytest_backtest_audit.analysis.operations import (
     vocabulary,
 )
 from pytest_backtest_audit.analysis.operations.inputs import (
+    candle_field,
     in_unknown_order,
     new_input,
     note_time_axis,
@@ -83,9 +84,9 @@ def subscript(run: Run, container: Value, key: Value) -> Value:
     if isinstance(container, Method) and isinstance(container.receiver, Data):
         return _of_data(run, container.receiver, key, container.name)
     if isinstance(container, Items):
-        return _of_items(run, container, key)
+        return _some_period(_of_items(run, container, key))
     if isinstance(container, Mapping):
-        return lookup(run, container, key) or new_input(rows=unknown_rows())
+        return _some_period(lookup(run, container, key) or new_input(rows=unknown_rows()))
     if isinstance(container, Window):
         return Window(tables.as_data(subscript(run, container.data, key)), container.bar)
     if isinstance(container, Stream):
@@ -97,6 +98,14 @@ def subscript(run: Run, container: Value, key: Value) -> Value:
     if isinstance(container, External):
         return container
     return Data(facts_of(container))
+
+
+def _some_period(value: Value) -> Value:
+    """Two days that are looked up apart may be different days."""
+    if type(value) is not Data or value.facts.trait is not Trait.ONE_PERIOD:
+        return value
+    some = unknown_rows()
+    return value.map(lambda facts: facts._replace(rows=facts.rows and some))
 
 
 def _later_part(stream: Stream, skipped: Linear | None) -> Stream:
@@ -199,6 +208,8 @@ def _of_data(run: Run, data: Data, key: Value, indexer: str) -> Value:
             return _columns(run, row, columns, indexer)
         narrowed = tables.as_data(_columns(run, data, columns, indexer or "iloc"))
         return select_rows(run, narrowed, rows, by_label=indexer in BY_LABEL)
+    if isinstance(key, Const) and (field := candle_field(data.facts, key.value)):
+        return tables.one_column(run, data, field)
     if indexer:
         return select_rows(run, data, key, by_label=indexer in BY_LABEL)
     if names_columns(data, key):

@@ -29,6 +29,7 @@ from pytest_backtest_audit.analysis.operations import vocabulary
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import HOLE, REST, Data
 
+_CANDLE = ("timestamp", "open", "high", "low", "close", "volume")
 _PHASES = {
     Field.OPEN: Phase.OPEN,
     Field.HIGH: Phase.DURING,
@@ -122,6 +123,26 @@ def column(run: Run, data: Data, name: Hashable) -> Facts:
     if text and untouched and field is Field.OTHER:
         return _named_return(facts, text) or _of_result(run, facts, text)
     return facts
+
+
+def candle_field(row: Facts, place: object) -> str:
+    """The name of a place in one of the lists that exchanges give as candles."""
+    series = row.quotes[0].series if row.quotes and row.rows is None else None
+    if series is None or series.parent is not None or not series.root.candles:
+        return ""
+    return _CANDLE[place] if type(place) is int and 0 <= place < len(_CANDLE) else ""
+
+
+def filed_under(facts: Facts, name: str) -> Facts:
+    """One cell of a row, whose column we could not tell, is what it is then named."""
+    quote = facts.quotes[0] if len(facts.quotes) == 1 and facts.rows is None else None
+    if quote is None or quote.field is not Field.OTHER or not quote.exact or quote.signal:
+        return facts
+    field = vocabulary.price_field(name)
+    if field is Field.OTHER or quote.series is None or facts.kind is not Kind.PLAIN:
+        return facts
+    quote.series.root.of_bars = True
+    return _narrowed(facts, name, field)
 
 
 def _of_result(run: Run, facts: Facts, name: str) -> Facts:

@@ -180,6 +180,8 @@ def _each_group(run: Run, grouped: Data) -> Stream:
             some = unknown_rows()
             return Items([Data(NOTHING), plain.map(lambda f: timing.take(run, f, some))])
         key = Facts(Kind.NAME if facts.grouping is Grouping.ALL_DATES else Kind.DATE, period="day")
+        if facts.grouping is Grouping.PERIOD:
+            return Items([Data(key), plain.map(lambda f: f._replace(trait=Trait.ONE_PERIOD))])
         return Items([Data(key), plain])
 
     return Stream(group)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pytest_backtest_audit.analysis.facts import (
     NOTHING,
     Facts,
+    Grouping,
     Kind,
     Mark,
     Taint,
@@ -62,7 +63,8 @@ def masked(run: Run, facts: Facts, mask: Facts, *, alone: bool = False) -> Facts
         and mask.kind is Kind.POSITION
         and not mask.events
     ):
-        return trades.earn(run, mask, facts, plain=False)._replace(earns=facts.earns)
+        plain = facts.grouping is Grouping.CROSS_SECTION and trades.is_a_bet(mask, facts)
+        return trades.earn(run, mask, facts, plain=plain)._replace(earns=facts.earns)
     if facts.kind in (Kind.DATE, Kind.INDEX):
         facts = facts._replace(sparse=True)
         return informed(facts, dates.without_condition(mask)) if alone else facts

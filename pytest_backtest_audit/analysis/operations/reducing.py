@@ -6,6 +6,7 @@ from pytest_backtest_audit.analysis.facts import (
     NOTHING,
     Bar,
     Facts,
+    Field,
     Grouping,
     Interval,
     Kind,
@@ -138,6 +139,8 @@ def binned(run: Run, facts: Facts, how: str, bar: Bar) -> Facts:
     if facts.trait is Trait.SOME_HOURS:
         # An opening range is known long before its day ends.
         bar = bar._replace(stamped_at_start=False)
+    if how == "first" and facts.quotes and facts.quotes[0].field is Field.OPEN:
+        return facts._replace(bar=bar)
     if how in ("first", "ffill", "asfreq", "pad"):
         return facts._replace(bar=bar._replace(stamped_at_start=False))
     kept = how in ("last", "ohlc", "agg") or how in EXTREMES or (facts.earns and how in _AVERAGES)

@@ -36,7 +36,7 @@ from pytest_backtest_audit.analysis.operations.indexing import (
     names_columns,
     position_in,
 )
-from pytest_backtest_audit.analysis.operations.inputs import column, use
+from pytest_backtest_audit.analysis.operations.inputs import column, filed_under, use
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     KEYS,
@@ -89,6 +89,8 @@ def set_entry(run: Run, mapping: Mapping, key: Value, value: Value) -> None:
             value = Data(score)
         elif vocabulary.is_score(name):
             value = Data(selection.as_score(run, value.facts), value.columns)
+        elif (cell := filed_under(value.facts, name)) is not value.facts:
+            value = Data(cell)
     if not isinstance(name, Value):
         kept = changed(value, lambda f: trades.kept(run, f)) if isinstance(value, Data) else value
         run.heap.write(mapping.slots, name, kept)

@@ -122,4 +122,5 @@ def _adjusted_gain(op: str, a: Facts, b: Facts) -> Facts:
         and (other.reach or other.marks)
     ):
         return blend(a, b)
-    return blend(a, b, kind)._replace(earns=gain.earns)
+    short = op == "-" and gain is b
+    return blend(a, b, kind)._replace(earns=(negated(gain) if short else gain).earns)

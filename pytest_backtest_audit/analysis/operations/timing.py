@@ -219,6 +219,9 @@ def pick(run: Run, facts: Facts, position: Linear) -> Facts:
     if rows is None:
         return facts
     use(facts)
+    if facts.kind is Kind.INDEX and run.repeating and position.weight(LENGTH):
+        # Positions that a loop has narrowed down: the last of them may be any.
+        return Facts(Kind.INDEX, number=Linear.fresh("k", Role.UNKNOWN))
     ahead = walk(run, facts, position)
     picked = at_position(facts, position)
     if picked.marks:

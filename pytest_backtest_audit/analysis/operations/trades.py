@@ -102,10 +102,14 @@ def hold(run: Run, returns: Facts) -> Facts:
         return returns
     if returns.kind is Kind.PNL:
         return returns
-    start = returns.earns[0].start.time
-    in_time = all((reach.time - start).sign in (0, -1) for reach in basket.reach)
-    held = earn(run, basket, returns, plain=each_date and in_time)
+    held = earn(run, basket, returns, plain=each_date and is_a_bet(basket, returns))
     return held._replace(earns=returns.earns)
+
+
+def is_a_bet(basket: Facts, returns: Facts) -> bool:
+    """Rows that are picked by how they turned out may be picked only to describe them."""
+    start = returns.earns[0].start.time
+    return all((r.time - start).sign in (0, -1) or r.cause is Cause.WINDOW for r in basket.reach)
 
 
 def _recycle(facts: Facts) -> None:
@@ -344,9 +348,12 @@ def gated(run: Run, condition: Facts, chosen: Value, other: Value) -> Data | Non
 
 def compound(run: Run, series: Facts) -> None:
     """What is compounded is a result, even where no position was seen to earn it."""
-    if series.rows is None or series.rows.moving or series.kind in (Kind.PNL, Kind.CASH):
+    if series.rows is None or series.kind in (Kind.PNL, Kind.CASH):
         return
-    if series.earns:
+    if series.rows.moving:
+        if not any(reach.cause is Cause.INDEX for reach in series.reach):
+            return  # a trailing return is a signal; only later rows are a holding period
+    elif series.earns:
         start, end, _ = series.earns[0]
         if series.gate is not None or Field.LOW in (start.field, end.field):
             report(run, earn(run, series.gate or NOTHING, series, plain=False), compounding=True)

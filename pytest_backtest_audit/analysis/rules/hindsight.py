@@ -63,7 +63,8 @@ def tested_elsewhere(ledger: Ledger, mark: Mark) -> bool:
 
 def overlaps(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
     split_in_order = decision.act is Act.TRAIN and decision.time is None
-    if not any(root.timed or (split_in_order and root.loaded) for root in mark.roots):
+    timed = any(root.timed or root.of_bars for root in mark.roots)
+    if not timed and not (split_in_order and any(root.loaded for root in mark.roots)):
         return False
     if decision.act is Act.OUTPUT and not mark.rows.known:
         return False
