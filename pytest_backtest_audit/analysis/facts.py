@@ -180,7 +180,7 @@ class Rows(NamedTuple):
     def covers(self, other: Rows) -> bool:
         """Whether these rows certainly overlap the others and run at least as late."""
         if not self.known:
-            return self.stop == other.stop
+            return self.stop == other.stop and self.stop.has(Role.UNKNOWN)
         if (self.first - other.stop).sign in (0, 1) or (other.first - self.stop).sign in (0, 1):
             return False
         if self.reach_the_end:
@@ -283,6 +283,7 @@ class Touch(NamedTuple):
     step: Step
     after: Step | None = None  # the test of the bar's other extreme that took precedence
     is_stop: bool | None = None  # if the field that holds the level says
+    set_by: Reach | None = None  # what of that same bar the level was worked out from
 
 
 class Quote(NamedTuple):

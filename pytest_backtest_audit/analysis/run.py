@@ -22,7 +22,7 @@ from pytest_backtest_audit.analysis.heap import Heap
 from pytest_backtest_audit.analysis.ledger import Decision, Ledger, Sighting
 from pytest_backtest_audit.analysis.linear import Linear, Role, Symbol
 from pytest_backtest_audit.analysis.merging import with_marks
-from pytest_backtest_audit.analysis.values import Class, Instance, Scope, Value
+from pytest_backtest_audit.analysis.values import Class, Data, Instance, Scope, Value
 
 if TYPE_CHECKING:
     import libcst as cst
@@ -71,6 +71,7 @@ class Run(ABC):
         self.stored_at: dict[str, tuple[Scope, cst.CSTNode]] = {}  # by column
         self.bases: dict[Symbol, Linear] = {}  # of the loops through time that have ended
         self.new_extremes: set[cst.CSTNode] = set()  # assignments that track a peak or a trough
+        self.unknowns: list[Data] = []  # of an optimisation problem that is yet to be solved
         self.feeds: list[Value] = []  # tables handed to an engine
         self.products: dict[tuple[Linear, Linear, str], Linear] = {}
 

@@ -86,6 +86,8 @@ def _at_level(run: Interpreter, node: cst.BaseExpression, value: Value) -> Value
             if type(node) is not cst.Name:
                 field = syntax.dotted(node).rpartition(".")[2]
                 touch = touch._replace(is_stop=vocabulary.is_stop(field))
+            same_bar = (r for r in value.facts.reach if r.time == touch.time and not r.tested)
+            touch = touch._replace(set_by=next((r for r in same_bar if r.phase > Phase.OPEN), None))
             quote = Quote(touch.time, Phase.DURING, Field.LEVEL, None, False, None, trail, touch)
             return Data(Facts(reach=value.facts.reach, marks=value.facts.marks, quotes=(quote,)))
     return value

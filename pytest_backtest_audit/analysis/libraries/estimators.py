@@ -68,7 +68,10 @@ def _clone(call: Call) -> Value:
     original = call.data
     copy = Data(only_marks(call.inputs(), Taint.CHOICE))
     copy.maker, copy.members = original.maker, original.members
-    return copy if call.path else original
+    if call.path:
+        return copy
+    call.run.heap.write(original.slots, REST, informed(original.facts, copy.facts))
+    return original
 
 
 @function("lightgbm xgboost catboost", "Dataset DMatrix Pool")

@@ -96,7 +96,7 @@ def _elementwise(call: Call) -> Value | None:
 
 
 @method("normal standard_normal standard_t lognormal uniform integers random", of="numpy")
-@method("choice permutation shuffle", of="numpy")
+@method("choice permutation shuffle dirichlet rand randn randint binomial poisson", of="numpy")
 def _simulated(call: Call) -> Value:
     """Random numbers are simulated market data if there are many, else a drawn parameter."""
 

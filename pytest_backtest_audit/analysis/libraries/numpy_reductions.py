@@ -121,6 +121,12 @@ def _unique(call: Call) -> Value:
     return Data(Facts(Kind.NAME, marks=only_marks(facts, *selection.INHERITED).marks))
 
 
+@function("pandas", "get_dummies")
+def _indicators(call: Call) -> Value:
+    is_table = len(call.data.slots) > 1 or "columns" in call.kwargs
+    return call.data.map(lambda facts: facts if is_table else derived(facts, Kind.POSITION))
+
+
 @function("numpy", "digitize")
 @function("pandas", "cut")
 def _bins(call: Call) -> Value:

@@ -4,7 +4,15 @@ from __future__ import annotations
 
 import re
 
-from pytest_backtest_audit.analysis.facts import Facts, Kind, Mark, Taint, Trait, unknown_rows
+from pytest_backtest_audit.analysis.facts import (
+    Facts,
+    Grouping,
+    Kind,
+    Mark,
+    Taint,
+    Trait,
+    unknown_rows,
+)
 from pytest_backtest_audit.analysis.libraries.table import Call, crosswise, method
 from pytest_backtest_audit.analysis.linear import ROW, Linear, Role
 from pytest_backtest_audit.analysis.merging import (
@@ -200,6 +208,9 @@ def _top(call: Call) -> Value:
     by = _sort_key(call, 2)
     if by.kind is Kind.PNL and by.rows is not None and call.name == "nsmallest":
         return Data(by._replace(rows=unknown_rows(), trait=Trait.WORST_ROWS))
+    if by.grouping is Grouping.CROSS_SECTION and len(call.data.slots) > 1:
+        ranking = comparison.as_signal(call.run, derived(by))
+        return call.data.map(lambda facts: masked(call.run, facts, ranking))
     if by.rows is not None:
         picked = Facts(reach=by.reach, marks=by.marks)
         return call.data.map(

@@ -240,7 +240,9 @@ def _keyed(call: Call, value: Value) -> Facts:
     # Scores of different periods are no rivals; several on the same rows are.
     periods = [mark.rows[:2] for mark in scores]
     same_rows = len(set(periods)) < 3 or len(set(periods)) * 2 <= len(periods)
-    if len(members_of(value)) > 2 and same_rows and not measure.marked(Taint.VARIANT):
+    one_table = len({mark.roots for mark in scores}) == 1
+    rivals = value.named if isinstance(value, Mapping) and one_table else members_of(value)
+    if len(rivals) > 2 and same_rows and not measure.marked(Taint.VARIANT):
         compared = call.run.mark(Taint.VARIANT, "path: variants are compared", NOTHING)
         return with_marks(measure, compared)
     return measure

@@ -207,6 +207,22 @@ def _summary(call: Call) -> Value:
     return result
 
 
+@function("cvxpy")
+def _problem(call: Call) -> Value:
+    if call.name != "Variable":
+        return call.made(derived(call.inputs()))
+    call.run.unknowns.append(call.made(NOTHING))
+    return call.run.unknowns[-1]
+
+
+@method("solve", of="cvxpy")
+def _solve(call: Call) -> Value:
+    solution = Data(derived(call.data.facts, Kind.POSITION)._replace(events=()))
+    while call.run.unknowns:
+        call.run.heap.write(call.run.unknowns.pop().members, "value", solution)
+    return solution
+
+
 @function("pypfopt")
 def _portfolio_input(call: Call) -> Value:
     inputs = call.inputs()

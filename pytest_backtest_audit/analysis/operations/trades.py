@@ -197,7 +197,7 @@ def fill(run: Run, quote: Quote, signal: Facts, buying: bool | None, amount: Fac
     signal = signal._replace(reach=tuple([_carried_over(r, quote) for r in signal.reach]))
     sized_by = only_marks(amount, *selection.INHERITED, Taint.STATISTIC)
     known = informed(timing.next_bar(signal), sized_by)
-    if run.timeline is None:
+    if run.loop_of(quote.time.anchor) is None:
         # What is still held when the bars run out is rightly sold at the last price.
         known = without_marks(known, Taint.LAST_ROW, Taint.FINAL_RANK)
     decision = Decision(

@@ -5,9 +5,27 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pytest_backtest_audit.analysis.facts import Cause, Facts, Mark, Root, Rows, Taint, unknown_rows
+from pytest_backtest_audit.analysis.facts import (
+    MONTH,
+    Cause,
+    Facts,
+    Mark,
+    Root,
+    Rows,
+    Taint,
+    unknown_rows,
+)
 from pytest_backtest_audit.analysis.ledger import Act, Decision, Ledger
-from pytest_backtest_audit.analysis.linear import EPOCH, LENGTH, ROW, STRIDE, THIS_ROW, ZERO, Role
+from pytest_backtest_audit.analysis.linear import (
+    END,
+    EPOCH,
+    LENGTH,
+    ROW,
+    STRIDE,
+    THIS_ROW,
+    ZERO,
+    Role,
+)
 from pytest_backtest_audit.analysis.rules.lateness import ONLY_A_NAME
 from pytest_backtest_audit.analysis.rules.rule import Verdict
 
@@ -43,8 +61,9 @@ def tested_later(ledger: Ledger, mark: Mark) -> bool:
     """Whether the program goes on to rows past the mark's, making these its in-sample part."""
     if mark.rows.reach_the_end:
         return False
-    return mark.rows.leading_part or any(
-        not mark.rows.covers(rows) and not rows.precedes(mark.rows)
+    unlabelled_end = (END - mark.rows.stop - MONTH).sign == -1
+    return (mark.rows.leading_part and not unlabelled_end) or any(
+        not (mark.rows.covers(rows) or rows.precedes(mark.rows) or rows.first == END - 1)
         for decision in ledger.judged
         if decision.act is not Act.TRAIN
         for rows in spans(ledger, decision, mark.roots)
@@ -63,7 +82,9 @@ def tested_elsewhere(ledger: Ledger, mark: Mark) -> bool:
 
 def overlaps(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
     split_in_order = decision.act is Act.TRAIN and decision.time is None
-    timed = any(root.timed or root.of_bars for root in mark.roots)
+    anchor = decision.time.anchor if decision.time and decision.act is Act.FILL else None
+    traded = ledger.walks.get(anchor, {}) if anchor else {}
+    timed = any(root.timed or root in traded for root in mark.roots)
     if not timed and not (split_in_order and any(root.loaded for root in mark.roots)):
         return False
     if decision.act is Act.OUTPUT and not mark.rows.known:
@@ -76,11 +97,12 @@ def overlaps(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
     on_a_clock = decision.time is not None and decision.time.anchor in ledger.walks
     if on_a_clock and decision.rows is not None and not decision.rows.stop.terms:
         return False  # the window that a first decision looks back on
-    if mark.rows.moving and decision.rows is not None and not _is_among(mark, decision.facts):
-        # Each window of a walk forward picks a part of a result, and only that part is at stake.
-        picked = [r.rows for r in decision.reports if r.rows and _is_among(mark, r)]
-        return any(_same_window(rows, mark.rows) and mark.rows.covers(rows) for rows in picked)
     used = spans(ledger, decision, mark.roots)
+    if used and decision.rows is not None and not _is_among(mark, decision.facts):
+        # It picked a part of the result, and only that part is at stake.
+        used = [r.rows for r in decision.reports if r.rows and _is_among(mark, r)]
+        if mark.rows.moving:
+            return any(_same_window(rows, mark.rows) and mark.rows.covers(rows) for rows in used)
     if decision.act in _TRADES and any(mark.rows.runs_into(rows) for rows in used):
         return True
     if mark.taint in (Taint.FITTED, Taint.CHOICE) and _only_with_training(ledger, decision, mark):
@@ -133,7 +155,7 @@ def _only_with_training(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
         if any(other.trail[0].node is origin for other in trade.facts.marks)
         for rows in spans(ledger, trade, mark.roots) or [unknown_rows()]
     ]
-    return all(rows.reach_the_end and _starts_with(rows, trained) for rows in reported)
+    return bool(reported) and all(r.reach_the_end and _starts_with(r, trained) for r in reported)
 
 
 def _starts_with(rows: Rows, trained: Rows) -> bool:

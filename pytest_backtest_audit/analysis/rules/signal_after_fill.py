@@ -10,6 +10,12 @@ from pytest_backtest_audit.findings import Flaw
 
 
 def _check(ledger: Ledger) -> Iterator[Verdict]:
+    for decision, touch, _ in ledger.level_fills:
+        if touch.set_by is not None and not touch.set_by.doubt:
+            message = "the order's level is worked out from the very bar that fills it"
+            trail = (*touch.set_by.trail[:1], touch.step, decision.step)
+            hedge = "the bar may really have moved in that order"
+            yield Verdict(message, trail, hedge, uncalled=decision.uncalled)
     for late in late_reads(ledger):
         decision = late.decision
         if decision.act not in (Act.FILL, Act.ORDER) or reads_ahead(late) or late.by.terms:
