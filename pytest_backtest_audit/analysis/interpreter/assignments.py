@@ -230,6 +230,8 @@ def _unpack(run: Interpreter, target: cst.Tuple | cst.List, value: Value, at: cs
     places = target.elements
     star = next((i for i, e in enumerate(places) if type(e) is cst.StarredElement), None)
     parts: list[Value]
+    if isinstance(value, Instance) and len(value.cls.fields) == len(places):
+        value = Items([run.attribute(value, name) for name in value.cls.fields], False, value.facts)
     if isinstance(value, Items) and not value.contents.more and value.contents.items:
         items, _, presence = value.contents
         parts = [influenced(item, presence) for item in items]

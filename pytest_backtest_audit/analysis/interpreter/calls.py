@@ -13,7 +13,7 @@ from pytest_backtest_audit.analysis.interpreter.statements import rejoin
 from pytest_backtest_audit.analysis.libraries import table, unknown_code
 from pytest_backtest_audit.analysis.merging import blend
 from pytest_backtest_audit.analysis.operations import dates, iteration, trades, trials
-from pytest_backtest_audit.analysis.operations.inputs import new_input
+from pytest_backtest_audit.analysis.operations.inputs import filed_under, new_input
 from pytest_backtest_audit.analysis.values import (
     NONE,
     REST,
@@ -129,6 +129,11 @@ def instantiate(
                 instance.slots[name] = changed(default, lambda facts: facts)
         given = {**dict(zip(cls.fields, args, strict=False)), **kwargs}
         for name, value in given.items():
+            if (
+                isinstance(value, Data)
+                and (cell := filed_under(value.facts, name)) is not value.facts
+            ):
+                value = Data(cell)
             instance.slots[name] = (
                 changed(value, lambda f: trades.kept(run, f)) if signal else value
             )

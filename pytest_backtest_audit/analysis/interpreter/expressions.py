@@ -77,7 +77,9 @@ def _at_level(run: Interpreter, node: cst.BaseExpression, value: Value) -> Value
         return value
     for touch in run.touches:
         if touch.side is Field.OPEN:
-            run.ledger.handles_gaps |= not run.testing and _is_open(value.facts)
+            if not run.testing and _is_open(value.facts):
+                run.ledger.handles_gaps = True
+                value = _after_a_gap(run, value)
         elif syntax.same_expression(node, touch.level):
             trail = (touch.step, Step(run.scope.parsed, node, "path: filled at the level itself"))
             earlier = [missed for missed in run.missed if missed.time == touch.time]
@@ -91,6 +93,15 @@ def _at_level(run: Interpreter, node: cst.BaseExpression, value: Value) -> Value
             quote = Quote(touch.time, Phase.DURING, Field.LEVEL, None, False, None, trail, touch)
             return Data(Facts(reach=value.facts.reach, marks=value.facts.marks, quotes=(quote,)))
     return value
+
+
+def _after_a_gap(run: Interpreter, opened: Data) -> Data:
+    """An order that the bar's range fills, but at the open because that lies beyond its level."""
+    reached = next((touch for touch in run.touches if touch.side is not Field.OPEN), None)
+    if reached is None:
+        return opened
+    quote = Quote(reached.time, Phase.DURING, Field.LEVEL, None, False, touch=reached)
+    return Data(opened.facts._replace(quotes=(quote,)))
 
 
 def _is_open(facts: Facts) -> bool:

@@ -271,6 +271,8 @@ def _comprehension(
             return produce()
         iterable = run.evaluate(current.iter)
         run.node = current.iter
+        if isinstance(iterable, Data) and iterable.columns and syntax.filters_names(current):
+            iterable = run.attribute(iterable, "columns")
         iterate(
             run,
             iterable,

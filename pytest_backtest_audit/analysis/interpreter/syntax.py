@@ -146,6 +146,16 @@ def is_faded(target: cst.BaseExpression, value: cst.BaseExpression) -> bool:
     return any(same_expression(target, operand) for operand in operands(value))
 
 
+def filters_names(clause: cst.CompFor) -> bool:
+    """`for c in table if c != "label"`: a row would not be compared, or matched, as a whole."""
+    test = clause.ifs[0].test if clause.ifs else None
+    test = test.expression if type(test) is cst.UnaryOperation else test
+    if type(test) is cst.Comparison:
+        sides = (test.left, test.comparisons[0].comparator)
+        return any(same_expression(clause.target, side) for side in sides)
+    return dotted(test) in (f"{dotted(clause.target)}.{end}swith" for end in ("start", "end"))
+
+
 def same_expression(a: cst.BaseExpression, b: cst.BaseExpression) -> bool:
     return type(a) is type(b) and dotted(a) == dotted(b) != ""
 

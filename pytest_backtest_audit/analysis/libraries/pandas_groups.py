@@ -58,6 +58,8 @@ def grouping_by(run: Run, data: Data, keys: list[Value]) -> Grouping:
         as_loaded = name and name not in data.slots and vocabulary.is_date(name)
         if as_loaded or facts_of(key).trait is Trait.AS_LOADED:
             found.append(Facts(Kind.DATE))
+        elif name in data.slots and vocabulary.is_instrument(name):
+            found.append(Facts(Kind.NAME))
         elif name and vocabulary.is_category(name):
             found.append(Facts(Kind.POSITION))
         else:
@@ -77,7 +79,7 @@ def grouping_by(run: Run, data: Data, keys: list[Value]) -> Grouping:
     if (
         (by_name and len(found) == 1)
         or calendar
-        or (found and all(f.kind is Kind.POSITION for f in found))
+        or (found and all(f.kind in (Kind.POSITION, Kind.FORECAST) for f in found))
     ):
         return Grouping.ALL_DATES
     return Grouping.UNKNOWN

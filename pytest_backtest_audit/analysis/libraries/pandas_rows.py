@@ -171,6 +171,7 @@ def _at_label(call: Call) -> Value:
 
 def _sort_key(call: Call, place: int) -> Facts:
     names = members_of(call.arg(place, "by", "columns"))
+    names = tuple(n for n in names if not vocabulary.is_instrument(text_of(n))) or names
     keys = [
         facts_of(tables.one_column(call.run, call.data, n.value) if isinstance(n, Const) else n)
         for n in names

@@ -15,6 +15,7 @@ from pytest_backtest_audit.analysis.operations import (
 from pytest_backtest_audit.analysis.operations.inputs import new_input
 from pytest_backtest_audit.analysis.values import (
     NONE,
+    Class,
     Const,
     Data,
     Instance,
@@ -91,6 +92,18 @@ def _grid(call: Call) -> Value | None:
 def _fields(call: Call) -> Value | None:
     value = call.arg(0)
     return Mapping(dict(value.slots)) if isinstance(value, Instance) else value
+
+
+@function("collections", "namedtuple")
+def _record_class(call: Call) -> Value:
+    listed = " ".join(map(text_of, members_of(call.arg(1, "field_names"))))
+    fields = tuple(listed.replace(",", " ").split())
+    return Class(text_of(call.arg(0)), (), {"_fields": Items(map(Const, fields))}, fields)
+
+
+@function("enum", "auto")
+def _member(call: Call) -> Value:
+    return Const(object())
 
 
 @function("dataclasses", "replace")

@@ -6,7 +6,7 @@ import re
 
 from pytest_backtest_audit.analysis.facts import NOTHING, Cause, Facts, Kind, Taint
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method, prop
-from pytest_backtest_audit.analysis.linear import THIS_ROW, Linear
+from pytest_backtest_audit.analysis.linear import ONE, THIS_ROW, Linear
 from pytest_backtest_audit.analysis.merging import (
     blend,
     blend_all,
@@ -32,6 +32,8 @@ from pytest_backtest_audit.analysis.values import (
     unknown,
 )
 
+# Their fitted value for a row is a forecast from the rows before it.
+_AUTOREGRESSIVE = ("AR", "SARIMAX", "AutoReg", "VAR", "Exponential", "Holt", "arch_model")
 _TWO_SIDED = "origin: a two-sided smoother reads later rows"
 
 
@@ -172,11 +174,24 @@ def _fit(call: Call) -> Value:
         "resid fittedvalues conditional_volatility filtered_marginal_probabilities filtered_state"
     )
     result.members.update(dict.fromkeys(names.split(), in_sample))
+    if name.startswith(_AUTOREGRESSIVE):
+        ahead = Data(timing.shift(run, in_sample.facts, ONE))
+        result.members.update(fittedvalues=ahead, conditional_volatility=ahead)
     result.members["observed"] = Data(model.facts)
     result.members["formula"] = model.members.get("formula", NONE)
     if series.rows is not None:
         significance = Data(selection.score(run, series, Kind.PVALUE))
         result.members.update(dict.fromkeys(("pvalues", "tvalues"), significance))
+    return result
+
+
+@method("apply append extend", of="statsmodels")
+def _on_more_rows(call: Call) -> Value:
+    """The same parameters, run over other rows."""
+    learnt, rows = only_marks(call.data.facts, *Taint), derived(call.inputs(1))
+    result = Data(learnt)
+    result.maker = call.data.maker
+    result.members["fittedvalues"] = Data(informed(timing.shift(call.run, rows, ONE), learnt))
     return result
 
 

@@ -289,6 +289,8 @@ def attribute(run: Run, value: Value, name: str) -> Value:
         and name in ("year", "month", "days")
     ):
         return Const(getattr(value.value, name), value.step, value.facts)
+    if isinstance(value, Const) and name == "value":
+        return value  # of an enumeration's member
     if not isinstance(value, Data):
         if name in indexing.BY_LABEL + indexing.BY_POSITION:
             return Method(tables.as_data(value), name)

@@ -308,7 +308,7 @@ def change(run: Run, facts: Facts, bars: Linear, *, relative: bool) -> Facts:
     if facts.rows is None or not facts.reach or facts.kind is not Kind.PLAIN:
         return result
     # The change in a spread or an index is a return too, though it is no quoted price.
-    reach = max(facts.reach, key=lambda r: r.time.nominal)
+    reach = max(facts.reach, key=lambda r: (r.time.weight(ROW), r.time.nominal))
     if reach.cause or not reach.time.weight(ROW):
         return result
     end = Quote(reach.time, Phase.UNSURE, Field.OTHER, oldest(reach.series), relative)

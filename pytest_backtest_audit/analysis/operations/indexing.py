@@ -16,7 +16,16 @@ from pytest_backtest_audit.analysis.facts import (
     unknown_rows,
 )
 from pytest_backtest_audit.analysis.heap import element
-from pytest_backtest_audit.analysis.linear import END, LENGTH, ROW, THIS_ROW, TICK, Linear, Role
+from pytest_backtest_audit.analysis.linear import (
+    END,
+    LENGTH,
+    ONE,
+    ROW,
+    THIS_ROW,
+    TICK,
+    Linear,
+    Role,
+)
 from pytest_backtest_audit.analysis.merging import (
     common_rows,
     informed,
@@ -185,6 +194,10 @@ def _of_items(run: Run, container: Items, key: Value) -> Value:
             bounds = [constant(part, HOLE) for part in (key.start, key.stop, key.step)]
             if all(isinstance(bound, int | None) for bound in bounds) and bounds[2] != 0:
                 return Items(items[slice(*bounds)], False, presence)
+    place = number_of(key.start if isinstance(key, Slice) else key)
+    if more and presence.rows is None and place and (place.anchor or place == ONE):
+        tables.give_rows(run, container)
+        presence = container.contents.presence
     value = element(container)
     if more and presence.rows is not None:
         # The list was filled one bar at a time, so it is a series.

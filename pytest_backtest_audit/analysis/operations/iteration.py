@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Grouping, Kind, Trait, unknown_rows
+from pytest_backtest_audit.analysis.facts import (
+    NOTHING,
+    Facts,
+    Grouping,
+    Kind,
+    Rows,
+    Trait,
+    unknown_rows,
+)
 from pytest_backtest_audit.analysis.heap import element
 from pytest_backtest_audit.analysis.linear import TICK, ZERO, Linear
 from pytest_backtest_audit.analysis.merging import only_marks
@@ -123,14 +131,22 @@ def zipped(run: Run, parts: list[Value]) -> Value:
             return stream.element(position - start + Linear.of(TICK) * start.constant)
         return stream.element(position)
 
+    rows = timed.rows
+    for other in (stream.rows for stream in streams):
+        if rows and other and rows.moving and (_length(rows) - _length(other)).sign == 1:
+            rows = rows._replace(stop=rows.first + _length(other))  # it ends with the shortest
     return Stream(
         lambda position: Items([offset(stream, position) for stream in streams]),
         timed.first,
         timed.stop,
         streams[0].presence,
-        timed.rows,
+        rows,
         timed.unsure,
     )
+
+
+def _length(rows: Rows) -> Linear:
+    return rows.stop - rows.first
 
 
 def mapped(run: Run, value: Value, change: Callable[[Linear, Value], Value]) -> Value:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pytest_backtest_audit.analysis.facts import Facts, Field, Kind, Taint, Trait
 from pytest_backtest_audit.analysis.linear import THIS_ROW
-from pytest_backtest_audit.analysis.merging import blend
+from pytest_backtest_audit.analysis.merging import blend, informed
 from pytest_backtest_audit.analysis.operations import costs, order_book, selection, trades
 from pytest_backtest_audit.analysis.operations.prices import (
     GAINS,
@@ -40,7 +40,8 @@ def product_of(run: Run, x: Facts, y: Facts, factor: Value) -> Facts | None:
         return costs.charged_on(run, x, factor)
     if x.quotes and x.kind in (Kind.PLAIN, Kind.CASH):
         return _priced(run, order_book.multiplied(x, y), y)
-    if x.kind is Kind.RATIO and y.kind not in (Kind.POSITION, Kind.RETURN) and not y.quotes:
+    is_price = y.quotes and (y.rows is not None or y.quotes[0].exact)
+    if x.kind is Kind.RATIO and y.kind not in (Kind.POSITION, Kind.RETURN) and not is_price:
         return scaled_by(x, y)._replace(kind=y.kind if y.kind in (Kind.CASH, Kind.PNL) else x.kind)
     if x.kind is Kind.PNL and x.quotes and y.kind is Kind.QUANTITY and x.rows is not None:
         return trades.earn(run, y, trades.valued(x), assumed=True)
@@ -88,6 +89,8 @@ def _earning(run: Run, returns: Facts, y: Facts) -> Facts | None:
         return None
     if y.quotes and y.quotes[0].field is not Field.OTHER:
         return None
+    if y.kind is Kind.QUANTITY and returns.rows is None and run.timeline is not None:
+        return trades.earn(run, informed(y, trades.guarding(run.guard, returns.earns[0])), returns)
     if y.kind in (Kind.POSITION, Kind.QUANTITY, Kind.FORECAST):
         return trades.earn(run, y, returns)
     if not y.reach:

@@ -4,9 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Rows, Split, Taint, Trait
+from pytest_backtest_audit.analysis.facts import (
+    ALL_ROWS,
+    NOTHING,
+    Facts,
+    Kind,
+    Rows,
+    Split,
+    Taint,
+    Trait,
+)
 from pytest_backtest_audit.analysis.heap import element, join_all
-from pytest_backtest_audit.analysis.linear import STRIDE, Linear
+from pytest_backtest_audit.analysis.linear import ROW, STRIDE, THIS_ROW, Linear
 from pytest_backtest_audit.analysis.merging import blend, either, informed, only_marks
 from pytest_backtest_audit.analysis.operations import timing, trials
 from pytest_backtest_audit.analysis.operations.inputs import column, note_time_axis
@@ -16,12 +25,14 @@ from pytest_backtest_audit.analysis.values import (
     KEYS,
     REST,
     Const,
+    Contents,
     Data,
     Instance,
     Items,
     Mapping,
     Value,
     Window,
+    changed,
     facts_of,
     members_of,
 )
@@ -194,6 +205,23 @@ def windows_as_rows(run: Run, window: Facts) -> Facts:
     note_time_axis(window)
     now = Linear.of(clock) + Linear.of(STRIDE) * rows.stop.weight(STRIDE) + run.bases[clock]
     return timing.as_row(run, timing.at_position(window, rows.stop - 1), now, walked)
+
+
+def give_rows(run: Run, copied: Items) -> None:
+    """A list of records that was copied from a file is a table, once it is read by position."""
+    record = element(copied)
+    quotes = () if isinstance(record, Items) else facts_of(record).quotes
+    series, clock = (quotes[0].series, quotes[0].time.anchor) if quotes else (None, None)
+    if series is None or clock in (None, ROW) or run.loop_of(clock) or clock in run.ledger.walks:
+        return
+    roots, read_at = frozenset([series.root]), quotes[0].time
+
+    def as_column(facts: Facts) -> Facts:
+        moved = timing.retimed(facts, lambda t: t - read_at + THIS_ROW if t.anchor is clock else t)
+        return moved._replace(rows=ALL_ROWS, roots=roots) if facts.reach else facts
+
+    timeline = Facts(rows=ALL_ROWS, roots=roots, raw=series.parent or series)
+    run.heap.write(copied.slots, REST, Contents((changed(record, as_column),), True, timeline))
 
 
 def noting_layers(listed: Value | None, array: Data) -> Data:

@@ -141,8 +141,12 @@ def _signals(facts: Facts) -> Facts:
     return Facts(reach=tuple([r for r in facts.reach if r.tested]), marks=facts.marks)
 
 
-def _known_by(guard: Facts, time: Linear) -> Facts:
-    reach = [r for r in guard.reach if (r.time - time).sign in (0, -1)]
+def _known_by(guard: Facts, time: Linear, phase: Phase = Phase.CLOSE) -> Facts:
+    reach = [
+        r
+        for r in guard.reach
+        if (r.time - time).sign == -1 or (r.time == time and r.phase <= phase)
+    ]
     return Facts(reach=tuple(reach), marks=guard.marks)
 
 
@@ -172,7 +176,8 @@ def kept(run: Run, facts: Facts) -> Facts:
                 return quote
             signal = present
         else:
-            signal = blend(quote.signal, _known_by(present, quote.time))
+            phase = Phase.OPEN if quote.phase is Phase.OPEN else Phase.CLOSE
+            signal = blend(quote.signal, _known_by(present, quote.time, phase))
         trail = timing.extended(run, quote.trail, "path: the price of the trade")
         return quote._replace(signal=signal, trail=trail)
 
@@ -260,7 +265,7 @@ def book(run: Run, facts: Facts, how: Booking) -> Facts:
         if any(traded):
             facts = facts._replace(kind=Kind.PNL, earns=())
         elif facts.kind in (Kind.RETURN, Kind.RATIO) and _is_held(facts) and _at_a_signal(run):
-            facts = earn(run, _guarding(run.guard, facts.earns[0]), facts, assumed=True)
+            facts = earn(run, guarding(run.guard, facts.earns[0]), facts, assumed=True)
     if how is not Booking.RECORDED or facts.kind in (Kind.PNL, Kind.CASH):
         report(run, facts, compounding=how is Booking.COMPOUNDED)
     return facts
@@ -275,7 +280,7 @@ def _at_a_signal(run: Run) -> bool:
     return is_signal(run.guard) and (run.timeline is not None or not run.loops)
 
 
-def _guarding(guard: Facts, interval: Interval) -> Facts:
+def guarding(guard: Facts, interval: Interval) -> Facts:
     """A test of a trade's outcome sorts it into wins and losses; it does not decide it."""
     if (interval.end.time - interval.start.time - 1).sign in (0, -1):
         return _signals(guard)
@@ -300,10 +305,11 @@ def _settle(run: Run, facts: Facts, interval: Interval, how: Booking) -> bool:
             return False
     if start.signal is not None or start.touch is not None:
         fill(run, start, start.signal or NOTHING, long, facts)
+    marked_to_market = how is Booking.RECORDED and end.field is not Field.OPEN
     excursion = end.field in (Field.HIGH, Field.LOW) and how is Booking.RECORDED
     if (end.signal is not None or end.touch is not None) and not excursion:
         fill(run, end, _known_by(end.signal or NOTHING, end.time), not long, facts)
-    elif end.field in PRICES and is_signal(run.guard) and how is not Booking.RECORDED:
+    elif end.field in PRICES and is_signal(run.guard) and not marked_to_market:
         fill(run, end, _known_by(_signals(run.guard), end.time), not long, facts)
     return True
 

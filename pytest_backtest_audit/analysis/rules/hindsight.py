@@ -17,6 +17,7 @@ from pytest_backtest_audit.analysis.facts import (
 )
 from pytest_backtest_audit.analysis.ledger import Act, Decision, Ledger
 from pytest_backtest_audit.analysis.linear import (
+    DAY,
     END,
     EPOCH,
     LENGTH,
@@ -160,7 +161,7 @@ def _only_with_training(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
 
 def _starts_with(rows: Rows, trained: Rows) -> bool:
     later = rows.first - trained.first
-    return not (later.weight(LENGTH) or later.weight(EPOCH) or later.has(Role.SIZE))
+    return not (any(map(later.weight, (LENGTH, EPOCH, DAY))) or later.has(Role.SIZE))
 
 
 def leaks(ledger: Ledger, *taints: Taint, acts: tuple[Act, ...] = ()) -> Iterator[Leak]:

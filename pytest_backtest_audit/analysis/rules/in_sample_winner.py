@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pytest_backtest_audit.analysis.facts import Kind, Mark, Taint
-from pytest_backtest_audit.analysis.ledger import Ledger
+from pytest_backtest_audit.analysis.ledger import Ledger, Trial
 from pytest_backtest_audit.analysis.rules.hindsight import tested_elsewhere, tested_later
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.findings import Flaw
@@ -26,7 +26,7 @@ def _is_the_only_sample(ledger: Ledger, choice: Mark) -> bool:
     if choice.rows.known and not choice.rows.moving:
         if tested_later(ledger, choice) or tested_elsewhere(ledger, choice):
             return False
-        if trial is None or trial.seen:
+        if trial is None or (trial.seen and not _is_tried_again(ledger, trial)):
             return True
     if trial is None or ledger.scores_in_parts:
         return False
@@ -34,6 +34,10 @@ def _is_the_only_sample(ledger: Ledger, choice: Mark) -> bool:
     if any(len(ledger.samples[callee]) > 1 for callee in repeated):
         return False
     return not (trial.rows.known and tested_later(ledger, choice._replace(rows=trial.rows)))
+
+
+def _is_tried_again(ledger: Ledger, trial: Trial) -> bool:
+    return not trial.rows.reach_the_end and len(ledger.samples[trial.callee]) > 1
 
 
 RULE = Rule(

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from pytest_backtest_audit.analysis.holdouts import FEWEST_HELD_OUT
 from pytest_backtest_audit.analysis.ledger import Ledger, Validation
-from pytest_backtest_audit.analysis.linear import DAY, STRIDE, TICK, Linear, Role
+from pytest_backtest_audit.analysis.linear import DAY, END, STRIDE, TICK, Linear, Role
 from pytest_backtest_audit.analysis.rules.lateness import MAY_BE_A_LAG
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.analysis.rules.splits import horizon
@@ -34,6 +35,8 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
 def _gap(ledger: Ledger, validation: Validation) -> Linear | None:
     train, test = validation.train, validation.test
     first = validation.time if test is None else test.first
+    if first is not None and (END - first - FEWEST_HELD_OUT).sign == -1:
+        return None  # a forecast for tomorrow is no test
     if first is None or not train.known or (test and not test.known):
         return None
     if train.split is not None and train.split.shuffled:

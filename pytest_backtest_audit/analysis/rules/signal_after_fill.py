@@ -20,7 +20,7 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
         decision = late.decision
         if decision.act not in (Act.FILL, Act.ORDER) or reads_ahead(late) or late.by.terms:
             continue
-        resting = late.reach.phase is Phase.DURING and (late.by.constant or ledger.handles_gaps)
+        resting = late.reach.phase is Phase.DURING and late.by.constant
         if resting or (decision.quote and decision.quote.field is Field.LEVEL):
             continue  # an order that waits at a price is filled when a later bar reaches it
         unplaced = late.reach.phase is Phase.UNSURE and not late.by.constant
