@@ -50,6 +50,12 @@ rate = pd.read_csv("rates.csv")["rate"].ffill(limit=5).bfill(limit=5)
 signal = rate < rate.rolling(20).mean()
 """
     + TRADE,
+    "the best of several years' summaries": CLOSE
+    + """
+def summary(year):
+    return {"year": year, "gain": ((ret > 0).shift(1) * ret).where(vendor.within(year)).sum()}
+print(max([summary(2018), summary(2019), summary(2020)], key=lambda row: row["gain"]))
+""",
     "a test for NaN": BARS
     + """
 cash = 1000.0

@@ -44,6 +44,7 @@ def _peeks(run: Interpreter, condition: Facts) -> bool:
 def note_retry(run: Interpreter, condition: Facts) -> None:
     """A function that calls itself again for as long as its result falls short."""
     results = [mark for mark in condition.marked(Taint.SCORE) if mark.about is Kind.PNL]
-    if results and condition.rows is None and not condition.marked(Taint.CHOICE):
+    is_test = condition.kind is Kind.POSITION and condition.rows is None
+    if results and is_test and not condition.marked(Taint.CHOICE):
         retry = run.step("origin: tried again unless the score passes")
         run.ledger.thresholds.append(((retry, results[-1].trail[0]), results[-1]))

@@ -20,6 +20,7 @@ from pytest_backtest_audit.analysis.operations import (
     selection,
     storing,
     text,
+    vocabulary,
 )
 from pytest_backtest_audit.analysis.operations.inputs import new_input, use
 from pytest_backtest_audit.analysis.operations.prices import GAINS
@@ -242,6 +243,8 @@ def _keyed(call: Call, value: Value) -> Facts:
     same_rows = len(set(periods)) < 3 or len(set(periods)) * 2 <= len(periods)
     one_table = len({mark.roots for mark in scores}) == 1
     rivals = value.named if isinstance(value, Mapping) and one_table else members_of(value)
+    fields = item.named if isinstance(item, Mapping) else ()
+    same_rows &= not any(isinstance(name, str) and vocabulary.is_date(name) for name in fields)
     if len(rivals) > 2 and same_rows and not measure.marked(Taint.VARIANT):
         compared = call.run.mark(Taint.VARIANT, "path: variants are compared", NOTHING)
         return with_marks(measure, compared)
