@@ -120,6 +120,7 @@ class Root:
     ordered: bool = False  # its rows are known to be oldest first
     minutes: int = 0  # the length of its bars, if the request for them says
     requested: Step | None = None
+    thinned: bool = False  # labelled rows are taken a step apart, so that labels do not overlap
     candles: bool = False  # each row is a list: time, open, high, low, close, volume
     of_bars: bool = False  # a price was read from one of its elements
     stacked: bool = False  # it holds several instruments a date

@@ -169,6 +169,7 @@ class Ledger:
     trading_days: bool = False  # it annualises by 252, so bars skip weekends
     lists_the_delisted: bool = False
     corrects_p_values: bool = False
+    deflates: bool = False  # a winner's score is set against what luck alone would give
     trains: bool = False  # something is trained, whether or not we saw on what
     scores_in_parts: bool = False  # a trial gives a score for training or test rows alone
 

@@ -81,3 +81,8 @@ def error_rules(found):
 def errors(code, **other_modules):
     """The ids of the rules that would fail the gate."""
     return error_rules(findings(code, **other_modules))
+
+
+def assert_told_apart(rule, twins):
+    assert rule in errors(flawed(twins))
+    assert errors(repaired(twins)) == set()

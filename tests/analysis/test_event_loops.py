@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.analysis.support import BARS, errors, findings, flawed, repaired
+from tests.analysis.support import BARS, assert_told_apart, errors, findings, flawed, repaired
 
 CANDLES = 'import ccxt\nrows = ccxt.binance().fetch_ohlcv("BTC/USDT", "1h")\n'
 ARRAYS = BARS + 'opens, close, low = (bars[name].to_numpy() for name in ("open", "close", "low"))\n'
@@ -135,6 +135,40 @@ for i in range(100, len(bars) - 1):
 }
 
 SOUND = {
+    "yesterday's high, carried from one day to the next": BARS
+    + """
+ceiling, cash = None, 1000.0
+for _, day in bars.groupby(bars.index.date):
+    for i in range(len(day) - 1):
+        if ceiling is not None and day["close"].iloc[i] > ceiling:
+            cash -= 10 * day["open"].iloc[i + 1]
+    ceiling = day["high"].max()
+    print(day["close"].pct_change().mean())
+""",
+    "a list that starts with a value for the first bar": ARRAYS
+    + """
+rising, cash = [False], 1000.0
+for i in range(1, len(close)):
+    rising.append(close[i] > close[i - 1])
+for i in range(1, len(close) - 1):
+    if rising[i]:
+        cash -= 10 * opens[i + 1]
+""",
+    "prices that a generator unpacks": BARS
+    + """
+cash = 1000.0
+for i in range(2, len(bars)):
+    first, least = (bars[name].iloc[i] for name in ("open", "low"))
+    if bars["close"].iloc[i - 1] > bars["close"].iloc[i - 2]:
+        cash -= 10 * first
+""",
+    "a running average of falls in the low": ARRAYS
+    + """
+average = 0.0
+for i in range(1, len(low)):
+    if close[i] < close[i - 1]:
+        average += (close[i] - low[i - 1] - average) / 14
+""",
     "a short whose return is one less a ratio": BARS
     + """
 entry, results = None, []
@@ -177,14 +211,8 @@ for number in range(1, len(days)):
 
 
 @pytest.mark.parametrize("name", TWINS)
-def test_the_flawed_twin_fails_by_its_rule(name):
-    rule, code = TWINS[name]
-    assert rule in errors(flawed(code))
-
-
-@pytest.mark.parametrize("name", TWINS)
-def test_the_repaired_twin_passes(name):
-    assert errors(repaired(TWINS[name][1])) == set()
+def test_only_the_flawed_twin_fails(name):
+    assert_told_apart(*TWINS[name])
 
 
 @pytest.mark.parametrize("name", SOUND)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.analysis.support import CLOSE, errors, flawed, repaired
+from tests.analysis.support import CLOSE, assert_told_apart, errors
 
 PANEL = """
 rows = pd.read_csv("panel.csv", parse_dates=["date"])
@@ -86,6 +86,36 @@ print(<<scores[max(scores, key=scores.get)]|scores>>)
 }
 
 SOUND = {
+    "labelled rows that are a whole horizon apart": LABELLED
+    + "print(cross_val_score(Ridge(), X.iloc[::11], y.iloc[::11], cv=TimeSeriesSplit()))",
+    "features that are picked by name from a table with its label": LABELLED
+    + """
+names = table[: cut - 10].corr()["label"].drop("label").nlargest(1).index
+print(Ridge().fit(table[names][: cut - 10], y[: cut - 10]).score(table[names][cut:], y[cut:]))
+""",
+    "a full convolution, cut to length": """
+close = np.loadtxt("close.txt")
+signal = close > np.convolve(close, np.ones(9) / 9)[: len(close)]
+print(np.prod(1 + signal[:-1] * (close[1:] / close[:-1] - 1)))
+""",
+    "a null from rotated positions": CLOSE
+    + """
+held = (ret > 0).shift(1).to_numpy()
+print([(np.roll(held, -turn) * ret).mean() for turn in range(100, 900)])
+""",
+    "a deflated Sharpe ratio": CLOSE
+    + """
+from scipy.stats import norm
+results = pd.DataFrame({n: (close > close.shift(n)).shift(1) * ret for n in range(5, 99)})
+scores = results.mean() / results.std()
+print(norm.cdf((scores.max() - 2.5 * scores.std()) * len(results) ** 0.5))
+""",
+    "an opening range of so many bars": CLOSE
+    + """
+day = bars.index.normalize()
+ceiling = bars["high"].where(bars.groupby(day).cumcount() < 6).groupby(day).transform("max")
+print((1 + (close > ceiling).shift(1) * ret).prod())
+""",
     "a forecast for tomorrow from a model of all the rows": LABELLED
     + "print(Ridge().fit(X, y).predict(X.tail(1)))",
     "features that are a table's columns but one": LABELLED
@@ -129,14 +159,8 @@ print((1 + (close > close.shift(9)).shift(1) * close.pct_change()).prod())
 
 
 @pytest.mark.parametrize("name", TWINS)
-def test_the_flawed_twin_fails_by_its_rule(name):
-    rule, code = TWINS[name]
-    assert rule in errors(flawed(code))
-
-
-@pytest.mark.parametrize("name", TWINS)
-def test_the_repaired_twin_passes(name):
-    assert errors(repaired(TWINS[name][1])) == set()
+def test_only_the_flawed_twin_fails(name):
+    assert_told_apart(*TWINS[name])
 
 
 @pytest.mark.parametrize("name", SOUND)

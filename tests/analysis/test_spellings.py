@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.analysis.support import BARS, CLOSE, TRADE, errors, flawed, repaired
+from tests.analysis.support import BARS, CLOSE, TRADE, assert_told_apart
 
 TIMING = {
     "a day's leaders that earn that day": (
@@ -530,11 +530,5 @@ TWINS = TIMING | FILLS | HINDSIGHT
 
 
 @pytest.mark.parametrize("name", TWINS)
-def test_the_flawed_twin_fails_by_its_rule(name):
-    rule, code = TWINS[name]
-    assert rule in errors(flawed(code))
-
-
-@pytest.mark.parametrize("name", TWINS)
-def test_the_repaired_twin_passes(name):
-    assert errors(repaired(TWINS[name][1])) == set()
+def test_only_the_flawed_twin_fails(name):
+    assert_told_apart(*TWINS[name])

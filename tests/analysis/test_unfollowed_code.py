@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.analysis.support import BARS, CLOSE, errors, flawed, repaired
+from tests.analysis.support import BARS, CLOSE, assert_told_apart, errors
 
 VENDOR = "import vendor\n" + CLOSE
 
@@ -140,14 +140,8 @@ print((signal.shift(1) * bars["close"].pct_change()).sum())
 
 
 @pytest.mark.parametrize("name", TWINS)
-def test_the_flawed_twin_fails_by_its_rule(name):
-    rule, code = TWINS[name]
-    assert rule in errors(flawed(code))
-
-
-@pytest.mark.parametrize("name", TWINS)
-def test_the_repaired_twin_passes(name):
-    assert errors(repaired(TWINS[name][1])) == set()
+def test_only_the_flawed_twin_fails(name):
+    assert_told_apart(*TWINS[name])
 
 
 @pytest.mark.parametrize("name", SOUND)

@@ -107,7 +107,8 @@ def _augmented(run: Interpreter, node: cst.AugAssign) -> str:
         if isinstance(operand, Data) and op in "+-" and not value.facts.quotes:
             signed = prices.negated(operand.facts) if op == "-" else operand.facts
             value = Data(value.facts._replace(quotes=signed.quotes), value.columns)
-        if op in "+-" or _grows(old, value):
+        is_average = syntax.is_subtracted(node.target, node.value)
+        if not is_average and (op in "+-" or _grows(old, value)):
             value = _accumulated(run, value, op, node.target)
     assign(run, node.target, value, node)
     return ""

@@ -254,6 +254,7 @@ def _comprehension(
     run: Interpreter, node: cst.ListComp | cst.SetComp | cst.GeneratorExp | cst.DictComp
 ) -> Value:
     result = Mapping() if type(node) is cst.DictComp else Items([])
+    outer_loops = len(run.loops)
 
     def produce() -> str:
         if type(node) is cst.DictComp and isinstance(result, Mapping):
@@ -263,7 +264,7 @@ def _comprehension(
         elif isinstance(result, Items) and not isinstance(node, cst.DictComp):
             value = run.evaluate(node.elt)
             run.node = node
-            storing.append(run, result, (value,))
+            storing.append(run, result, (value,), made_in=outer_loops)
         return ""
 
     def clause(current: cst.CompFor | None) -> str:

@@ -62,12 +62,13 @@ class _Ending:
         if not held.more or held.presence.rows is not None:
             return held
         presence = only_marks(held.presence, *selection.INHERITED)
-        as_row = partial(self._as_row, later_by=self._head_start(before))
+        rows = self.rows._replace(first=self.rows.first - self._padded(before))
+        as_row = partial(self._as_row, later_by=self._head_start(before), rows=rows)
         items = tuple(changed(_with_reason(i, held.presence), as_row) for i in held.items)
         pieces = any(
             isinstance(i, Items) or (isinstance(i, Data) and i.facts.rows) for i in held.items
         )
-        return Contents(items, True, presence if pieces else presence._replace(rows=self.rows))
+        return Contents(items, True, presence if pieces else presence._replace(rows=rows))
 
     def _head_start(self, before: Contents) -> Linear:
         """Items that a list began with push what the loop adds to later rows."""
@@ -78,14 +79,22 @@ class _Ending:
             return ZERO if skipped.constant else Linear.fresh("padding", Role.UNKNOWN)
         return Linear(max(len(before.items) - skipped.constant, 0))
 
-    def _as_row(self, facts: Facts, later_by: Linear = ZERO) -> Facts:
+    def _padded(self, before: Contents) -> Linear:
+        """How many of the rows that the loop skipped have an item at the start of the list."""
+        skipped = (self.loop.first or ZERO) if before.items else ZERO
+        if before.more or skipped.terms:
+            return skipped
+        return Linear(min(len(before.items), skipped.constant))
+
+    def _as_row(self, facts: Facts, later_by: Linear = ZERO, rows: Rows | None = None) -> Facts:
         if facts.rows is not None or facts.kind is Kind.NAME:
             return facts
         clock = self.loop.clock
         times = [r.time for r in facts.reach] + ([facts.number] if facts.number else [])
         second_pass = any(time.weight(STRIDE) > 0 and time.weight(clock) for time in times)
         now = Linear.of(clock) + (Linear.of(STRIDE) if second_pass else ZERO)
-        return timing.as_row(self.run, facts, now + (self.loop.base or ZERO) + later_by, self.rows)
+        place = now + (self.loop.base or ZERO) + later_by
+        return timing.as_row(self.run, facts, place, rows or self.rows)
 
     def _afterwards(self, facts: Facts) -> Facts:
         if facts.rows is not None:

@@ -146,6 +146,15 @@ def is_faded(target: cst.BaseExpression, value: cst.BaseExpression) -> bool:
     return any(same_expression(target, operand) for operand in operands(value))
 
 
+def is_subtracted(target: cst.BaseExpression, value: cst.BaseExpression) -> bool:
+    """The step of `average += (new - average) / length`."""
+    if type(value) is not cst.BinaryOperation:
+        return False
+    if isinstance(value.operator, cst.Subtract) and same_expression(target, value.right):
+        return True
+    return is_subtracted(target, value.left) or is_subtracted(target, value.right)
+
+
 def filters_names(clause: cst.CompFor) -> bool:
     """`for c in table if c != "label"`: a row would not be compared, or matched, as a whole."""
     test = clause.ifs[0].test if clause.ifs else None

@@ -311,7 +311,7 @@ def chosen_by(run: Run, condition: Value, chosen: Value, other: Value) -> Value:
     rows = blend(blend(new, before), mask).rows
     if mask.trait is Trait.DIRECTION and isinstance(chosen, Const):
         merged = merged._replace(trait=mask.trait)
-    elif mask.trait in (Trait.OTHER_ROWS, Trait.SOME_HOURS) and is_blank(other):
+    elif is_blank(other) and mask.rows and not (mask.reach or mask.marks or mask.selects):
         merged = merged._replace(trait=Trait.SOME_HOURS)
     return Data(merged._replace(rows=rows, raw=None, number=None, bar=mask.bar or merged.bar))
 

@@ -60,7 +60,11 @@ def _difference(call: Call) -> Value:
 def _roll(call: Call) -> Value:
     if crosswise(call, 2):
         return call.data
-    return call.each(lambda facts: timing.shift(call.run, facts, call.size(1, "shift")))
+    bars = call.size(1, "shift")
+    if bars.terms and call.run.repeating and call.run.timeline is None:
+        # Turned by one amount after another, it is a null for a permutation test.
+        return Data(Facts(rows=unknown_rows()))
+    return call.each(lambda facts: timing.shift(call.run, facts, bars))
 
 
 @function("numpy", "flip flipud")
@@ -80,6 +84,9 @@ def _convolve(call: Call) -> Value:
     if mode == "valid" and (rows := call.data.facts.rows) is not None:
         lost = Linear.fresh("the kernel's length")
         return Data(derived(call.data.facts)._replace(rows=rows._replace(first=rows.first + lost)))
+    if mode in (None, "full") and (rows := call.data.facts.rows) is not None:
+        longer = rows._replace(stop=rows.stop + Linear.fresh("the kernel's length"))
+        return Data(derived(call.data.facts)._replace(rows=longer))
     if mode != "same":
         return Data(derived(call.data.facts)._replace(rows=unknown_rows(), reach=()))
     return call.each(lambda f: timing.windowed(call.run, f, Linear.fresh("window"), centred=True))

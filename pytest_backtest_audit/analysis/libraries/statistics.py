@@ -120,6 +120,14 @@ def _correction(call: Call) -> Value:
     return Data(call.data.facts)
 
 
+@function("scipy", "cdf sf")
+def _probability(call: Call) -> Value:
+    """The chance of a winner's score, as in a deflated Sharpe ratio, allows for the search."""
+    inputs = call.inputs()
+    call.run.ledger.deflates |= bool(inputs.marked(Taint.CHOICE))
+    return Data(derived(inputs, inputs.kind if inputs.kind is Kind.SCORE else Kind.PLAIN))
+
+
 @function("scipy", "skew kurtosis iqr percentileofscore median_abs_deviation trim_mean")
 def _statistic(call: Call) -> Value:
     whole = reducing.statistic(call.run, facts_of(call.data), call.name)

@@ -293,7 +293,8 @@ def _columns(run: Run, data: Data, key: Value, indexer: str) -> Value:
     if isinstance(key, Data) and facts.kind in (Kind.POSITION, Kind.PRESENCE):
         picked_by = tables.picking(comparison.screening(run, facts))
         return data.map(lambda f: informed(f, picked_by))
-    if isinstance(key, Data) and key not in data.slots and len(data.slots) > 1 and data.facts.reach:
+    unnamed = isinstance(key, Data) and key not in data.slots and len(data.slots) > 1
+    if unnamed and (data.facts.reach or any(map(timing.lead, data.slots.values()))):
         table = tables.without_columns(data, None)
         return influenced(table, tables.picking(facts))
     held = data.members.get(key_of(key))
@@ -417,6 +418,8 @@ def _sliced(run: Run, facts: Facts, key: Slice, *, by_label: bool) -> Facts:
         return timing.turned(run, facts)
     if not is_none(key.step):
         facts = facts._replace(sparse=True)
+        for root in facts.roots if timing.lead(facts) else ():
+            root.thinned = True
     if is_none(key.start) and is_none(key.stop):
         return facts
     by_label = by_label or any(facts_of(bound).kind is Kind.DATE for bound in _bounds(key))

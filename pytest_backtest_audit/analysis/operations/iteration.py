@@ -9,12 +9,13 @@ from pytest_backtest_audit.analysis.facts import (
     Facts,
     Grouping,
     Kind,
+    Root,
     Rows,
     Trait,
     unknown_rows,
 )
 from pytest_backtest_audit.analysis.heap import element
-from pytest_backtest_audit.analysis.linear import TICK, ZERO, Linear
+from pytest_backtest_audit.analysis.linear import STRIDE, TICK, ZERO, Linear
 from pytest_backtest_audit.analysis.merging import only_marks
 from pytest_backtest_audit.analysis.operations import selection, storing, timing
 from pytest_backtest_audit.analysis.operations.inputs import new_input
@@ -197,7 +198,10 @@ def _each_group(run: Run, grouped: Data) -> Stream:
             return Items([Data(NOTHING), plain.map(lambda f: timing.take(run, f, some))])
         key = Facts(Kind.NAME if facts.grouping is Grouping.ALL_DATES else Kind.DATE, period="day")
         if facts.grouping is Grouping.PERIOD:
-            return Items([Data(key), plain.map(lambda f: f._replace(trait=Trait.ONE_PERIOD))])
+            # What an earlier pass measured was measured on other rows.
+            roots = frozenset([Root(timed=True)]) if position.weight(STRIDE) else facts.roots
+            part = plain.map(lambda f: f._replace(trait=Trait.ONE_PERIOD, roots=roots))
+            return Items([Data(key), part])
         return Items([Data(key), plain])
 
     return Stream(group)

@@ -89,7 +89,8 @@ def _earning(run: Run, returns: Facts, y: Facts) -> Facts | None:
         return None
     if y.quotes and y.quotes[0].field is not Field.OTHER:
         return None
-    if y.kind is Kind.QUANTITY and returns.rows is None and run.timeline is not None:
+    within_a_bar = returns.rows is None and start.time == end.time and len(returns.earns) == 1
+    if y.kind is Kind.QUANTITY and within_a_bar and run.timeline is not None:
         return trades.earn(run, informed(y, trades.guarding(run.guard, returns.earns[0])), returns)
     if y.kind in (Kind.POSITION, Kind.QUANTITY, Kind.FORECAST):
         return trades.earn(run, y, returns)

@@ -109,7 +109,10 @@ def set_entry(run: Run, mapping: Mapping, key: Value, value: Value) -> None:
     run.heap.write(slots, KEYS, join(slots[KEYS], keys) if KEYS in slots else keys)
 
 
-def append(run: Run, items: Items, values: tuple[Value, ...], *, more: bool = False) -> None:
+def append(
+    run: Run, items: Items, values: tuple[Value, ...], *, more: bool = False, made_in: int = 0
+) -> None:
+    """Add to a list. The `made_in` outermost loops start it afresh on each pass."""
     held, open_ended, presence = items.contents
     values = tuple(recorded(run, value) for value in values)
     if run.guard.reach and run.timeline is not None:
@@ -117,7 +120,8 @@ def append(run: Run, items: Items, values: tuple[Value, ...], *, more: bool = Fa
     if run.loops or run.uncalled:
         presence = blend(presence, blend(run.guard._replace(rows=None), run.screen))
     kept = (*held, *values)
-    more |= open_ended or run.repeating or len(kept) > MOST_ITEMS
+    repeating = any(not loop.exact for loop in run.loops[made_in:])
+    more |= open_ended or repeating or len(kept) > MOST_ITEMS
     run.heap.write(items.slots, REST, Contents(kept[-MOST_ITEMS:], more, presence))
 
 

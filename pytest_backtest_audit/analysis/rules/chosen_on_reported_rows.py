@@ -13,7 +13,7 @@ from pytest_backtest_audit.findings import Flaw
 
 def _check(ledger: Ledger) -> Iterator[Verdict]:
     acts = (Act.EARN, Act.FILL, Act.ORDER, Act.EVALUATE)
-    for leak in leaks(ledger, Taint.CHOICE, acts=acts):
+    for leak in leaks(ledger, Taint.CHOICE, acts=acts) if not ledger.deflates else ():
         if leak.mark.detail is not Taint.SEED and not tested_elsewhere(ledger, leak.mark):
             yield leak.verdict("the result is reported on rows that were used to choose it")
     yield from _typed_back_in(ledger)

@@ -10,7 +10,7 @@ from pytest_backtest_audit.findings import Flaw
 
 
 def _check(ledger: Ledger) -> Iterator[Verdict]:
-    for facts, step in ledger.shown:
+    for facts, step in ledger.shown if not ledger.deflates else ():
         for mark in facts.marked(Taint.CHOICE):
             if mark.detail is not Taint.VARIANT or mark.about not in (Kind.PNL, Kind.CASH):
                 continue
