@@ -121,6 +121,16 @@ for i in range(6, len(bars) - 1):
         cash -= 10 * opens[i + 1]
 """,
     ),
+    "a slice of a list of bars": (
+        "future-row",
+        ARRAYS
+        + """
+closes, cash = [close[i] for i in range(len(close))], 1000.0
+for i in range(5, len(closes) - 5):
+    if max(closes[<<i + 1 : i + 5|i - 5 : i>>]) > closes[i]:
+        cash -= 10 * opens[i + 1]
+""",
+    ),
     "a grid between two extremes": (
         "whole-sample-statistic",
         ARRAYS

@@ -26,9 +26,9 @@ from pytest_backtest_audit.analysis.operations import (
     arithmetic,
     comparison,
     dates,
-    indexing,
     iteration,
     reducing,
+    row_selection,
     selection,
     tables,
     timing,
@@ -105,7 +105,7 @@ def _ends(call: Call) -> Value:
     count = call.arg(1, "n") or Const(5)
     if call.name in ("first", "last") and (data.facts.grouping or len(call.args) == 1):
         if data.facts.grouping is None:
-            return indexing.select_rows(
+            return row_selection.select_rows(
                 call.run, data, Const(-(call.name == "last")), by_label=False
             )
         return data.map(lambda facts: reducing.statistic(call.run, facts, call.name))
@@ -117,7 +117,7 @@ def _ends(call: Call) -> Value:
         key = Slice(arithmetic.negate(count), NONE)
     else:
         key = Slice(NONE, count)
-    return indexing.select_rows(call.run, data, key, by_label=False)
+    return row_selection.select_rows(call.run, data, key, by_label=False)
 
 
 @method("truncate")
@@ -125,7 +125,7 @@ def _truncate(call: Call) -> Value | None:
     if "before" not in call.kwargs and "after" not in call.kwargs:
         return None
     key = Slice(call.kwargs.get("before", NONE), call.kwargs.get("after", NONE))
-    return indexing.select_rows(call.run, call.data, key, by_label=True)
+    return row_selection.select_rows(call.run, call.data, key, by_label=True)
 
 
 @method("query")
@@ -138,7 +138,7 @@ def _query(call: Call) -> Value:
         typed = call.run.step("")
         for op, day in bounds:
             test = comparison.compare(call.run, op, Data(dates_of(data.facts)), Const(day, typed))
-            data = indexing.select_rows(call.run, data, test, by_label=True)
+            data = row_selection.select_rows(call.run, data, test, by_label=True)
         return data
     if by_date or not words:
         return data.map(lambda facts: timing.take(call.run, facts, unknown_rows()))
@@ -166,7 +166,7 @@ def _at_label(call: Call) -> Value:
     key = call.arg(1, "key", "where") or NONE
     if crosswise(call, 2) and text_of(key):
         return tables.one_column(call.run, call.data, text_of(key))
-    return indexing.select_rows(call.run, call.data, key, by_label=True)
+    return row_selection.select_rows(call.run, call.data, key, by_label=True)
 
 
 def _sort_key(call: Call, place: int) -> Facts:

@@ -19,6 +19,7 @@ from pytest_backtest_audit.analysis.merging import derived
 from pytest_backtest_audit.analysis.operations import (
     indexing,
     reducing,
+    row_selection,
     storing,
     tables,
 )
@@ -192,7 +193,7 @@ def _with_expressions(call: Call) -> Value | None:
     if call.name == "sort":
         return call_method(run, table, "sort", values, call.kwargs)
     for mask in values:
-        table = indexing.select_rows(run, table, mask, by_label=False)
+        table = row_selection.select_rows(run, table, mask, by_label=False)
     return table
 
 

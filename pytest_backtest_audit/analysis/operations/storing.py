@@ -31,12 +31,11 @@ from pytest_backtest_audit.analysis.operations import (
 from pytest_backtest_audit.analysis.operations.indexing import (
     BY_LABEL,
     Pair,
-    is_mask,
     key_of,
     names_columns,
-    position_in,
 )
 from pytest_backtest_audit.analysis.operations.inputs import column, filed_under, use
+from pytest_backtest_audit.analysis.operations.row_selection import is_mask, position_in
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     KEYS,
