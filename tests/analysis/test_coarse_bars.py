@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.analysis.support import CLOSE, TRADE, errors, flawed, repaired
+from tests.analysis.support import CLOSE, TRADE, assert_told_apart, errors, flawed, repaired
 
 COARSE = CLOSE + 'coarse = close.resample("4h").last()\n'
 LOOP = (
@@ -72,3 +72,12 @@ def test_an_unclosed_bar_fails(name):
 @pytest.mark.parametrize("name", TWINS)
 def test_a_closed_bar_passes(name):
     assert errors(repaired(TWINS[name])) == set()
+
+
+def test_a_file_named_for_an_interval_holds_bars_only_if_it_holds_their_prices():
+    code = """
+bars = pd.read_csv("btc_1h.csv", index_col=0, parse_dates=True)
+slow = pd.read_csv("btc_4h.csv", index_col=0, parse_dates=True)["<<close|funding>>"]
+ret, signal = bars["close"].pct_change(), slow.diff().reindex(bars.index, method="ffill") > 0
+"""
+    assert_told_apart("unclosed-bar", code + TRADE)

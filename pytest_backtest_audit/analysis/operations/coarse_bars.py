@@ -27,6 +27,8 @@ def _as_requested(facts: Facts, other: Facts) -> Bar | None:
     if len(facts.roots) != 1 or not other.roots or facts.rows is None:
         return None
     (root,) = facts.roots
+    if root.from_file and all(reach.phase is Phase.UNSURE for reach in facts.reach):
+        return None  # a file of readings every few hours is no file of bars
     longer = all(0 < theirs.minutes < root.minutes for theirs in other.roots)
     return Bar(root.requested, True, root.minutes) if longer and root.requested else None
 
