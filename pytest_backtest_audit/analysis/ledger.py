@@ -113,6 +113,11 @@ class Trial(NamedTuple):
     seen: bool  # its body was followed
 
 
+def trials_in(facts: Facts) -> list[Trial]:
+    """The trials whose results a value holds."""
+    return [mark.detail for mark in facts.marks if type(mark.detail) is Trial]
+
+
 class Prompt(NamedTuple):
     model: str
     anonymous: bool

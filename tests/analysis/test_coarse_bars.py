@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.analysis.support import CLOSE, TRADE, assert_told_apart, errors, flawed, repaired
+from tests.analysis.support import CLOSE, TRADE, assert_told_apart
 
 COARSE = CLOSE + 'coarse = close.resample("4h").last()\n'
 LOOP = (
@@ -65,13 +65,8 @@ signal = close > coarse.to_numpy()[np.clip(places, 0, len(coarse) - 1)]
 
 
 @pytest.mark.parametrize("name", TWINS)
-def test_an_unclosed_bar_fails(name):
-    assert "unclosed-bar" in errors(flawed(TWINS[name]))
-
-
-@pytest.mark.parametrize("name", TWINS)
-def test_a_closed_bar_passes(name):
-    assert errors(repaired(TWINS[name])) == set()
+def test_only_the_unclosed_bar_fails(name):
+    assert_told_apart("unclosed-bar", TWINS[name])
 
 
 def test_a_file_named_for_an_interval_holds_bars_only_if_it_holds_their_prices():

@@ -129,11 +129,8 @@ def instantiate(
                 instance.slots[name] = changed(default, lambda facts: facts)
         given = {**dict(zip(cls.fields, args, strict=False)), **kwargs}
         for name, value in given.items():
-            if (
-                isinstance(value, Data)
-                and (cell := filed_under(value.facts, name)) is not value.facts
-            ):
-                value = Data(cell)
+            if isinstance(value, Data):
+                value = filed_under(value, name)
             instance.slots[name] = (
                 changed(value, lambda f: trades.kept(run, f)) if signal else value
             )

@@ -98,13 +98,17 @@ def _group(call: Call) -> Value:
         if crosswise(call) and "axis" in call.kwargs
         else grouping_by(call.run, data, keys)
     )
-    # Groups of a date and a bucket are portfolios.
-    parts = [column(call.run, data, text_of(key)) for key in keys if text_of(key) in data.slots]
-    buckets = [f for f in parts if f.kind is Kind.POSITION and grouping is Grouping.CROSS_SECTION]
-    gate = comparison.as_signal(call.run, buckets[0]) if buckets else None
+    gate = _bucket(call.run, data, keys) if grouping is Grouping.CROSS_SECTION else None
     grouped = data.map(lambda facts: facts._replace(grouping=grouping, gate=gate or facts.gate))
     grouped.maker = "groups"
     return grouped
+
+
+def _bucket(run: Run, data: Data, keys: list[Value]) -> Facts | None:
+    """Groups of a date and a bucket are portfolios."""
+    parts = [column(run, data, text_of(key)) for key in keys if text_of(key) in data.slots]
+    buckets = [facts for facts in parts if facts.kind is Kind.POSITION]
+    return comparison.as_signal(run, buckets[0]) if buckets else None
 
 
 def _released(value: Value) -> Value:

@@ -79,10 +79,14 @@ def _on_one_clock(run: Run, parts: list[Data]) -> list[Data]:
     first = parts[0].facts
     if first.bar is not None and first.rows is not None and finest.bar is None:
         # What was resampled may still be finer than a table that was requested as it is.
-        parts[1:] = [p.map(lambda f: coarse_bars.spread(run, f, first)) for p in parts[1:]]
+        parts = [parts[0], *_laid_over(run, parts[1:], first)]
         if any(0 < first.bar.minutes < root.minutes for root in finest.roots):
             return parts
-    return [part.map(lambda facts: coarse_bars.spread(run, facts, finest)) for part in parts]
+    return _laid_over(run, parts, finest)
+
+
+def _laid_over(run: Run, parts: list[Data], clock: Facts) -> list[Data]:
+    return [part.map(lambda facts: coarse_bars.spread(run, facts, clock)) for part in parts]
 
 
 @method("merge join join_asof")

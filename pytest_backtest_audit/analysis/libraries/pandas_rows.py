@@ -13,6 +13,7 @@ from pytest_backtest_audit.analysis.facts import (
     Trait,
     unknown_rows,
 )
+from pytest_backtest_audit.analysis.ledger import trials_in
 from pytest_backtest_audit.analysis.libraries.table import Call, crosswise, method
 from pytest_backtest_audit.analysis.linear import ROW, Linear, Role
 from pytest_backtest_audit.analysis.merging import (
@@ -32,7 +33,6 @@ from pytest_backtest_audit.analysis.operations import (
     selection,
     tables,
     timing,
-    trials,
     vocabulary,
 )
 from pytest_backtest_audit.analysis.operations.inputs import dates_of, note_order
@@ -199,7 +199,7 @@ def _sort(call: Call) -> Value:
     if by.rows is not None:
         return data.map(lambda facts: timing.take(run, facts, unknown_rows()))
     order_marks = only_marks(selection.rank(run, by), Taint.RANKED, Taint.VARIANT, Taint.SEED)
-    if by.kind is Kind.SCORE and trials.among(data.facts):
+    if by.kind is Kind.SCORE and trials_in(data.facts):
         data = data.map(lambda facts: facts._replace(rows=None))  # each row is a trial
     return data.map(lambda facts: informed(facts, order_marks._replace(reach=by.reach)))
 

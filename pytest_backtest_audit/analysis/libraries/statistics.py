@@ -125,7 +125,7 @@ def _probability(call: Call) -> Value:
     """The chance of a winner's score, as in a deflated Sharpe ratio, allows for the search."""
     inputs = call.inputs()
     call.run.ledger.deflates |= bool(inputs.marked(Taint.CHOICE))
-    return Data(derived(inputs, inputs.kind if inputs.kind is Kind.SCORE else Kind.PLAIN))
+    return _computed_from(inputs)
 
 
 @function("scipy", "skew kurtosis iqr percentileofscore median_abs_deviation trim_mean")
@@ -139,6 +139,10 @@ def _other(call: Call) -> Value:
     inputs = call.inputs()
     if call.name[0].isupper() or call.name == "arch_model":
         return call.made(derived(inputs))
+    return _computed_from(inputs)
+
+
+def _computed_from(inputs: Facts) -> Data:
     return Data(derived(inputs, inputs.kind if inputs.kind is Kind.SCORE else Kind.PLAIN))
 
 

@@ -109,9 +109,8 @@ def _outlasts_the_test(run: Run, column: Data, day: Value) -> bool:
     if not isinstance(column.name, str) or not vocabulary.is_departure(column.name):
         return False
     if (typed := dates.literal(day)) is not None:
-        starts, ends = (
-            [day for day, _ in bounds] for bounds in (run.ledger.starts, run.ledger.ends)
-        )
+        starts = [start for start, _ in run.ledger.starts]
+        ends = [end for end, _ in run.ledger.ends]
         return bool(starts and ends) and min(starts) < typed[0] >= max(ends)
     when = facts_of(day)
     at_the_end = when.number is not None and when.number.terms == END.terms

@@ -22,7 +22,7 @@ from pytest_backtest_audit.analysis.facts import (
     oldest,
     unknown_rows,
 )
-from pytest_backtest_audit.analysis.ledger import Act, Decision, Trial
+from pytest_backtest_audit.analysis.ledger import Act, Decision, trials_in
 from pytest_backtest_audit.analysis.linear import ROW, THIS_ROW, Linear, Role, Symbol
 from pytest_backtest_audit.analysis.merging import with_marks, without_marks
 from pytest_backtest_audit.analysis.operations import vocabulary
@@ -133,16 +133,17 @@ def candle_field(row: Facts, place: object) -> str:
     return _CANDLE[place] if type(place) is int and 0 <= place < len(_CANDLE) else ""
 
 
-def filed_under(facts: Facts, name: str) -> Facts:
+def filed_under(cell: Data, name: str) -> Data:
     """One cell of a row, whose column we could not tell, is what it is then named."""
+    facts = cell.facts
     quote = facts.quotes[0] if len(facts.quotes) == 1 and facts.rows is None else None
     if quote is None or quote.field is not Field.OTHER or not quote.exact or quote.signal:
-        return facts
+        return cell
     field = vocabulary.price_field(name)
     if field is Field.OTHER or quote.series is None or facts.kind is not Kind.PLAIN:
-        return facts
+        return cell
     quote.series.root.of_bars = True
-    return _narrowed(facts, name, field)
+    return Data(_narrowed(facts, name, field))
 
 
 def _of_result(run: Run, facts: Facts, name: str) -> Facts:
@@ -158,7 +159,7 @@ def _of_result(run: Run, facts: Facts, name: str) -> Facts:
     if not vocabulary.is_score(name):
         return facts._replace(kind=Kind.PNL, quotes=(), raw=None)
     mark = run.mark(Taint.SCORE, "path: scored here", facts._replace(kind=Kind.PNL), name)
-    tries = [m.detail.step for m in facts.marks if type(m.detail) is Trial]
+    tries = [trial.step for trial in trials_in(facts)]
     mark = mark._replace(trail=(*mark.trail, *tries[-1:]))
     picked = Facts(marks=facts.marks, rows=facts.rows, roots=facts.roots)
     if facts.marked(Taint.ROSTER, Taint.COMPLETE, Taint.FINAL_RANK):

@@ -88,8 +88,8 @@ def set_entry(run: Run, mapping: Mapping, key: Value, value: Value) -> None:
             value = Data(score)
         elif vocabulary.is_score(name):
             value = Data(selection.as_score(run, value.facts), value.columns)
-        elif (cell := filed_under(value.facts, name)) is not value.facts:
-            value = Data(cell)
+        else:
+            value = filed_under(value, name)
     if not isinstance(name, Value):
         kept = changed(value, lambda f: trades.kept(run, f)) if isinstance(value, Data) else value
         run.heap.write(mapping.slots, name, kept)

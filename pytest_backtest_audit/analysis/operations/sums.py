@@ -112,8 +112,11 @@ def _is_unplaced(facts: Facts) -> bool:
 def _adjusted_gain(op: str, a: Facts, b: Facts) -> Facts:
     gain, other = (a, b) if a.kind in GAINS else (b, a)
     kind = gain.kind
-    one = other.number is not None and not other.number.terms and other.number.constant
-    if abs(one - 1) < costs.HIGHEST_RATE or (op == "-" and a.kind is b.kind is Kind.RATIO):
+    number = other.number
+    about_one = (
+        number is not None and not number.terms and abs(number.constant - 1) < costs.HIGHEST_RATE
+    )
+    if about_one or (op == "-" and a.kind is b.kind is Kind.RATIO):
         kind = Kind.RETURN if kind is Kind.RATIO else Kind.RATIO
     elif other.kind is Kind.CASH:
         kind = Kind.PNL

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from pytest_backtest_audit.analysis.facts import Facts, Kind, Mark, Taint, unknown_rows
-from pytest_backtest_audit.analysis.ledger import Trial
+from pytest_backtest_audit.analysis.ledger import Trial, trials_in
 from pytest_backtest_audit.analysis.linear import LENGTH
 from pytest_backtest_audit.analysis.operations import dates, selection, trades, vocabulary
 from pytest_backtest_audit.analysis.run import Run
@@ -99,16 +99,11 @@ def _marked(run: Run, result: Value, tried: Mark, *, seen: bool) -> Value:
     return result
 
 
-def among(facts: Facts) -> list[Trial]:
-    """The trials whose results a value holds."""
-    return [mark.detail for mark in facts.marks if type(mark.detail) is Trial]
-
-
 def named_score(run: Run, facts: Facts, name: object) -> Facts | None:
     """A part of a trial's result that is named as a measure of performance."""
     if not run.ledger.trials or not isinstance(name, str):
         return None
-    trials = among(facts)
+    trials = trials_in(facts)
     if not trials or not vocabulary.is_figure(name):
         return None
     trial, words = trials[-1], vocabulary.words(name)
