@@ -176,8 +176,8 @@ for i in range(2, len(bars)):
     + """
 average = 0.0
 for i in range(1, len(low)):
-    if close[i] < close[i - 1]:
-        average += (close[i] - low[i - 1] - average) / 14
+    if low[i] < low[i - 1]:
+        average += (low[i - 1] - low[i] - average) / 14
 """,
     "a short whose return is one less a ratio": BARS
     + """

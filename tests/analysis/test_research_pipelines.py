@@ -100,8 +100,10 @@ print(np.prod(1 + signal[:-1] * (close[1:] / close[:-1] - 1)))
 """,
     "a null from rotated positions": CLOSE
     + """
-held = (ret > 0).shift(1).to_numpy()
-print([(np.roll(held, -turn) * ret).mean() for turn in range(100, 900)])
+held = (ret > 0).shift(1)
+for _ in range(500):
+    turn = np.random.randint(100, 900)
+    print((np.roll(held, -turn) * ret).sum())
 """,
     "a deflated Sharpe ratio": CLOSE
     + """
