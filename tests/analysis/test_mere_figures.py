@@ -36,8 +36,8 @@ def drawdowns(equity):
 """,
     "the returns of the days below an average": CLOSE
     + """
-def in_bear_markets():
-    return ret.where(bars["index"] < bars["index"].rolling(200).mean())
+level = pd.read_csv("index.csv")["close"]
+print(ret.where(level < level.rolling(200).mean()).std())
 """,
     "the worst result of a sweep": CLOSE
     + """
@@ -77,21 +77,29 @@ def settle(tolerance):
     "a position that is closed when the bars run out": BARS
     + """
 cash, entry = 1000.0, None
-for i in range(20, len(bars) - 1):
-    if entry is None and bars["close"].iloc[i] > bars["close"].iloc[i - 20]:
-        entry = bars["open"].iloc[i + 1]
-last = bars["close"].iloc[-1]
-if not pd.isna(last):
-    cash += 10 * (last - entry) - 10 * last * 0.001
+for i in range(20, len(bars)):
+    price = bars["close"].iloc[i]
+    if entry is None and bars["close"].iloc[i - 1] > bars["close"].iloc[i - 20]:
+        entry = bars["open"].iloc[i]
+if entry is not None and bars["close"].iloc[-1] > entry:
+    cash += 10 * price
 """,
     "pages of bars": """
-def pages(exchange, cursor):
-    while True:
-        batch = exchange.fetch_ohlcv("BTC/USDT", since=cursor)
-        newest = max(int(row[0]) * 1000 for row in batch)
-        if newest <= cursor:
+def pages(fetch, limit):
+    for attempt in range(50):
+        batch = pd.DataFrame(fetch())
+        dearest_lot = (batch["close"] * 1000).max()
+        if dearest_lot <= limit:
             break
-        cursor = newest
+""",
+    "pages that are read until one has enough turnover": """
+def first_busy_page(fetch):
+    for page in range(50):
+        turnover = 0
+        for row in fetch(page):
+            turnover += row["close"] * row["amount"]
+        if turnover > 1e6:
+            break
 """,
     "the high before the open": BARS
     + """
@@ -122,3 +130,16 @@ signal = close > pd.DataFrame([bars["open"], bars["low"].shift(1)]).min()
 @pytest.mark.parametrize("name", FIGURES)
 def test_a_figure_passes(name):
     assert errors(FIGURES[name]) == set()
+
+
+def test_cash_that_a_signal_moved_is_a_result():
+    search = """
+for lag in range(5, 99):
+    cash = 1000.0
+    for i in range(99, len(bars) - 1):
+        if bars["close"].iloc[i] > bars["close"].iloc[i - lag]:
+            cash -= 10 * bars["open"].iloc[i + 1]
+    if cash > 2000:
+        break
+"""
+    assert errors(BARS + search) == {"stop-at-threshold"}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pytest_backtest_audit.analysis.facts import Facts, Kind, Taint, Trait
 from pytest_backtest_audit.analysis.interpreter.core import Interpreter
+from pytest_backtest_audit.analysis.ledger import Act
 from pytest_backtest_audit.analysis.linear import Role
 
 
@@ -19,7 +20,7 @@ def note_threshold(run: Interpreter, condition: Facts, *, leaves_if: bool) -> No
         return
     for score in condition.marked(Taint.SCORE, Taint.STATISTIC):
         seeded = loop.variant is not None and loop.variant.taint is Taint.SEED
-        mere_total = score.about is Kind.CASH and len(run.ledger.decisions) == loop.decisions_before
+        mere_total = score.about is Kind.CASH and not _follows_a_signal(run)
         if score.about is Kind.PLAIN or mere_total or (score.about is Kind.FORECAST and not seeded):
             continue
         best_so_far = any(m.trail[0].node is run.node for m in condition.marked(Taint.CHOICE))
@@ -28,6 +29,12 @@ def note_threshold(run: Interpreter, condition: Facts, *, leaves_if: bool) -> No
             tried = (loop.step._replace(label="origin: one attempt after another"),)
             run.ledger.thresholds.append(((*tried, *run.callers, score.trail[0], stop), score))
             return
+
+
+def _follows_a_signal(run: Interpreter) -> bool:
+    """Prices times amounts that no signal picked add up to a turnover, which is no result."""
+    decisions = run.ledger.decisions[run.loops[-1].decisions_before :]
+    return any(d.act is not Act.FILL or d.facts.reach or d.facts.marks for d in decisions)
 
 
 def _peeks(run: Interpreter, condition: Facts) -> bool:
