@@ -61,6 +61,11 @@ class Decision:
     recycled: bool = False  # its result is an indicator for another decision
 
     @property
+    def idle(self) -> bool:
+        """A fill that no signal picked."""
+        return self.act is Act.FILL and not (self.facts.reach or self.facts.marks)
+
+    @property
     def stands(self) -> bool:
         """Whether this is really a trade or a model's input, not a lookalike."""
         if self.act is not Act.EARN:

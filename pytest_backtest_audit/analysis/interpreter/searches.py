@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from pytest_backtest_audit.analysis.facts import Facts, Kind, Taint, Trait
 from pytest_backtest_audit.analysis.interpreter.core import Interpreter
-from pytest_backtest_audit.analysis.ledger import Act
 from pytest_backtest_audit.analysis.linear import Role
 
 
@@ -34,7 +33,7 @@ def note_threshold(run: Interpreter, condition: Facts, *, leaves_if: bool) -> No
 def _follows_a_signal(run: Interpreter) -> bool:
     """Prices times amounts that no signal picked add up to a turnover, which is no result."""
     decisions = run.ledger.decisions[run.loops[-1].decisions_before :]
-    return any(d.act is not Act.FILL or d.facts.reach or d.facts.marks for d in decisions)
+    return not all(decision.idle for decision in decisions)
 
 
 def _peeks(run: Interpreter, condition: Facts) -> bool:

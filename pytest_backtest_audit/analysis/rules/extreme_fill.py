@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pytest_backtest_audit.analysis.facts import Field
-from pytest_backtest_audit.analysis.ledger import Act, Ledger, Sighting
+from pytest_backtest_audit.analysis.ledger import Ledger, Sighting
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.findings import Flaw
 
@@ -16,8 +16,7 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
         quote, buying = decision.quote, decision.buying
         if decision.interval is not None and decision.compounded:
             quote, buying = decision.interval.start, decision.interval.long
-        idle = decision.act is Act.FILL and not (decision.facts.reach or decision.facts.marks)
-        if quote is None or buying is None or idle:
+        if quote is None or buying is None or decision.idle:
             continue
         if quote.field is (Field.LOW if buying else Field.HIGH):
             yield Verdict(message, (*quote.trail, decision.step), uncalled=decision.uncalled)
