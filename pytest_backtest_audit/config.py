@@ -44,6 +44,7 @@ class Settings:
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     import_roots: tuple[str, ...] = ()
+    order_functions: tuple[str, ...] = ()
     select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     levels: Mapping[str, str] = field(default_factory=dict)
@@ -123,6 +124,7 @@ def _settings(section: Mapping[str, Any], root: Path) -> Settings:
         include=table.strings("include"),
         exclude=table.strings("exclude"),
         import_roots=table.strings("import-roots"),
+        order_functions=table.strings("order-functions"),
         select=table.strings("select"),
         ignore=table.strings("ignore"),
         levels={name: levels.choice(name, LEVELS, "error") for name in levels.values},

@@ -72,7 +72,11 @@ class Evidence:
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """One flaw. Its evidence runs from the origin to the decision that it reaches."""
+    """One flaw. Its evidence runs from the origin to the decision that it reaches.
+
+    `other_paths` run from the same origin to each further decision. A `lead` is a warning that
+    something looks ahead, and that we could not tell whether it is traded.
+    """
 
     flaw: Flaw
     rule: str
@@ -84,9 +88,14 @@ class Finding:
     evidence: tuple[Evidence, ...]
     notes: tuple[str, ...] = ()
     also_found_by: tuple[str, ...] = ()
+    other_paths: tuple[tuple[Evidence, ...], ...] = ()
+    lead: bool = False
 
     def to_json(self) -> dict[str, Any]:
-        return _fields(self) | {"evidence": tuple(map(_fields, self.evidence))}
+        return _fields(self) | {
+            "evidence": tuple(map(_fields, self.evidence)),
+            "other_paths": tuple(tuple(map(_fields, path)) for path in self.other_paths),
+        }
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Finding:
@@ -96,6 +105,9 @@ class Finding:
             "evidence": tuple(Evidence(**span) for span in data["evidence"]),
             "notes": tuple(data["notes"]),
             "also_found_by": tuple(data["also_found_by"]),
+            "other_paths": tuple(
+                tuple(Evidence(**span) for span in path) for path in data.get("other_paths", ())
+            ),
         }
         fields: dict[str, Any] = {**data, **typed}
         return cls(**fields)
@@ -125,8 +137,46 @@ class Waived:
     new: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class Trade:
+    """Where a decision was judged: a position that earns a return, an order, or a model's input."""
+
+    path: str
+    cell: int | None
+    line: int
+
+
+@dataclass(frozen=True, slots=True)
+class Loss:
+    """Where a value that reads ahead, or reads the whole sample, could be followed no further."""
+
+    path: str
+    cell: int | None
+    line: int
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    """What an auditor that traces values did and did not judge."""
+
+    trades: tuple[Trade, ...] = ()
+    lost: tuple[Loss, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return {"trades": tuple(map(_fields, self.trades)), "lost": tuple(map(_fields, self.lost))}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Coverage:
+        return cls(
+            tuple(Trade(**each) for each in data["trades"]),
+            tuple(Loss(**each) for each in data["lost"]),
+        )
+
+
 class Status(StrEnum):
     PASSED = "passed"
+    UNCHECKED = "unchecked"
     FAILED = "failed"
     ERROR = "error"
 
@@ -137,7 +187,8 @@ class ModuleResult:
 
     `errors` say why it was not audited in full. `known` findings are those in the baseline.
     `notes` are worth showing but do not bear on the verdict. `transcript` records model calls for
-    calibration's log, and appears in no report.
+    calibration's log, and appears in no report. It is `checked` if a trade was judged, or if an
+    auditor that does not trace trades has read it.
     """
 
     path: str
@@ -147,12 +198,16 @@ class ModuleResult:
     known: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
     transcript: tuple[Mapping[str, Any], ...] = field(default=(), compare=False, repr=False)
+    coverage: Coverage = Coverage()
+    checked: bool = True
 
     @property
     def status(self) -> Status:
         if any(finding.severity is Severity.ERROR for finding in self.findings):
             return Status.FAILED
-        return Status.ERROR if self.errors else Status.PASSED
+        if self.errors:
+            return Status.ERROR
+        return Status.PASSED if self.checked else Status.UNCHECKED
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -163,6 +218,7 @@ class ModuleResult:
             "waived": tuple(map(asdict, self.waived)),
             "known": tuple(finding.to_json() for finding in self.known),
             "notes": self.notes,
+            "coverage": self.coverage.to_json(),
         }
 
     @classmethod
@@ -177,10 +233,12 @@ class ModuleResult:
             ),
             known=tuple(map(Finding.from_json, data["known"])),
             notes=tuple(data["notes"]),
+            coverage=Coverage.from_json(data.get("coverage", {"trades": (), "lost": ()})),
+            checked=data.get("status") != Status.UNCHECKED,
         )
 
 
-def _fields(record: Finding | Evidence) -> dict[str, Any]:
+def _fields(record: Finding | Evidence | Trade | Loss) -> dict[str, Any]:
     """`asdict` copies every value, which is slow enough to show in a cached run."""
     return {name: getattr(record, name) for name in record.__slots__}
 

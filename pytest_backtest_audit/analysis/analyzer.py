@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from pytest_backtest_audit.analysis import holdouts
+from pytest_backtest_audit.analysis.coverage import coverage_of
 from pytest_backtest_audit.analysis.interpreter import entries, names
 from pytest_backtest_audit.analysis.interpreter.machine import Machine
 from pytest_backtest_audit.analysis.ledger import Ledger
 from pytest_backtest_audit.analysis.libraries import catalogue  # noqa: F401
 from pytest_backtest_audit.analysis.verdicts import findings_from
-from pytest_backtest_audit.findings import Finding
+from pytest_backtest_audit.findings import Coverage, Finding
 
 if TYPE_CHECKING:
     from pytest_backtest_audit.sources import Project, Source
@@ -29,5 +30,6 @@ def interpret(source: Source, project: Project, cutoffs: Mapping[str, datetime.d
 
 def analyse(
     source: Source, project: Project, cutoffs: Mapping[str, datetime.date]
-) -> list[Finding]:
-    return findings_from(interpret(source, project, cutoffs))
+) -> tuple[list[Finding], Coverage]:
+    ledger = interpret(source, project, cutoffs)
+    return findings_from(ledger), coverage_of(ledger)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from dataclasses import replace
+
 from pytest_backtest_audit.analysis.facts import Step
 from pytest_backtest_audit.analysis.ledger import Ledger
 from pytest_backtest_audit.analysis.rules import RULES
@@ -17,17 +20,33 @@ MOST_EVIDENCE = 7
 
 def findings_from(ledger: Ledger) -> list[Finding]:
     """One finding for each place where a flaw enters, by its most certain path."""
-    best: dict[tuple[object, object], tuple[Rule, Verdict]] = {}
+    reached: dict[object, dict[object, tuple[Rule, Verdict]]] = defaultdict(dict)
     for rule in RULES.values():
         for verdict in rule.check(ledger):
-            key = (rule.flaw, verdict.trail[0].node)
-            if key not in best or _confidence(rule, verdict) > _confidence(*best[key]):
-                best[key] = rule, verdict
-    by_line: dict[tuple[str, int, int, str], Finding] = {}
-    for finding in sorted((_finding(*pair) for pair in best.values()), key=lambda f: -f.confidence):
-        origin = finding.evidence[0]
-        by_line.setdefault((origin.path, origin.cell or 0, origin.line, finding.rule), finding)
-    return [by_line[place] for place in sorted(by_line)]
+            paths, end = reached[rule.flaw, verdict.trail[0].node], verdict.trail[-1].node
+            if end not in paths or _confidence(rule, verdict) > _confidence(*paths[end]):
+                paths[end] = rule, verdict
+    by_line: dict[tuple[str, int, int, str], list[Finding]] = defaultdict(list)
+    for paths in reached.values():
+        found = sorted((_finding(*pair) for pair in paths.values()), key=_least_certain_last)
+        origin = found[0].evidence[0]
+        by_line[origin.path, origin.cell or 0, origin.line, found[0].rule] += found
+    return [_as_one(by_line[place]) for place in sorted(by_line)]
+
+
+def _least_certain_last(finding: Finding) -> float:
+    return -finding.confidence
+
+
+def _as_one(findings: list[Finding]) -> Finding:
+    """The most certain path, with those that reach other lines as gravely."""
+    best, *rest = sorted(findings, key=_least_certain_last)
+    paths: dict[object, tuple[Evidence, ...]] = {}
+    for each in (best, *rest):
+        if each.severity is best.severity:
+            end = each.evidence[-1]
+            paths.setdefault((end.path, end.cell, end.line), each.evidence)
+    return replace(best, other_paths=tuple(paths.values())[1:])
 
 
 def _confidence(rule: Rule, verdict: Verdict) -> float:

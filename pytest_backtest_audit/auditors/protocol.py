@@ -11,19 +11,23 @@ from typing import Any, Protocol, runtime_checkable
 from pytest_backtest_audit.auditors.budget import TokenBudget
 from pytest_backtest_audit.cache import Cache
 from pytest_backtest_audit.config import AuditorSettings, Settings
-from pytest_backtest_audit.findings import Finding
+from pytest_backtest_audit.findings import Coverage, Finding
 from pytest_backtest_audit.sources import Project, Source
 
 
 @dataclass(frozen=True)
 class Audit:
-    """One auditor's answer on one source. Any `errors` mean that it was not audited in full."""
+    """One auditor's answer on one source. Any `errors` mean that it was not audited in full.
+
+    An auditor that gives `coverage` has checked the source only if that lists a trade.
+    """
 
     source: Source
     findings: Sequence[Finding] = ()
     errors: Sequence[str] = ()
     notes: Sequence[str] = ()
     transcript: Sequence[Mapping[str, Any]] = ()
+    coverage: Coverage | None = None
 
 
 class Auditor(Protocol):

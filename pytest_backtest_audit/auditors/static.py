@@ -13,13 +13,13 @@ from typing import Any
 from pytest_backtest_audit.auditors.protocol import Audit, Context
 from pytest_backtest_audit.cache import cache_key, own_code
 from pytest_backtest_audit.config import AuditorSettings
-from pytest_backtest_audit.findings import Finding, NotAuditedError, place
+from pytest_backtest_audit.findings import Coverage, Finding, NotAuditedError, place
 from pytest_backtest_audit.sources import Project, Source
 
 SECONDS_PER_MODULE = 120
 _TREE_BUDGET_BYTES = 400_000  # of source, whose trees a worker keeps for the next module
 
-Analyse = Callable[[Source, Project, Mapping[str, datetime.date]], list[Finding]]
+Analyse = Callable[[Source, Project, Mapping[str, datetime.date]], tuple[list[Finding], Coverage]]
 Outcome = dict[str, Any]
 
 
@@ -61,7 +61,8 @@ class StaticAuditor:
     def _to_audit(self, source: Source, outcome: Outcome) -> Audit:
         found = outcome.get("findings", ())
         findings = [Finding.from_json(each | {"auditor": self.name}) for each in found]
-        return Audit(source, findings, outcome.get("errors", ()))
+        coverage = Coverage.from_json(outcome["coverage"]) if "coverage" in outcome else None
+        return Audit(source, findings, outcome.get("errors", ()), coverage=coverage)
 
 
 def load_analyzer() -> Analyse:
@@ -85,8 +86,11 @@ class _Analysis:
             self.project.release_trees(_TREE_BUDGET_BYTES)
             self.project.parse(source)
             gc.freeze()  # the tree is freed by its count of references, and need not be scanned
-            findings = self.analyse(source, self.project, self.cutoffs)
-            return {"findings": [finding.to_json() for finding in findings]}
+            findings, coverage = self.analyse(source, self.project, self.cutoffs)
+            return {
+                "findings": [each.to_json() for each in findings],
+                "coverage": coverage.to_json(),
+            }
         except NotAuditedError as error:
             return {"errors": [str(error)]}
         except Exception as error:

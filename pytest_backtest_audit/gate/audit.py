@@ -9,6 +9,7 @@ from pathlib import Path
 from pytest_backtest_audit.auditors import Audit, Auditor
 from pytest_backtest_audit.config import Settings
 from pytest_backtest_audit.findings import (
+    Coverage,
     Finding,
     ModuleResult,
     NotAuditedError,
@@ -79,8 +80,16 @@ def _judge(
 
     standing, waived = _waive(sorted(merge(findings), key=_reading_order), project)
     transcript = tuple(call for answer in answers.values() for call in answer.transcript)
+    readers = [answer for answer in answers.values() if not answer.errors]
     return ModuleResult(
-        source.name, standing, tuple(errors), waived, notes=tuple(notes), transcript=transcript
+        source.name,
+        standing,
+        tuple(errors),
+        waived,
+        notes=tuple(notes),
+        transcript=transcript,
+        coverage=next((each.coverage for each in readers if each.coverage), Coverage()),
+        checked=any(each.coverage is None or each.coverage.trades for each in readers),
     )
 
 

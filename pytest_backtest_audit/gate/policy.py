@@ -54,7 +54,8 @@ def _level(rule: str, flaw: Flaw | None, settings: Settings) -> str | None:
 def apply_levels(findings: Iterable[Finding], settings: Settings) -> Iterator[Finding]:
     for finding in findings:
         if is_reported(finding.rule, finding.flaw, settings):
-            level = _level(finding.rule, finding.flaw, settings)
+            # A class that is set to `error` means its flaws, not what may be one.
+            level = _level(finding.rule, None if finding.lead else finding.flaw, settings)
             yield replace(finding, severity=Severity(level or finding.severity))
 
 

@@ -92,7 +92,7 @@ class AuditItem(pytest.Item):
             result = ModuleResult(gate.project.name(self.path), errors=(str(error),))
             self.session.shouldfail = printable(str(error))
         self.stash[OUTCOME] = {"module": result.to_json(), "usage": gate.usage()}
-        if result.status is not Status.PASSED:
+        if result.status in (Status.FAILED, Status.ERROR):
             blocks = [
                 diagnostic(finding, gate.project, reached_from=[result.path])
                 for finding in result.findings

@@ -65,7 +65,7 @@ def audit(files):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8")
         project = Project(Path(folder))
-        return analyse(project.read(next(iter(files))), project, {})
+        return analyse(project.read(next(iter(files))), project, {})[0]
 
 
 def findings(code, **other_modules):

@@ -79,7 +79,7 @@ def test_a_module_that_an_auditor_never_answered_is_not_audited(judge, trouble, 
                 raise trouble
 
     results = judge(Flaky("flaky"), files=["a.py", "b.py"])
-    assert results == [ModuleResult("a.py"), ModuleResult("b.py", errors=(cause,))]
+    assert results == [ModuleResult("a.py"), ModuleResult("b.py", errors=(cause,), checked=False)]
 
 
 def test_an_auditor_can_stop_the_run(judge):

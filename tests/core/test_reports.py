@@ -88,12 +88,15 @@ def test_the_json_report(project):
                     "evidence": [span | {"column": None, "end_column": None}],
                     "notes": [],
                     "also_found_by": [],
+                    "other_paths": [],
+                    "lead": False,
                 }
             ],
             "errors": [],
             "waived": [],
             "known": [],
             "notes": [],
+            "coverage": {"trades": [], "lost": []},
         }
     ]
     assert (report["version"], report["exit_status"], report["summary"]["failed"]) == (1, 1, 1)

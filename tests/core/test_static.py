@@ -10,6 +10,7 @@ import pytest
 
 from pytest_backtest_audit.auditors import pool, static
 from pytest_backtest_audit.cache import DEFAULT_FOLDER, Cache
+from pytest_backtest_audit.findings import Coverage
 from tests.core.support import CALLER, CLEAN, FLAWED, HELPER, TRIPWIRE, UNRELATED, notebook
 
 
@@ -21,7 +22,7 @@ def troubled(source, project, cutoffs):
     if source.name == "raises.py":
         statement = project.parse(source).body[2]
         raise KeyError(type(statement).__name__)
-    return []
+    return [], Coverage()
 
 
 @pytest.mark.parametrize("jobs", ["1", "2"])
