@@ -50,13 +50,18 @@ class Counts(NamedTuple):
 
 @dataclass(frozen=True)
 class Run:
-    """`nothing_changed` marks a run that is rightly empty, and so passes."""
+    """`nothing_changed` marks a run that is rightly empty, and so passes.
+
+    A `searched` run looked through a whole folder or repository for its backtests, rather than at
+    files that were named, staged or changed.
+    """
 
     modules: tuple[ModuleResult, ...]
     project: Project
     notices: tuple[Notice, ...] = ()
     usage: Usage = field(default_factory=dict)
     nothing_changed: bool = False
+    searched: bool = False
 
     @property
     def exit_status(self) -> ExitStatus:
