@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from pytest_backtest_audit.auditors.model.secrets import MASK, mask_secrets
 from pytest_backtest_audit.findings import UsageError
+from pytest_backtest_audit.secrets import MASK, mask_secrets
 from tests.models.desk import KEY, LEAKY, claim, spans
 from tests.models.server import Http, fails, finds
 
@@ -125,6 +125,21 @@ def test_a_key_in_the_settings_is_refused_and_not_repeated(desk, options):
         'get(url, auth=("me", "%s"))',
         'HTTPBasicAuth("me", "%s")',
         "ts.set_token('%s')",
+        'url = base + "?symbol=" + symbol + "&api_token=" + "%s"',
+        'url = "https://data.example/?s={}&apikey={}".format(symbol, "%s")',
+        'url = "https://data.example/?apikey=%%s" %% "%s"',
+        'url = "https://data.example/eod?access_key=%s&symbols=SPY"',
+        'engine("mysql://quant@desk:a/b@%s@db/prices")',
+        'connect("password=%s dbname=bars")',
+        'pro = ts.pro_api(token=given or "%s")',
+        'jq.auth(os.getenv("JQ_USER"), "%s")',
+        'TqApi(auth=TqAuth("me", "%s"))',
+        'account = dict(pw="%s")',
+        'request.add_header("X-Api-Key", "%s")',
+        'value = os.environ.get("DATA_TOKEN", "%s")',
+        'value = os.getenv("FRED_KEY") or "%s"',
+        'tiingo_key = "%.7shorsestaple"',
+        'headers = {"Subscription-Key": "%.7shorsestaple"}',
         "# password: %s",
         "fetch()  # my old API key = %s",
         "%%env DATA_TOKEN=%s",
@@ -165,6 +180,10 @@ def test_a_key_argument_in_capitals_is_masked():
     [
         'frame.sort_values(key="close")',
         'token = "ETH-PERP"',
+        'label_key = "forward_return_21d"; sort_key = "CommonStockSharesOutstanding"',
+        'stream = "wss://stream.example:9443/ws/btcusdt@trade"',
+        'auth(os.environ["JQ_USER"], os.getenv("JQ_PASSWORD"))',
+        'column = options.get("key", "close")',
         'url = "https://data.example/?apikey=" + key + "&from=" + start',
         "# -----BEGIN PRIVATE KEY-----\nsignal = close.shift(-1)\n# -----END PRIVATE KEY-----",
         'features = ["ret_5d_lag1_z20_ma3", "AAPL240119C00150000", "fwd_return_21d"]',

@@ -13,13 +13,13 @@ from pytest_backtest_audit.auditors.model import prompts
 from pytest_backtest_audit.auditors.model.backend import Backend, Reply, Request
 from pytest_backtest_audit.auditors.model.listing import Line, read_lines, render, shown_path
 from pytest_backtest_audit.auditors.model.review import Review
-from pytest_backtest_audit.auditors.model.secrets import configured_keys
 from pytest_backtest_audit.auditors.model.settings import ModelSettings
 from pytest_backtest_audit.auditors.model.verdict import conclude
 from pytest_backtest_audit.auditors.protocol import Audit, Context
 from pytest_backtest_audit.cache import cache_key
 from pytest_backtest_audit.config import AuditorSettings
 from pytest_backtest_audit.findings import NotAuditedError
+from pytest_backtest_audit.secrets import configured_keys
 from pytest_backtest_audit.sources import Project, Source
 
 _CACHE_FORMAT = 1

@@ -23,9 +23,9 @@ from anyio.from_thread import start_blocking_portal
 from pytest_backtest_audit.auditors.model.backend import Answer, Reply, Request
 from pytest_backtest_audit.auditors.model.endpoint import Endpoint
 from pytest_backtest_audit.auditors.model.failures import FatalError, TransientError
-from pytest_backtest_audit.auditors.model.secrets import mask_keys
 from pytest_backtest_audit.auditors.model.tokens import estimate_tokens, fewest_tokens
 from pytest_backtest_audit.findings import NotAuditedError
+from pytest_backtest_audit.secrets import mask_keys
 
 FIRST_BACKOFF_SECONDS = 0.5
 _LONGEST_BACKOFF_SECONDS = 30

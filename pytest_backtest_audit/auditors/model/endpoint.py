@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
-from pytest_backtest_audit.auditors.model.secrets import USUAL_KEY_VARIABLES
 from pytest_backtest_audit.auditors.model.settings import bounded
+from pytest_backtest_audit.secrets import USUAL_KEY_VARIABLES
 from pytest_backtest_audit.tables import Table
 
 _MOST_CONCURRENCY = 256

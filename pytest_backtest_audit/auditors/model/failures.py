@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 from pytest_backtest_audit.auditors.model.endpoint import Endpoint
 from pytest_backtest_audit.auditors.model.replies import excerpt
-from pytest_backtest_audit.auditors.model.secrets import mask_keys
 from pytest_backtest_audit.findings import NotAuditedError
+from pytest_backtest_audit.secrets import mask_keys
 
 _SPENT_QUOTA = re.compile(
     r"insufficient_quota|credit_balance_exhausted|_spend_limit_exceeded"

@@ -10,7 +10,7 @@ from itertools import groupby
 from pathlib import Path
 
 from pytest_backtest_audit.auditors.model.replies import well_formed
-from pytest_backtest_audit.auditors.model.secrets import mask_secrets
+from pytest_backtest_audit.secrets import mask_secrets
 from pytest_backtest_audit.sources import Source
 
 # Servers turn these into real control tokens, which would end the message, fence and all.
