@@ -174,7 +174,11 @@ class Session:
             where = "" if self.sees_all else f" in {', '.join(map(self.project.name, self.paths))}"
             notices.append(Notice(f"no backtest was found to audit{where}; {hint}"))
         usage = self.usage() if usage is None else usage
-        return Run(modules, self.project, tuple(notices), usage, nothing_changed)
+        # A dry run asks no model, so it cannot tell that the real run would judge nothing.
+        unasked = self.options.dry_run and any(hasattr(each, "identity") for each in self.auditors)
+        searched = self.changes is None and any(path.is_dir() for path in self.paths)
+        searched = searched and not (partial or unasked)
+        return Run(modules, self.project, tuple(notices), usage, nothing_changed, searched)
 
     def run(self) -> Run:
         return self.conclude(self.audit(self.targets()))
