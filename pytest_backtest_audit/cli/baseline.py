@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from pytest_backtest_audit.gate.session import Session
 from pytest_backtest_audit.gate.verdict import ExitStatus
 from pytest_backtest_audit.options import Options, add_flags
 from pytest_backtest_audit.reports.escaping import printable
+from pytest_backtest_audit.writing import write_file
 
 _UNREAD_ADVICE = (
     "A module that is not audited keeps its earlier entries, but no baseline makes it pass: "
@@ -25,7 +26,9 @@ _UNREAD_ADVICE = (
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="default: this folder")
     parser.add_argument(
-        "--prune", action="store_true", help="only remove the entries that no longer occur"
+        "--prune",
+        action="store_true",
+        help="only remove what no longer occurs",
     )
     add_flags(parser, only=["auditors", "config", "no_cache", "cache_dir", "jobs", "token_budget"])
 
@@ -44,15 +47,15 @@ def run(args: argparse.Namespace) -> int:
     results = track(session.audit(targets), len(targets), "Auditing")
     modules = sorted(results, key=lambda module: module.path)
     before = _count(baseline.modules) if baseline else 0
-    entries = _surviving(session, modules)
+    entries, trades = _surviving(session, modules, prune=args.prune)
     kept = _count(entries)
-    ledger = session.ratchet.ledger
     for module in () if args.prune else modules:
-        entries.setdefault(ledger.key(module.path), []).extend(ledger.entries(module.findings))
-    _write(file, dumps(entries))
+        entries[session.ratchet.ledger.key(module.path)] += session.ratchet.match(module).added
+    write_file(file, dumps(entries), "the baseline")
 
     total = _count(entries)
-    print(f"{name}: {total} known, {total - kept} added, {before - kept} removed")
+    changes = "".join(f"; {n} {verb} among their trades" for verb, n in trades.items() if n)
+    print(f"{name}: {total} known, {total - kept} added, {before - kept} removed{changes}")
     unread = [f"{module.path}: {error}" for module in modules for error in module.errors]
     for line in unread:
         print(f"not audited: {printable(line)}", file=sys.stderr)
@@ -61,32 +64,30 @@ def run(args: argparse.Namespace) -> int:
     return ExitStatus.NOT_AUDITED if unread else ExitStatus.PASSED
 
 
-def _surviving(session: Session, modules: Sequence[ModuleResult]) -> dict[str, list[Entry]]:
-    """The recorded entries less the stale ones, each under its module's present name."""
+def _surviving(
+    session: Session, modules: Sequence[ModuleResult], *, prune: bool
+) -> tuple[dict[str, list[Entry]], Counter[str]]:
+    """The recorded entries less the stale ones, each under its module's present name.
+
+    They list today's trades, but for new ones when pruning. The count says how those changed.
+    """
     ratchet = session.ratchet
-    if ratchet.baseline is None:
-        return {}
     heard = [auditor.name for auditor in session.auditors]
     stale = ratchet.stale(modules, heard, whole=session.sees_all)
-    renamed = {
-        ratchet.baseline.match(m.path, m.known).recorded_as: ratchet.ledger.key(m.path)
-        for m in modules
-    }
-    return {
-        renamed.get(key, key): list((Counter(entries) - Counter(stale.get(key, ()))).elements())
-        for key, entries in ratchet.baseline.modules.items()
-    }
+    entries: dict[str, list[Entry]] = defaultdict(list)
+    for key, recorded in ratchet.baseline.modules.items() if ratchet.baseline else ():
+        entries[key] += (Counter(recorded) - Counter(stale.get(key, ()))).elements()
+    trades: Counter[str] = Counter()
+    for module in modules:
+        match = ratchet.match(module)
+        own = entries[ratchet.ledger.key(module.path)] = entries.pop(match.recorded_as, [])
+        for renewal in () if module.errors else match.renewals:
+            today = renewal.still if prune else renewal.found
+            own[own.index(renewal.recorded)] = today
+            trades["added"] += len(today.trades or ()) - len(renewal.still.trades or ())
+            trades["removed"] += len(renewal.gone)
+    return entries, trades
 
 
 def _count(entries: Entries) -> int:
     return sum(map(len, entries.values()))
-
-
-def _write(file: Path, text: str) -> None:
-    draft = file.with_name(f"{file.name}.tmp")
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(text, "utf-8", errors="backslashreplace", newline="\n")
-        draft.replace(file)
-    except OSError as error:
-        raise UsageError(f"cannot write {file}: {error.strerror}") from error

@@ -15,10 +15,10 @@ from pytest_backtest_audit.findings import (
     NotAuditedError,
     Severity,
     UsageError,
-    Waived,
 )
 from pytest_backtest_audit.gate.policy import apply_levels, merge
-from pytest_backtest_audit.gate.waivers import covers, waivers_at
+from pytest_backtest_audit.gate.routes import reading_order
+from pytest_backtest_audit.gate.waivers import waive
 from pytest_backtest_audit.sources import Project, Source
 
 
@@ -78,7 +78,7 @@ def _judge(
         (notes if name in advisory and audited else errors).extend(causes)
         notes += [speaker + note for note in answer.notes]
 
-    standing, waived = _waive(sorted(merge(findings), key=_reading_order), project)
+    standing, waived = waive(sorted(merge(findings), key=reading_order), project)
     transcript = tuple(call for answer in answers.values() for call in answer.transcript)
     readers = [answer for answer in answers.values() if not answer.errors]
     return ModuleResult(
@@ -91,22 +91,3 @@ def _judge(
         coverage=next((each.coverage for each in readers if each.coverage), Coverage()),
         checked=any(each.coverage is None or each.coverage.trades for each in readers),
     )
-
-
-def _waive(
-    findings: Sequence[Finding], project: Project
-) -> tuple[tuple[Finding, ...], tuple[Waived, ...]]:
-    cited = (span.path for finding in findings for span in finding.evidence)
-    waivers = [waiver for waiver in waivers_at(cited, project) if waiver.reason]
-    standing, waived = [], []
-    for finding in findings:
-        if waiver := next((each for each in waivers if covers(each, finding)), None):
-            waived.append(Waived(finding, waiver))
-        else:
-            standing.append(finding)
-    return tuple(standing), tuple(waived)
-
-
-def _reading_order(finding: Finding) -> tuple[bool, list[tuple[str, int, int]], str]:
-    spans = [(span.path, span.cell or 0, span.line) for span in finding.evidence]
-    return finding.severity is Severity.WARNING, spans, finding.rule

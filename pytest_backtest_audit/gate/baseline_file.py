@@ -7,13 +7,26 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pytest_backtest_audit.findings import Flaw, Severity, UsageError
-from pytest_backtest_audit.gate.fingerprints import Origin
+from pytest_backtest_audit.gate.fingerprints import Origin, concealed
 
-VERSION = 1
+VERSION = 2
+
+
+class Site(NamedTuple):
+    """A trade's statement. `when` is the condition above it, which tells two like orders apart."""
+
+    file: str
+    scope: str
+    when: str
+    code: str
 
 
 class Entry(NamedTuple):
-    """One known finding. `file` holds its origin, and is relative to the project's root."""
+    """One known finding. `file` holds its origin, and is relative to the project's root.
+
+    `trades` are those that the origin reaches, beyond its own statement. They are None where that
+    is not known: in a version 1 file, for a lead, and for an auditor that does not trace values.
+    """
 
     file: str
     origin: Origin
@@ -21,6 +34,8 @@ class Entry(NamedTuple):
     rule: str
     severity: Severity
     auditor: str
+    lead: bool = False
+    trades: tuple[Site, ...] | None = None
 
 
 Entries = Mapping[str, Sequence[Entry]]
@@ -28,7 +43,7 @@ Entries = Mapping[str, Sequence[Entry]]
 
 def dumps(modules: Entries) -> str:
     listed = {
-        module: [_to_json(entry, module) for entry in sorted(entries)]
+        module: [_to_json(entry, module) for entry in sorted(map(_as_stored, entries), key=_order)]
         for module, entries in sorted(modules.items())
         if entries
     }
@@ -41,8 +56,8 @@ def loads(data: bytes, name: str) -> Entries:
         version = document["version"]
         if version > VERSION:
             raise UsageError(
-                f"{name} is a version {version} baseline, and this release reads version "
-                f"{VERSION}; upgrade pytest-backtest-audit"
+                f"{name} is a version {version} baseline, and this release reads versions "
+                f"up to {VERSION}; upgrade pytest-backtest-audit"
             )
         return {
             module: [_from_json(entry, module) for entry in entries]
@@ -58,26 +73,62 @@ def loads(data: bytes, name: str) -> Entries:
     raise UsageError(f"{name} is not a valid baseline: {cause}; {remedy}")
 
 
+def _as_stored(entry: Entry) -> Entry:
+    origin = entry.origin._replace(code=tuple(map(concealed, entry.origin.code)))
+    trades = entry.trades and tuple(
+        sorted(s._replace(when=concealed(s.when), code=concealed(s.code)) for s in entry.trades)
+    )
+    return entry._replace(origin=origin, trades=trades)
+
+
+def _order(entry: Entry) -> Entry:
+    return entry._replace(trades=entry.trades or ())
+
+
 def _to_json(entry: Entry, module: str) -> dict[str, object]:
-    return {
+    stored: dict[str, object] = {
         "flaw": entry.flaw,
         "rule": entry.rule,
         "severity": entry.severity,
+        **({"lead": True} if entry.lead else {}),
         "auditor": entry.auditor,
-        **({"file": entry.file} if entry.file != module else {}),
-        **({"scope": entry.origin.scope} if entry.origin.scope else {}),
-        "code": "\n".join(entry.origin.code),
+        **_site_to_json(
+            Site(entry.file, entry.origin.scope, "", "\n".join(entry.origin.code)), module
+        ),
     }
+    if entry.trades is not None:
+        stored["trades"] = [_site_to_json(site, module) for site in entry.trades]
+    return stored
+
+
+def _site_to_json(site: Site, module: str) -> dict[str, str]:
+    unsaid = {"file": module, "scope": "", "when": ""}
+    return {key: value for key, value in site._asdict().items() if value != unsaid.get(key)}
 
 
 def _from_json(data: Mapping[str, Any], module: str) -> Entry:
-    if not all(isinstance(value, str) for value in data.values()):
-        raise TypeError
+    """A version 1 entry is one that lists no trades."""
+    site, lead, trades = _site_from_json(data, module), data.get("lead", False), data.get("trades")
+    _require(str, data["flaw"], data["rule"], data["severity"], data["auditor"])
+    _require(bool, lead)
     return Entry(
-        file=data.get("file", module),
-        origin=Origin(data.get("scope", ""), tuple(filter(None, data["code"].split("\n")))),
+        file=site.file,
+        origin=Origin(site.scope, tuple(filter(None, site.code.split("\n")))),
         flaw=Flaw(data["flaw"]),
         rule=data["rule"],
         severity=Severity(data["severity"]),
         auditor=data["auditor"],
+        lead=lead,
+        trades=None if trades is None else tuple(_site_from_json(each, module) for each in trades),
     )
+
+
+def _site_from_json(data: Mapping[str, Any], module: str) -> Site:
+    site = Site(data.get("file", module), data.get("scope", ""), data.get("when", ""), data["code"])
+    _require(str, *site)
+    return site
+
+
+def _require(kind: type, *values: object) -> None:
+    if not all(isinstance(value, kind) for value in values):
+        raise TypeError

@@ -1,21 +1,22 @@
-"""Identify a finding by the code at its origin, so that layout and wording do not matter."""
+"""Identify a finding by the code at its origin and its trades, whatever the layout or wording."""
 
 from __future__ import annotations
 
 import ast
-import copy
 import re
-import warnings
-from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from pytest_backtest_audit.findings import Evidence, Finding, NotAuditedError
+from pytest_backtest_audit.gate.statements import UNREADABLE, Statement, statements
+from pytest_backtest_audit.secrets import mask_secrets
 from pytest_backtest_audit.sources import Cell, Project
 
-_BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
 _LONGEST_STATEMENT = 300
 # Python versions differ in how they quote a string when they print it.
 _SPELLING = re.compile(r"""[\s'"\\]""")
+_HEAD = re.compile(r"return\b|[^=(]+?(?= [-+*/]?= |\()")
+_UP_TO_AN_OPEN_STRING = re.compile(r"""(?:[^'"]|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")*+""")
 
 
 class Origin(NamedTuple):
@@ -26,45 +27,69 @@ class Origin(NamedTuple):
 
     @property
     def essence(self) -> tuple[str, ...]:
-        return tuple(_SPELLING.sub("", statement) for statement in self.code)
+        return tuple(map(essence, self.code))
 
 
-class _Statement(NamedTuple):
-    line: int
-    end_line: int
-    scope: str
-    node: ast.stmt
+class Excerpt(NamedTuple):
+    """The statements under a span. `start` is the file, cell and line where the first begins."""
+
+    start: tuple[str, int | None, int]
+    scope: str = ""
+    code: tuple[str, ...] = ()
+    condition: str = ""
+
+
+def essence(statement: str) -> str:
+    return _SPELLING.sub("", concealed(statement))
+
+
+def head(statement: str) -> str:
+    """What it assigns to, or else its keyword or the function that it calls."""
+    return found[0] if (found := _HEAD.match(statement)) else statement
+
+
+@lru_cache(maxsize=4096)
+def concealed(statement: str) -> str:
+    """A statement without its secrets. It is the same whether or not it was concealed before."""
+    # What is left of a key that the limit on length cut in two would not be recognised.
+    if len(statement) == _LONGEST_STATEMENT and (whole := _UP_TO_AN_OPEN_STRING.match(statement)):
+        statement = whole[0]
+    if not any(mark in statement for mark in "'\"#"):
+        return statement
+    return mask_secrets(mask_secrets(statement))  # one mask can complete the pattern for another
 
 
 class Origins:
-    """Finds origins in one project, parsing each cell once."""
+    """Finds the code that evidence cites in one project, parsing each cell once."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._statements: dict[Cell, list[_Statement]] = {}
+        self._statements: dict[Cell, list[Statement]] = {}
 
     def of(self, finding: Finding) -> Origin:
-        return self.with_start(finding)[0]
+        cited = self.at(finding.evidence[0]) if finding.evidence else None
+        return Origin(cited.scope, cited.code) if cited else Origin("", ())
 
-    def with_start(self, finding: Finding) -> tuple[Origin, tuple[int | None, int]]:
-        """The origin, and the cell and line at which its first statement starts."""
-        if not finding.evidence or not (cell := self._cell(finding.evidence[0])):
-            return Origin("", ()), (None, 0)
-        span = finding.evidence[0]
+    def at(self, span: Evidence) -> Excerpt:
+        if not (cell := self._cell(span)):
+            return Excerpt((span.path, None, 0))
         try:
+            if cell not in self._statements:
+                self._statements[cell] = statements(cell)
             cited = [
                 each
-                for each in self._parse(cell)
+                for each in self._statements[cell]
                 if each.line <= span.end_line and span.line <= each.end_line
             ]
-            code = [_printed(each.node) for each in cited]
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            # The auditor may read newer syntax than this Python does.
-            cited, code = [], []
-        code = code or [line.strip() for line in cell.lines[span.line - 1 : span.end_line]]
-        scope, line = (cited[0].scope, cited[0].line) if cited else ("", span.line)
-        origin = Origin(scope, tuple(each[:_LONGEST_STATEMENT] for each in code if each))
-        return origin, (span.cell, line)
+            if cited:
+                first, code = cited[0], tuple(_printed(each.node) for each in cited)
+                condition = _printed(first.condition) if first.condition else ""
+                return Excerpt((span.path, span.cell, first.line), first.scope, code, condition)
+        except UNREADABLE:
+            pass
+        lines = (each.strip() for each in cell.lines[span.line - 1 : span.end_line])
+        code = tuple(each[:_LONGEST_STATEMENT] for each in lines if each)
+        return Excerpt((span.path, span.cell, span.line), code=code)
 
     def _cell(self, span: Evidence) -> Cell | None:
         try:
@@ -73,30 +98,6 @@ class Origins:
             return None
         return next((cell for cell in cells if cell.number == span.cell), None)
 
-    def _parse(self, cell: Cell) -> list[_Statement]:
-        if cell not in self._statements:
-            with warnings.catch_warnings(action="ignore"):
-                self._statements[cell] = list(_statements(ast.parse(cell.code), ""))
-        return self._statements[cell]
 
-
-def _statements(node: ast.AST, scope: str) -> Iterator[_Statement]:
-    """A compound statement owns the lines of its header only."""
-    children = [child for block in _BLOCKS for child in getattr(node, block, ())]
-    if isinstance(node, ast.stmt):
-        end_line = node.end_lineno or node.lineno
-        if children:
-            end_line = getattr(children[0], "pattern", children[0]).lineno - 1
-        yield _Statement(node.lineno, max(node.lineno, end_line), scope, node)
-    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-        scope = f"{scope}.{node.name}".removeprefix(".")
-    for child in children:
-        yield from _statements(child, scope)
-
-
-def _printed(statement: ast.stmt) -> str:
-    header = copy.copy(statement)
-    for block in _BLOCKS:
-        if hasattr(header, block):
-            setattr(header, block, [])
-    return ast.unparse(header).strip().replace("\n", " ")
+def _printed(node: ast.AST) -> str:
+    return ast.unparse(node).strip().replace("\n", " ")[:_LONGEST_STATEMENT]

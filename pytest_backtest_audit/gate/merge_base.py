@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from pytest_backtest_audit.auditors import Auditor
 from pytest_backtest_audit.config import Settings
-from pytest_backtest_audit.findings import ModuleResult
+from pytest_backtest_audit.findings import Finding, Severity, Waiver
 from pytest_backtest_audit.gate.audit import audit
-from pytest_backtest_audit.gate.baseline import Baseline, Ledger
+from pytest_backtest_audit.gate.baseline import Baseline, Ledger, Reach
 from pytest_backtest_audit.gate.history import History
+from pytest_backtest_audit.gate.routes import Route
+from pytest_backtest_audit.gate.waivers import waivers_at
 from pytest_backtest_audit.sources.discovery import choose
 from pytest_backtest_audit.sources.project import absolute
 from pytest_backtest_audit.sources.source import SUFFIXES
 
 
 class MergeBase:
+    """`findings` stood then, and `waived` did not. `then` reads the files as they were."""
+
     def __init__(
         self,
         modules: Sequence[str],
@@ -29,28 +33,63 @@ class MergeBase:
         paths = [absolute(ledger.project.cwd / name) for name in modules]
         kept = [path for path in paths if path.is_relative_to(root) and path not in changes.added]
         # An added module may be a deleted one under a new name.
-        deleted = [] if changes.added.isdisjoint(paths) else sorted(changes.deleted)
-        deleted = [path for path in deleted if path.suffix.lower() in SUFFIXES]
+        readable = [path for path in sorted(changes.deleted) if path.suffix.lower() in SUFFIXES]
+        deleted = [] if changes.added.isdisjoint(paths) else readable
 
-        history.restore([*kept, *deleted])
+        imported = {each for path in paths for each in ledger.project.imported_paths(path)}
+        history.restore([*kept, *deleted, *imported])
         project = ledger.project.mirrored(history.mirror)
         settings = replace(settings, root=project.root)
         former = choose(map(history.mirror, deleted), project, settings)
         targets = [*map(history.mirror, kept), *(choice.path for choice in former if choice.picked)]
         results = list(audit([t for t in targets if t.exists()], project, settings, auditors))
 
-        then = Ledger(project)
-        found = {then.key(r.path): then.entries(r.findings) for r in results}
-        waived = {then.key(r.path): then.entries(w.finding for w in r.waived) for r in results}
-        self.findings = Baseline(found, ledger, changes)
-        self._waived = Baseline(waived, ledger, changes)
-        self._unread = {result.path: result.errors[0] for result in results if result.errors}
+        self.now, self.then = ledger, Ledger(project, ledger.tracers)
+        self._history, self._deleted = history, readable
+        self.results = {self.then.key(result.path): result for result in results}
+        standing = {k: self.then.entries(r.findings) for k, r in self.results.items()}
+        waived = {
+            k: self.then.entries(w.finding for w in r.waived) for k, r in self.results.items()
+        }
+        self.findings = Baseline(standing, ledger, changes)
+        self.waived = Baseline(waived, ledger, changes)
+        # Another auditor, which is not asked again, may be what makes a warning an error today.
+        either = {
+            key: self.then.entries(
+                replace(each, severity=Severity.ERROR)
+                for each in (*result.findings, *(waived.finding for waived in result.waived))
+            )
+            for key, result in self.results.items()
+        }
+        self._either = Baseline(either, ledger, changes)
 
-    def mark_waivers(self, result: ModuleResult) -> ModuleResult:
-        """A waiver is new if it hides a finding that was not hidden before, however old it is."""
-        old = self._waived.match(result.path, [each.finding for each in result.waived]).known
-        waived = tuple(replace(each, new=i not in old) for i, each in enumerate(result.waived))
-        notes = result.notes
-        if cause := self._unread.get(result.path):
-            notes += (f"its findings may be old; it was not audited at the merge base: {cause}",)
-        return replace(result, waived=waived, notes=notes)
+    def failure(self, module: str) -> str | None:
+        """Why a module was not audited in full."""
+        result = self.results.get(self.now.key(module))
+        return result.errors[0] if result and result.errors else None
+
+    def lacks(self, module: str, findings: Iterable[Finding], reaches: set[Reach]) -> set[Reach]:
+        """Those of `reaches` that were surely not there."""
+        known = self._either.match(module, findings).known
+        return {reach for reach in reaches - known if self.could_see(module, reach[1])}
+
+    def could_see(self, module: str, route: Route) -> bool:
+        """Not so for a module that was not audited, nor for a submodule's or an ignored file."""
+        history = self._history
+        paths = (absolute(self.now.project.cwd / span.path) for span in route)
+        return not self.failure(module) and all(
+            path in history.changes.added or history.mirror(path).exists() for path in paths
+        )
+
+    def is_touched(self, route: Route) -> bool:
+        changed = self._history.changes.paths
+        return any(absolute(self.now.project.cwd / span.path) in changed for span in route)
+
+    def waivers(self, file: str, module: str, recorded_as: str) -> list[Waiver]:
+        """Those that one of a module's files held, perhaps under another name."""
+        path = absolute(self.now.project.cwd / file)
+        if file == module:
+            former = [self.now.path(recorded_as)]
+        else:
+            former = self._deleted if path in self._history.changes.added else [path]
+        return list(waivers_at(map(self._history.mirror, former), self.then.project))

@@ -63,18 +63,26 @@ def merge(findings: Sequence[Finding]) -> list[Finding]:
     """Show one flaw once, in the first auditor's words and at the highest level that any gave."""
     merged: list[Finding] = []
     for finding in dict.fromkeys(findings):
-        index = next((i for i, kept in enumerate(merged) if _same_flaw(kept, finding)), None)
-        if index is None:
+        same = [i for i, kept in enumerate(merged) if _same_flaw(kept, finding)]
+        if not same:
             merged.append(finding)
             continue
-        kept = merged[index]
-        merged[index] = replace(
-            kept,
-            severity=Severity.ERROR if finding.severity is Severity.ERROR else kept.severity,
-            notes=tuple(dict.fromkeys((*kept.notes, *finding.notes))),
-            also_found_by=tuple(dict.fromkeys((*kept.also_found_by, finding.auditor))),
-        )
+        index = min(same, key=lambda i: merged[i].lead)
+        merged[index] = _as_one(merged[index], finding)
     return merged
+
+
+def _as_one(kept: Finding, other: Finding) -> Finding:
+    if kept.lead and not other.lead and other.severity is Severity.ERROR:
+        # The doubt is settled, and a waiver or an entry for the lead must not hide the answer.
+        kept, other = other, kept
+    others = (*kept.also_found_by, other.auditor, *other.also_found_by)
+    return replace(
+        kept,
+        severity=Severity.ERROR if other.severity is Severity.ERROR else kept.severity,
+        notes=tuple(dict.fromkeys((*kept.notes, *other.notes))),
+        also_found_by=tuple(name for name in dict.fromkeys(others) if name != kept.auditor),
+    )
 
 
 def _same_flaw(first: Finding, second: Finding) -> bool:

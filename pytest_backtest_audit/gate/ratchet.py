@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from pytest_backtest_audit.auditors import Auditor
+from pytest_backtest_audit.auditors.static import StaticAuditor
 from pytest_backtest_audit.config import Settings
 from pytest_backtest_audit.findings import ModuleResult
-from pytest_backtest_audit.gate.baseline import Baseline, Ledger
+from pytest_backtest_audit.gate.baseline import Baseline, Ledger, Match
 from pytest_backtest_audit.gate.baseline_file import Entries, Entry, loads
+from pytest_backtest_audit.gate.fingerprints import concealed
 from pytest_backtest_audit.gate.history import History
 from pytest_backtest_audit.gate.merge_base import MergeBase
+from pytest_backtest_audit.gate.new_waivers import review_waivers
 from pytest_backtest_audit.gate.policy import is_reported
 from pytest_backtest_audit.gate.verdict import Notice
 from pytest_backtest_audit.options import Options
@@ -30,7 +34,8 @@ class Ratchet:
         options: Options,
         history: History | None,
     ) -> None:
-        self.ledger = Ledger(project)
+        tracers = {name for name, each in settings.auditors.items() if each.provider == "static"}
+        self.ledger = Ledger(project, tracers)
         self.baseline: Baseline | None = None
         self._settings = settings
         self._history = history
@@ -51,14 +56,43 @@ class Ratchet:
                 yield result
         # In a fixed order, so that the same one of two copies of a renamed file always fails.
         held.sort(key=lambda result: result.path)
-        wanted = [result.path for result in held if self._needs_merge_base(result)]
-        past = None
-        if self._history and wanted:
-            past = MergeBase(wanted, self._history, self.ledger, self._settings, auditors)
-        baseline = past.findings if past and self._adopting else self.baseline
+        pasts = self._merge_bases(held, auditors)
         for result in held:
-            screened = baseline.set_aside(result) if baseline else result
-            yield past.mark_waivers(screened) if past else screened
+            yield self._compare(result, pasts.get(result.path))
+
+    def _merge_bases(
+        self, results: Sequence[ModuleResult], auditors: Sequence[Auditor]
+    ) -> dict[str, MergeBase]:
+        if self._history is None:
+            return {}
+        by_all = [each.path for each in results if self._needs_merge_base(each)]
+        by_static = [r.path for r in results if r.path not in by_all and self._needs_trades(r)]
+        static = [each for each in auditors if isinstance(each, StaticAuditor)]
+        pasts: dict[str, MergeBase] = {}
+        for modules, asked in ((by_all, auditors), (by_static, static)):
+            if modules and asked:
+                past = MergeBase(modules, self._history, self.ledger, self._settings, asked)
+                pasts |= dict.fromkeys(modules, past)
+        return pasts
+
+    def _compare(self, result: ModuleResult, past: MergeBase | None) -> ModuleResult:
+        if past and self._needs_merge_base(result):
+            result = review_waivers(result, past)
+            if cause := past.failure(result.path):
+                note = f"its findings may be old; it was not audited at the merge base: {cause}"
+                result = replace(result, notes=(*result.notes, note))
+        if baseline := past.findings if past and self._adopting else self.baseline:
+            match = baseline.match(result.path, result.findings)
+            if past and match.unlisted:
+                added = past.lacks(result.path, result.findings, match.unlisted)
+                match.known -= added
+                match.further |= added
+            result = match.set_aside(result)
+        return result
+
+    def _needs_trades(self, result: ModuleResult) -> bool:
+        """An entry that lists no trades excuses those that the merge base has."""
+        return bool(self.baseline and self.baseline.match(result.path, result.findings).unlisted)
 
     def _needs_merge_base(self, result: ModuleResult) -> bool:
         return bool(self._history and (result.waived or (self._adopting and result.findings)))
@@ -73,8 +107,6 @@ class Ratchet:
         """
         if self.baseline is None:
             return {}
-        # An entry may belong to an auditor that is configured, but was not heard this time.
-        unheard = set(self._settings.auditors) - set(auditors)
         unused: dict[str, Sequence[Entry]] = {}
         if whole and self._changes is not None:
             deleted = {self.ledger.key(path) for path in self._changes.deleted}
@@ -82,36 +114,59 @@ class Ratchet:
         elif whole:
             unused.update(self.baseline.modules)
         for module in modules:
-            match = self.baseline.match(module.path, (*module.known, *module.findings))
-            unused[match.recorded_as] = [
-                entry
-                for entry in match.unused
-                if entry.auditor not in unheard
-                and not module.errors
-                and not any(note.startswith(f"{entry.auditor}: ") for note in module.notes)
-                and is_reported(entry.rule, entry.flaw, self._settings)
-            ]
+            match = self.match(module)
+            gone = [each for each in match.unused if self._was_sought(each, module, auditors)]
+            unused[match.recorded_as] = gone
         return {key: entries for key, entries in sorted(unused.items()) if entries}
+
+    def match(self, module: ModuleResult) -> Match:
+        """How a module that was screened stands to the baseline."""
+        baseline = self.baseline or Baseline({}, self.ledger)
+        return baseline.match(module.path, (*module.known, *module.findings))
+
+    def _was_sought(self, entry: Entry, module: ModuleResult, auditors: Collection[str]) -> bool:
+        # An entry may belong to an auditor that is configured, but was not heard this time.
+        return (
+            (entry.auditor in auditors or entry.auditor not in self._settings.auditors)
+            and not module.errors
+            and not any(note.startswith(f"{entry.auditor}: ") for note in module.notes)
+            and is_reported(entry.rule, entry.flaw, self._settings)
+        )
 
     def notices(
         self, modules: Sequence[ModuleResult], auditors: Collection[str], *, whole: bool
     ) -> Iterator[Notice]:
-        refused = not self._settings.allow_new_waivers
-        verdict = "; `allow-new-waivers = false` refuses it" if refused else ""
-        added = (each.waiver for module in modules for each in module.waived if each.new)
-        for waiver in dict.fromkeys(added):
-            message = f"new waiver of `{waiver.target}` ({waiver.reason}){verdict}"
-            yield Notice(message, waiver.path, waiver.cell, waiver.line, fails=refused)
+        if not self._settings.allow_new_waivers:
+            added = (each.waiver for module in modules for each in module.waived if each.new)
+            for waiver in dict.fromkeys(added):
+                what = f"new waiver of `{waiver.target}` ({waiver.reason})"
+                message = f"{what}; `allow-new-waivers = false` refuses it"
+                yield Notice(message, waiver.path, waiver.cell, waiver.line, fails=True)
         if self._adopting and any(module.known for module in modules):
             yield Notice(f"the base has no {self._name}, so findings at the merge base are known")
-        yield from self._stale_notices(self.stale(modules, auditors, whole=whole))
+        if self.baseline:
+            yield from self._stale_notices(modules, self.stale(modules, auditors, whole=whole))
 
-    def _stale_notices(self, stale: Entries) -> Iterator[Notice]:
-        entries = [(key, entry) for key in stale for entry in stale[key]]
-        for key, entry in entries[:_STALE_ENTRIES_LISTED]:
-            code = "".join(f" at `{statement[:80]}`" for statement in entry.origin.code[:1])
-            message = f"stale baseline entry: {entry.flaw}{code} no longer occurs"
+    def _stale_notices(self, modules: Sequence[ModuleResult], stale: Entries) -> Iterator[Notice]:
+        entries = [
+            (key, f"{entry.flaw}{''.join(map(_at, entry.origin.code[:1]))}")
+            for key in stale
+            for entry in stale[key]
+        ]
+        entries += [
+            (self.ledger.key(module.path), f"the trade on {renewal.recorded.flaw}{_at(site.code)}")
+            for module in modules
+            if not module.errors
+            for renewal in self.match(module).renewals
+            for site in renewal.gone
+        ]
+        for key, what in entries[:_STALE_ENTRIES_LISTED]:
+            message = f"stale baseline entry: {what} no longer occurs"
             yield Notice(message, self.ledger.project.name(self.ledger.path(key)))
         if entries:
             total = f"{len(entries)} stale {'entry' if len(entries) == 1 else 'entries'}"
             yield Notice(f"{total} in {self._name}; run `audit-backtests baseline --prune`")
+
+
+def _at(statement: str) -> str:
+    return f" at `{concealed(statement)[:80]}`"

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pytest_backtest_audit.config import Settings
-from pytest_backtest_audit.findings import Finding, Flaw, NotAuditedError, Waiver
+from pytest_backtest_audit.findings import Finding, Flaw, NotAuditedError, Waived, Waiver
 from pytest_backtest_audit.gate.policy import is_reported
+from pytest_backtest_audit.gate.routes import Route, along, routes
 from pytest_backtest_audit.gate.verdict import Notice
 from pytest_backtest_audit.sources import Project, Source
 from pytest_backtest_audit.sources.lexical import comments
@@ -49,11 +51,39 @@ def waivers_at(paths: Iterable[Path | str], project: Project) -> Iterator[Waiver
             continue
 
 
+def waive(
+    findings: Sequence[Finding], project: Project
+) -> tuple[tuple[Finding, ...], tuple[Waived, ...]]:
+    """What stands and what is waived. A waiver covers only the routes that pass through it."""
+    waivers = waivers_near(findings, project)
+    standing, waived = [], []
+    for finding in findings:
+        hidden: dict[Waiver | None, list[Route]] = defaultdict(list)
+        for route in routes(finding):
+            hidden[next((w for w in waivers if lies_on(w, finding, route)), None)].append(route)
+        for waiver, kept in hidden.items():
+            if waiver:
+                waived.append(Waived(along(finding, kept), waiver))
+            else:
+                standing.append(along(finding, kept))
+    return tuple(standing), tuple(waived)
+
+
+def waivers_near(findings: Iterable[Finding], project: Project) -> list[Waiver]:
+    """The well-formed waivers of the files that the findings cite."""
+    cited = (span.path for finding in findings for route in routes(finding) for span in route)
+    return [waiver for waiver in waivers_at(cited, project) if waiver.reason]
+
+
 def covers(waiver: Waiver, finding: Finding) -> bool:
+    return any(lies_on(waiver, finding, route) for route in routes(finding))
+
+
+def lies_on(waiver: Waiver, finding: Finding, route: Route) -> bool:
     return waiver.target in (finding.flaw, finding.rule) and any(
         (span.path, span.cell) == (waiver.path, waiver.cell)
         and span.line <= waiver.line <= span.end_line + waiver.lines_above
-        for span in finding.evidence
+        for span in route
     )
 
 

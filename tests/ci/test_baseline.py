@@ -217,7 +217,7 @@ def test_the_baseline_may_be_kept_elsewhere_and_used_from_any_folder(repo):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{"version": 2}', "upgrade pytest-backtest-audit"),
+        ('{"version": 3}', "upgrade pytest-backtest-audit"),
         ("<<<<<<< HEAD\n{}\n=======\n{}\n>>>>>>> topic\n", "merge conflict"),
         ("", "not a valid baseline"),
         ("[]", "wrong type"),

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,22 @@ def test_one_flaw_from_two_auditors_is_shown_once_at_the_higher_level(judge):
     [merged] = result.findings
     assert (merged.message, merged.also_found_by) == (ours.message, ("model",))
     assert result.status is Status.FAILED
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_lead_that_a_model_confirms_is_the_models_error(judge, tmp_path, order):
+    lead = replace(finding(("a.py", 1), severity=Severity.WARNING), rule="doubt", lead=True)
+    error = finding(("a.py", 1), auditor="model")
+    write(tmp_path, {"a.py": "x = 1  # audit-backtests: ignore[doubt] only plotted\n"})
+    [result] = judge(*[Scripted("static", lead), Scripted("model", error)][::order])
+    assert result.findings == (replace(error, also_found_by=("static",)),)
+
+
+def test_a_lead_stays_one_when_a_model_only_warns(judge):
+    lead = replace(finding(("a.py", 3), severity=Severity.WARNING), lead=True)
+    warning = finding(("a.py", 3), auditor="model", severity=Severity.WARNING)
+    [result] = judge(Scripted("static", lead), Scripted("model", warning))
+    assert result.findings == (replace(lead, also_found_by=("model",)),)
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def test_a_waiver_on_any_cited_line_passes_the_module_and_is_recorded(desk, line
     outcome = desk.check()
     assert (outcome.status, notices(outcome)) == (0, [])
     assert [each["waiver"]["reason"] for each in outcome.modules["a.py"]["waived"]] == [REASON]
-    assert ", 1 waived," in desk.run("check").out
+    assert "1 waived" in desk.run("check").out
 
 
 @pytest.mark.parametrize(
