@@ -43,6 +43,10 @@ def run_tasks(
     work: Callable[[Task], Result], batches: Iterable[Sequence[Task]], jobs: int, seconds: float
 ) -> Iterator[tuple[Task, Result | Lost]]:
     """Yield results as they finish. A batch stays with one worker until another falls idle."""
+    if multiprocessing.current_process().daemon:
+        # A worker can start no workers, and its own parent already guards it.
+        yield from ((task, work(task)) for batch in batches for task in batch)
+        return
     waiting = deque(deque(batch) for batch in batches)
     workers = [_Worker(work, seconds) for _ in range(jobs)]
 

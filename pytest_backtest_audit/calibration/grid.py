@@ -41,30 +41,39 @@ def plan(session: Session, request: Request) -> list[Cell]:
     folder = request.items and session.cwd / request.items
     suite = load_suite(folder)
     surfaces = [Surface(surface) for surface in request.surface or [Surface.CODE]]
-    # An advisory auditor is measured on what it would block if it gated.
-    settings = replace(session.settings, auditors={})
+    settings = as_if_gating(session.settings)
     policy = (settings.select, settings.ignore, settings.levels, settings.model_cutoffs)
     cells = {}
-    asked = [name.strip() for names in session.options.auditors for name in names.split(",")]
-    for name in asked or session.settings.auditors:
-        for (own, auditor), surface in product(_variants(session, name, request), surfaces):
-            identity = identity_of(auditor)
-            readable = surface is Surface.CODE or getattr(auditor, "reads_prose", bool(identity))
-            condition = Condition(
-                auditor=name,
-                surface=surface,
-                identity=identity,
-                applicable=readable and bool(suite.select(surface)),
-                classes=blocking_classes(settings),
-                settings=cache_key(own.provider, own.options, policy)[:16],
-                items=_from_root(folder, settings.root),
-                sample=request.sample,
-            )
-            cells[condition.key] = Cell(condition, auditor, settings, suite)
-    check_ids(settings, [cell.auditor for cell in cells.values()])
-    if request.strength and all(c.condition.axes["strength"] is None for c in cells.values()):
-        raise UsageError('a strength applies only to an auditor with `provider = "local"`')
+    for (own, auditor), surface in product(auditors(session, request), surfaces):
+        identity = identity_of(auditor)
+        readable = surface is Surface.CODE or getattr(auditor, "reads_prose", bool(identity))
+        condition = Condition(
+            auditor=own.name,
+            surface=surface,
+            identity=identity,
+            applicable=readable and bool(suite.select(surface)),
+            classes=blocking_classes(settings),
+            settings=cache_key(own.provider, own.options, policy)[:16],
+            items=_from_root(folder, settings.root),
+            sample=request.sample,
+        )
+        cells[condition.key] = Cell(condition, auditor, settings, suite)
     return list(cells.values())
+
+
+def as_if_gating(settings: Settings) -> Settings:
+    """An advisory auditor is measured on what it would block if it gated."""
+    return replace(settings, auditors={})
+
+
+def auditors(session: Session, request: Request) -> list[tuple[AuditorSettings, Auditor]]:
+    asked = [name.strip() for names in session.options.auditors for name in names.split(",")]
+    names = asked or session.settings.auditors
+    found = [variant for name in names for variant in _variants(session, name, request)]
+    check_ids(session.settings, [auditor for _, auditor in found])
+    if request.strength and all(identity_of(each).get("strength") is None for _, each in found):
+        raise UsageError('a strength applies only to an auditor with `provider = "local"`')
+    return found
 
 
 def _variants(

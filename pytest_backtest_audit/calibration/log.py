@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -11,10 +9,8 @@ from typing import Any
 
 from pytest_backtest_audit.cache import cache_key
 from pytest_backtest_audit.calibration.cases import Item, Suite, Surface
-from pytest_backtest_audit.findings import Finding, Severity, UsageError
-
-FORMAT = "audit-backtests calibration log"
-VERSION = 1
+from pytest_backtest_audit.calibration.journal import CALIBRATION, Journal
+from pytest_backtest_audit.findings import Finding, Severity
 
 
 @dataclass(frozen=True)
@@ -35,6 +31,10 @@ class Condition:
     settings: str = ""
     items: str | None = None
     sample: int | None = None
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Condition:
+        return cls(**fields | {"surface": Surface(fields["surface"])})
 
     @property
     def key(self) -> str:
@@ -94,21 +94,16 @@ class Answer:
         return not self.usable and not any(bad_replies)
 
 
-class Log:
+class Log(Journal):
     """Only ever appended to. A run that starts again supersedes its earlier lines."""
 
+    kind = CALIBRATION
+    version = 1
+
     def __init__(self, path: Path) -> None:
-        self.path = path
         self.conditions: dict[str, Condition] = {}
         self.answers: dict[str, dict[str, Answer]] = {}
-        self._torn_at: int | None = None
-        self._line_open = False
-        try:
-            data = path.read_bytes() if path.exists() else b""
-        except OSError as error:
-            raise UsageError(f"cannot read {path}: {error.strerror}") from error
-        if data:
-            self._load(data)
+        super().__init__(path)
 
     def start(self, condition: Condition) -> None:
         self._append({"run": condition.key, "condition": asdict(condition)})
@@ -117,52 +112,11 @@ class Log:
         where = {"run": condition.key, "item": item.key, "case": item.case.name, "side": item.side}
         self._append(where | asdict(answer))
 
-    def _append(self, entry: Mapping[str, Any]) -> None:
-        line = json.dumps(entry)
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            if self._torn_at is not None:
-                os.truncate(self.path, self._torn_at)
-                self._torn_at = None
-            with self.path.open("ab") as file:
-                if not file.tell():
-                    file.write(json.dumps({"format": FORMAT, "version": VERSION}).encode() + b"\n")
-                file.write(b"\n" * self._line_open + line.encode() + b"\n")
-            self._line_open = False
-        except OSError as error:
-            raise UsageError(f"cannot write {self.path}: {error.strerror}") from error
-        self._take(json.loads(line))
-
-    def _load(self, data: bytes) -> None:
-        header, *lines = data.split(b"\n")
-        try:
-            stamp = json.loads(header)
-            ours, newer = stamp["format"] == FORMAT and bool(lines), stamp["version"] > VERSION
-        except (ValueError, LookupError, TypeError):
-            ours = False
-        if not ours:
-            raise UsageError(f"{self.path} is not a calibration log")
-        if newer:
-            raise UsageError(
-                f"{self.path} is a version {stamp['version']} log and this release reads version "
-                f"{VERSION}; upgrade pytest-backtest-audit"
-            )
-        if _is_json(lines[-1]):  # an editor dropped the last line break
-            self._line_open = True
-        elif torn := lines.pop():  # the process was killed while it wrote this line
-            self._torn_at = len(data) - len(torn)
-        for number, line in enumerate(lines, 2):
-            try:
-                if line.strip():
-                    self._take(json.loads(line))
-            except (ValueError, LookupError, TypeError) as error:
-                raise UsageError(f"{self.path}: line {number} is damaged ({error!r})") from error
-
     def _take(self, entry: dict[str, Any]) -> None:
         run = entry["run"]
         if fields := entry.get("condition"):
             self.conditions.pop(run, None)  # so that the latest run comes last
-            self.conditions[run] = Condition(**fields | {"surface": Surface(fields["surface"])})
+            self.conditions[run] = Condition.from_json(fields)
             self.answers[run] = {}
         else:
             self.answers[run][entry["item"]] = Answer(
@@ -170,11 +124,3 @@ class Log:
                 errors=tuple(entry["errors"]),
                 transcript=tuple(map(dict, entry["transcript"])),
             )
-
-
-def _is_json(line: bytes) -> bool:
-    try:
-        json.loads(line)
-    except ValueError:
-        return False
-    return True

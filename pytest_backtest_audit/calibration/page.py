@@ -42,13 +42,17 @@ def render(results: Sequence[Result]) -> str:
             sides = pairs.setdefault((mark.item.case, mark.item.surface), {})
             sides.setdefault(mark.item.side, _Side(mark.item)).marks[label] = mark
 
-    templates = Environment(
+    page = templates().get_template("page.html")
+    return page.render(
+        tables=list(tables(results)), scores=scores(results), pairs=pairs, place=place
+    )
+
+
+def templates() -> Environment:
+    return Environment(
         loader=PackageLoader(__package__, "templates"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-    )
-    return templates.get_template("page.html").render(
-        tables=list(tables(results)), scores=scores(results), pairs=pairs, place=place
     )

@@ -15,6 +15,7 @@ from pytest_backtest_audit.calibration.scorer import PENALTIES, Mark, Outcome, R
 from pytest_backtest_audit.config import Settings
 
 JSON_VERSION = 1
+_OVER_A_LIMIT, _NOT_MEASURED = 1, 3
 NONE_APPLIES = "no run applies to these items, so the limits cannot be checked"
 
 
@@ -91,6 +92,10 @@ class Result:
         )
 
 
+def exit_status(over_a_limit: bool, unmeasured: bool) -> int:
+    return _OVER_A_LIMIT if over_a_limit else _NOT_MEASURED if unmeasured else 0
+
+
 def labels(conditions: Sequence[Condition]) -> list[str]:
     """A short name for each: its auditor, and the axes on which that auditor's runs differ."""
     places = [condition.axes for condition in conditions]
@@ -140,8 +145,8 @@ def _figures(score: Score) -> dict[str, Any]:
         **_detection(score),
         "macro_recall": score.macro_recall,
         "threads_per_100": score.threads,
-        **_rates(evidence=score.evidence, fix=score.fix, all_three=score.all_three),
-        **_rates(parse_rate=score.parse_rate, alias_only=score.alias_only),
+        **rates(evidence=score.evidence, fix=score.fix, all_three=score.all_three),
+        **rates(parse_rate=score.parse_rate, alias_only=score.alias_only),
         "utility": {str(penalty): score.utility(penalty) for penalty in PENALTIES},
         "mean_confidence": score.mean_confidence,
         "failed_audits": {"flawed": flawed[Outcome.FAILED], "clean": clean[Outcome.FAILED]},
@@ -149,7 +154,7 @@ def _figures(score: Score) -> dict[str, Any]:
         "by_difficulty": {level: _detection(part) for level, part in score.by_difficulty().items()},
         "by_confidence": [
             {"above": low, "up_to": high, "accused": rate.total, "false_positives": rate.count}
-            | _rates(share=rate)
+            | rates(share=rate)
             for (low, high), rate in score.by_confidence().items()
         ],
         "wrong": [
@@ -166,13 +171,13 @@ def _detection(score: Score) -> dict[str, Any]:
         "clean": score.fpr.total,
         "true_positives": score.recall.count,
         "false_positives": score.fpr.count,
-        **_rates(recall=score.recall, fpr=score.fpr),
+        **rates(recall=score.recall, fpr=score.fpr),
     }
 
 
-def _rates(**rates: Rate) -> dict[str, Any]:
+def rates(**named: Rate) -> dict[str, Any]:
     return {
         key: figure
-        for name, rate in rates.items()
+        for name, rate in named.items()
         for key, figure in ((name, rate.value), (f"{name}_ci", rate.interval))
     }

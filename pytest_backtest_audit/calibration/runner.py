@@ -7,12 +7,13 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 from pytest_backtest_audit.cache import cache_key
 from pytest_backtest_audit.calibration.cases import Item
 from pytest_backtest_audit.calibration.grid import Cell
 from pytest_backtest_audit.calibration.loader import load_suite
-from pytest_backtest_audit.calibration.log import Answer, Log
+from pytest_backtest_audit.calibration.log import Answer, Condition, Log
 from pytest_backtest_audit.calibration.results import Result, labels
 from pytest_backtest_audit.findings import Finding, ModuleResult, UsageError
 from pytest_backtest_audit.gate.audit import audit
@@ -20,11 +21,19 @@ from pytest_backtest_audit.sources import Project
 
 LOG_FOLDER = ".audit-calibration-logs"
 
-Answers = Iterable[tuple[Item, Answer]]
-Progress = Callable[[Answers, int, str], Answers]
+T = TypeVar("T")
+
+
+class Progress(Protocol):
+    def __call__(self, items: Iterable[T], total: int, what: str, /) -> Iterable[T]:
+        """Pass the items on, showing how far they have come. `what` follows their count."""
 
 
 def default_log(root: Path, cells: Sequence[Cell]) -> Log:
+    return Log(default_log_path(root, [cell.condition for cell in cells]))
+
+
+def default_log_path(root: Path, conditions: Sequence[Condition]) -> Path:
     """One log for each grid, so that repeating a command finds it again."""
     folder = root / LOG_FOLDER
     try:
@@ -32,10 +41,12 @@ def default_log(root: Path, cells: Sequence[Cell]) -> Log:
         (folder / ".gitignore").write_text("*\n")
     except OSError as error:
         raise UsageError(f"cannot keep a log in {folder}: {error.strerror}") from error
-    return Log(folder / f"{cache_key([cell.condition.key for cell in cells])[:12]}.jsonl")
+    return folder / f"{cache_key([condition.key for condition in conditions])[:12]}.jsonl"
 
 
-def run(cells: Sequence[Cell], log: Log, progress: Progress | None = None) -> list[Result]:
+def run(
+    cells: Sequence[Cell], log: Log, progress: Callable[[str], Progress] | None = None
+) -> list[Result]:
     """Carry on from the log if it was left unfinished; otherwise start again."""
     resuming = any(_unanswered(cell, log) for cell in cells)
     for cell, label in zip(cells, labels([cell.condition for cell in cells]), strict=True):
@@ -45,8 +56,10 @@ def run(cells: Sequence[Cell], log: Log, progress: Progress | None = None) -> li
         if not carry_on or condition.key not in log.conditions:
             log.start(condition)
         if items := _unanswered(cell, log):
-            answers = _audit(cell, items)
-            for item, answer in progress(answers, len(items), label) if progress else answers:
+            answers: Iterable[tuple[Item, Answer]] = _audit(cell, items)
+            if progress:
+                answers = progress(label)(answers, len(items), "items to audit")
+            for item, answer in answers:
                 log.add(condition, item, answer)
     return [Result.of(c.condition, c.suite, log.answers[c.condition.key]) for c in cells]
 

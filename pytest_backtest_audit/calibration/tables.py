@@ -84,7 +84,7 @@ def _detection(scored: Mapping[str, Score]) -> Table:
             [
                 label,
                 *(f"{rate.count}/{rate.total - rate.count}" for rate in (score.recall, score.fpr)),
-                *map(_percent, (score.recall, score.fpr)),
+                *map(percent, (score.recall, score.fpr)),
                 f"{score.threads:.1f}",
                 str(sum(mark.outcome is Outcome.FAILED for mark in score.marks)),
             ]
@@ -100,7 +100,7 @@ def _quality(scored: Mapping[str, Score]) -> Table:
         "Parsed is a share of all audits.",
         ["Run", "Evidence", "Fix", "All three", "Parsed"],
         [
-            [label, *map(_percent, (score.evidence, score.fix, score.all_three, score.parse_rate))]
+            [label, *map(percent, (score.evidence, score.fix, score.all_three, score.parse_rate))]
             for label, score in scored.items()
         ],
     )
@@ -118,7 +118,7 @@ def _utility(scored: Mapping[str, Score]) -> Table:
                 f"{100 * score.macro_recall:.1f}",
                 *(f"{score.utility(penalty):z.2f}" for penalty in PENALTIES),
                 NOTHING if score.mean_confidence is None else f"{score.mean_confidence:.3f}",
-                _percent(score.alias_only),
+                percent(score.alias_only),
             ]
             for label, score in scored.items()
         ],
@@ -155,7 +155,7 @@ def _confidence(scored: Mapping[str, Score]) -> Table:
     )
 
 
-def _percent(rate: Rate) -> str:
+def percent(rate: Rate) -> str:
     if rate.interval is None:
         return NOTHING
     low, high = rate.interval

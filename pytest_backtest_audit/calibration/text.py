@@ -13,7 +13,7 @@ WIDTH = 100
 
 
 def render(results: Sequence[Result]) -> str:
-    return "\n\n".join(map(_table, [*tables(results), *_mistakes(results)]))
+    return "\n\n".join(map(table, [*tables(results), *_mistakes(results)]))
 
 
 def _mistakes(results: Sequence[Result]) -> Iterator[Table]:
@@ -28,16 +28,16 @@ def _mistakes(results: Sequence[Result]) -> Iterator[Table]:
             yield Table(f"What {label} got wrong", "", header, rows, text_columns=len(header))
 
 
-def _table(table: Table) -> str:
+def table(figures: Table) -> str:
     # Cells are padded and never wrapped or cut, so that a CI log keeps every figure whole.
-    rows = [[printable(cell) for cell in row] for row in (table.header, *table.rows)]
+    rows = [[printable(cell) for cell in row] for row in (figures.header, *figures.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     lines = (
         "  ".join(
-            cell.ljust(width) if column < table.text_columns else cell.rjust(width)
+            cell.ljust(width) if column < figures.text_columns else cell.rjust(width)
             for column, (cell, width) in enumerate(zip(row, widths, strict=True))
         ).rstrip()
         for row in rows
     )
-    return "\n".join([printable(table.title), *lines, *textwrap.wrap(table.note, WIDTH)])
+    return "\n".join([printable(figures.title), *lines, *textwrap.wrap(figures.note, WIDTH)])

@@ -4,23 +4,21 @@ from __future__ import annotations
 
 import argparse
 import sys
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_backtest_audit.calibration import flags, grid, record, results, runner, text
-from pytest_backtest_audit.calibration.cases import Item, Surface
-from pytest_backtest_audit.calibration.log import Answer, Condition, Log
+from pytest_backtest_audit.calibration.cases import Surface
+from pytest_backtest_audit.calibration.log import Condition, Log
 from pytest_backtest_audit.calibration.results import Result
-from pytest_backtest_audit.cli.progress import track
+from pytest_backtest_audit.cli.progress import Steps, say
 from pytest_backtest_audit.findings import UsageError
 from pytest_backtest_audit.gate.session import Session
 from pytest_backtest_audit.options import Options, add_flags
-from pytest_backtest_audit.reports.escaping import inert_json, printable
+from pytest_backtest_audit.reports.escaping import inert_json
+from pytest_backtest_audit.writing import write_file
 
 _SHARED = ("auditors", "config", "no_cache", "cache_dir", "jobs", "token_budget")
-_SECONDS_BETWEEN_LINES = 30
-_OVER_A_LIMIT, _NOT_MEASURED = 1, 3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,9 +34,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--log", type=Path, metavar="FILE", help=f"the log (default: in {runner.LOG_FOLDER}/)"
     )
     logs.add_argument("--rescore", type=Path, metavar="LOG", help="score a log, and audit nothing")
+    planting = parser.add_argument_group("on your own code")
+    planting.add_argument(
+        "--plant",
+        action="store_true",
+        help="plant leaks in your backtests, in memory, and report those that the gate misses; "
+        "--sample N then plants N leaks and N harmless edits",
+    )
+    planting.add_argument(
+        "paths", nargs="*", type=Path, metavar="PATH", help="backtests to plant in (default: all)"
+    )
+    planting.add_argument("--seed", type=int, metavar="N", help="chooses the sample (default: 0)")
+    planting.add_argument(
+        "--dry-run",
+        action="store_true",
+        help="list the plants and what a model would cost, and audit nothing",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.plant:
+        from pytest_backtest_audit.cli import plant
+
+        return plant.run(args)
+    if args.paths or args.seed is not None or args.dry_run:
+        raise UsageError("a PATH, --seed and --dry-run go with --plant")
     request = flags.Request.from_namespace(args)
     session = Session(Options.from_namespace(args), Path.cwd())
     scored = _rescore(session, request, args) if args.rescore else _measure(session, request, args)
@@ -62,11 +82,11 @@ def _measure(session: Session, request: flags.Request, args: argparse.Namespace)
     if args.save:
         _check_can_save(root, [cell.condition for cell in cells])
     log = Log(args.log) if args.log else runner.default_log(root, cells)
-    _say(f"Log: {session.project.name(session.cwd / log.path)}")
+    say(f"Log: {session.project.name(session.cwd / log.path)}")
     try:
-        return runner.run(cells, log, _progress)
+        return runner.run(cells, log, Steps)
     except KeyboardInterrupt:
-        _say("The answers so far are in the log. Run the same command again to carry on.")
+        say("The answers so far are in the log. Run the same command again to carry on.")
         raise
 
 
@@ -81,25 +101,10 @@ def _rescore(session: Session, request: flags.Request, args: argparse.Namespace)
     return scored
 
 
-def _progress(answers: runner.Answers, total: int, label: str) -> Iterator[tuple[Item, Answer]]:
-    """A bar on a terminal, and a line now and then in a CI log."""
-    _say(f"{label}: {total} items to audit")
-    last_line = time.monotonic()
-    for done, answer in enumerate(track(answers, total, "Calibrating"), 1):
-        yield answer
-        if not sys.stderr.isatty() and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
-            _say(f"{label}: {done}/{total}")
-            last_line = time.monotonic()
-
-
 def _write_page(path: Path, scored: Sequence[Result]) -> None:
     from pytest_backtest_audit.calibration import page
 
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(page.render(scored), "utf-8", errors="backslashreplace")
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from error
+    write_file(path, page.render(scored), "the page")
 
 
 def _savable(condition: Condition) -> bool:
@@ -114,7 +119,7 @@ def _check_can_save(root: Path, conditions: Sequence[Condition]) -> None:
 
 def _save(root: Path, scored: Sequence[Result]) -> None:
     entries = [r.entry() for r in scored if _savable(r.condition) and not r.shortfall]
-    _say(f"Saved {record.save(root, entries)}; commit it." if entries else "Nothing was saved.")
+    say(f"Saved {record.save(root, entries)}; commit it." if entries else "Nothing was saved.")
 
 
 def _exit_status(session: Session, request: flags.Request, scored: Sequence[Result]) -> int:
@@ -122,16 +127,12 @@ def _exit_status(session: Session, request: flags.Request, scored: Sequence[Resu
     for label, result in results.labelled(scored).items():
         breaches = result.breaches(request, session.settings)
         for problem in filter(None, [result.shortfall, *breaches]):
-            _say(f"{label}: {problem}")
+            say(f"{label}: {problem}")
         if result.condition.identity and (lost := sum(m.answer.cut_short for m in result.marks)):
-            _say(f"{label}: no reply came on {lost} of the items; the same command asks again")
+            say(f"{label}: no reply came on {lost} of the items; the same command asks again")
         over_a_limit |= bool(breaches)
         unmeasured |= bool(result.shortfall)
     if request.limited and not any(result.condition.applicable for result in scored):
-        _say(results.NONE_APPLIES)
+        say(results.NONE_APPLIES)
         unmeasured = True
-    return _OVER_A_LIMIT if over_a_limit else _NOT_MEASURED if unmeasured else 0
-
-
-def _say(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+    return results.exit_status(over_a_limit, unmeasured)

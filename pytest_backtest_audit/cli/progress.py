@@ -5,11 +5,35 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import TypeVar
+
+from pytest_backtest_audit.reports.escaping import printable
 
 T = TypeVar("T")
 
 QUIET_SECONDS = 1.0
+_SECONDS_BETWEEN_LINES = 30
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Announces each step of a long run. Then a bar on a terminal, or a line now and then."""
+
+    label: str
+
+    def __call__(self, items: Iterable[T], total: int, what: str, /) -> Iterator[T]:
+        say(f"{self.label}: {total} {what}")
+        last_line = time.monotonic()
+        for done, item in enumerate(track(items, total, "Calibrating"), 1):
+            yield item
+            if not sys.stderr.isatty() and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
+                say(f"{self.label}: {done}/{total}")
+                last_line = time.monotonic()
 
 
 def track(items: Iterable[T], total: int, description: str) -> Iterator[T]:

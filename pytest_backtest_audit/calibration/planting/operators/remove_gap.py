@@ -1,0 +1,16 @@
+"""`gap=5` in a split, or `embargo = 5`, becomes 0."""
+
+from __future__ import annotations
+
+from pytest_backtest_audit.calibration.planting.operators.amounts import amount_at, zero
+from pytest_backtest_audit.calibration.planting.operators.operator import Operator
+from pytest_backtest_audit.calibration.planting.syntax import Site
+from pytest_backtest_audit.calibration.planting.vocabulary import Safeguard
+
+
+def edit(site: Site) -> str | None:
+    number = amount_at(site, Safeguard.GAP)
+    return number and zero(number)
+
+
+OPERATOR = Operator("remove-gap", edit)

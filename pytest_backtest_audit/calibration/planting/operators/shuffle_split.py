@@ -1,0 +1,28 @@
+"""`shuffle=False` becomes `shuffle=True`, and `TimeSeriesSplit` a shuffled `KFold`."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from pytest_backtest_audit.calibration.planting import syntax
+from pytest_backtest_audit.calibration.planting.operators.operator import Operator
+from pytest_backtest_audit.calibration.planting.syntax import Site, called, code
+from pytest_backtest_audit.calibration.planting.vocabulary import words
+
+
+def edit(site: Site) -> cst.CSTNode | str | None:
+    match node := site.node:
+        # A data loader or a network's `fit` may shuffle, since it has only the training rows.
+        case cst.Call() if words(called(node)) & {"split", "fold"}:
+            shuffle = syntax.argument(node, None, "shuffle")
+            in_order = code(shuffle) == "False" if shuffle else called(node) == "KFold"
+            return syntax.with_keyword(node, "shuffle", "True") if in_order else None
+        case cst.Assign(value=cst.Call() as call) if called(call) == "TimeSeriesSplit":
+            folds = syntax.argument(call, 0, "n_splits")
+            shuffled = f"KFold({code(folds) if folds else 5}, shuffle=True)"
+            statement = code(node.with_changes(value=cst.parse_expression(shuffled)))
+            return f"from sklearn.model_selection import KFold; {statement}"
+    return None
+
+
+OPERATOR = Operator("shuffle-split", edit)
