@@ -34,7 +34,8 @@ class Condition:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Condition:
-        return cls(**fields | {"surface": Surface(fields["surface"])})
+        typed: dict[str, Any] = fields | {"surface": Surface(fields["surface"])}
+        return cls(**typed)
 
     @property
     def key(self) -> str:

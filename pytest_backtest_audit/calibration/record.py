@@ -15,6 +15,7 @@ from pytest_backtest_audit.config import AuditorSettings, Settings
 from pytest_backtest_audit.findings import Finding, Flaw, Severity, UsageError
 from pytest_backtest_audit.gate.policy import apply_levels
 from pytest_backtest_audit.sources import Project, Source
+from pytest_backtest_audit.writing import write_file
 
 FILE_NAME = "audit-calibration.json"
 VERSION = 1
@@ -103,12 +104,8 @@ def save(root: Path, entries: Iterable[Entry]) -> Path:
     slots = {tuple(entry.slot): entry for entry in (*load(root), *entries)}
     record = {"version": VERSION, "calibrations": [asdict(slots[s]) for s in sorted(slots)]}
     path = root / FILE_NAME
-    draft = path.with_suffix(".tmp")
-    try:
-        draft.write_text(json.dumps(record, indent=2) + "\n", "utf-8")
-        return draft.replace(path)
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from error
+    write_file(path, json.dumps(record, indent=2) + "\n", "the calibration record")
+    return path
 
 
 def govern(

@@ -13,6 +13,7 @@ from pytest_backtest_audit.calibration.planting.experiment import Experiment
 from pytest_backtest_audit.calibration.planting.log import Log, Run
 from pytest_backtest_audit.calibration.planting.plants import Plant, PlantedProject
 from pytest_backtest_audit.calibration.planting.verdicts import Outcome, Reading, Verdict, judge
+from pytest_backtest_audit.calibration.record import identity_of
 from pytest_backtest_audit.calibration.runner import Progress
 from pytest_backtest_audit.config import Settings
 from pytest_backtest_audit.gate.audit import audit
@@ -84,16 +85,14 @@ class _Trial:
         # Where the untouched code was not audited, a new finding cannot be told from an old one.
         comparable = [path for path, reading in before.items() if not reading.error]
         failed = [reading for reading in before.values() if reading.error]
-        if not comparable or (
-            hasattr(self.auditor, "identity") and any(r.cut_short for r in failed)
-        ):
+        if not comparable or (identity_of(self.auditor) and any(r.cut_short for r in failed)):
             return judge(failed, ())
         old = [remark for reading in self.untouched.values() for remark in reading.remarks]
         return judge(self._readings(comparable, PlantedProject(self.project, plant)), old)
 
     def _readings(self, paths: list[Path], project: Project) -> Iterable[Reading]:
         """One at a time, since the first may settle it; but a model takes many at once."""
-        batches = [paths] if hasattr(self.auditor, "identity") else [[path] for path in paths]
+        batches = [paths] if identity_of(self.auditor) else [[path] for path in paths]
         for batch in batches:
             modules = audit(batch, project, self.settings, [self.auditor])
             for module in sorted(modules, key=lambda module: module.path):

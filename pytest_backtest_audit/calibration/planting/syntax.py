@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cache, cached_property
@@ -48,7 +49,7 @@ class Site:
 
     @property
     def around(self) -> cst.CSTNode | None:
-        return self.parent and self.parent.node
+        return self.parent.node if self.parent else None
 
     @property
     def module(self) -> Site:
@@ -110,6 +111,26 @@ class Site:
             case cst.Arg(value=value) as argument if value is self.node and self.parent.parent:
                 return _argument_name(argument, self.parent.parent)
         return ""
+
+    @cached_property
+    def uses(self) -> list[Site]:
+        """Where its scope reads the variable that this expression is assigned to, if it is."""
+        match self.around:
+            case cst.Assign(targets=[cst.AssignTarget(target=cst.Name(value=variable))]):
+                return [
+                    site
+                    for site in self.scope.names.get(variable, ())
+                    if not isinstance(site.around, cst.AssignTarget)
+                ]
+        return []
+
+    @cached_property
+    def names(self) -> dict[str, list[Site]]:
+        found = defaultdict(list)
+        for site in self.walk():
+            if isinstance(site.node, cst.Name):
+                found[site.node.value].append(site)
+        return found
 
     @cached_property
     def clocks(self) -> frozenset[str]:

@@ -28,7 +28,7 @@ AFTERMATH = words(
 DISPLAY = words("plot plt ax fig draw chart visualize visualise print display logger report render")
 
 _COSTS = words("cost fee commission comm slippage slip brokerage")
-_NOT_A_CHARGE = words("max threshold limit total basis cum ratio weight penalty sl fn function")
+_NOT_A_CHARGE = words("max min threshold limit total basis cum ratio weight penalty borrow")
 _ROWS = words("bar day period month row size sample step")
 _DELAYED = words(
     "signal execution exec trade trading entry fill order position weight rebalance "

@@ -50,6 +50,8 @@ class Lag:
             return True
         if isinstance(self.site.node, cst.Subscript) or (said & PRICES and not purpose & POSITIONS):
             return False
+        if any(code(self.series) in re.findall(r"\w+", u.statement.text) for u in self.site.uses):
+            return False  # a change, written in two steps
         return self.bars == 1 or bool(words(str(self.bars)) & {"delay"})
 
 

@@ -26,9 +26,11 @@ def edit(site: Site) -> cst.CSTNode | None:
     if not clock or step > 1 or written or not may_decide(site) or is_of_results(rows.value):
         return None
     said, series = words(clock), code(rows.value)
+    if words(series) <= {"date", "index", "self"} and words(series):
+        return None
     if site.purpose & {"test", "val", "valid", "oos"} or "test" in said or _has_a_twin(site, cut):
         return None
-    is_now = clock in site.clocks or (said and said <= _NOW)
+    is_now = clock in site.clocks or clock.rpartition(".")[2] in _NOW
     if is_now and not series.endswith(".loc"):
         # One more bar would be the present one, which may well be known.
         return rows.with_deep_changes(cut, upper=cst.parse_expression(f"{clock} + 2"))

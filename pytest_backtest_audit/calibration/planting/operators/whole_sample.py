@@ -1,4 +1,4 @@
-"""`x.expanding().mean()` becomes `x.mean()`, as does a rolling statistic that scales something."""
+"""`x.expanding().mean()` becomes `x.mean()`, and so does a rolling statistic."""
 
 from __future__ import annotations
 
@@ -31,19 +31,23 @@ def edit(site: Site) -> cst.CSTNode | None:
         return None
     if "group" in code(series) or is_of_results(series) or not may_decide(site):
         return None
-    if called(window) == "rolling" and not _takes_one_number(site):
+    if not _takes_one_number(site):
         return None
     return statistic.with_changes(func=statistic.func.with_changes(value=series))
 
 
 def _takes_one_number(site: Site) -> bool:
-    """Whether it is one side of a sum or comparison whose other side still has rows."""
+    """Whether the code still runs when this is one number, and no longer a series."""
+    if site.uses:
+        return all(map(_is_an_operand, site.uses))
     match site.around:
-        case cst.BinaryOperation(left=other, right=right) if right is site.node:
-            return not isinstance(other, cst.BaseNumber)
-        case cst.ComparisonTarget():
-            return True
-    return False
+        case cst.Assign(targets=[cst.AssignTarget(target=cst.Subscript())]):
+            return True  # it fills the column
+    return _is_an_operand(site)
+
+
+def _is_an_operand(site: Site) -> bool:
+    return isinstance(site.around, cst.BinaryOperation | cst.Comparison | cst.ComparisonTarget)
 
 
 OPERATOR = Operator("whole-sample", edit)
