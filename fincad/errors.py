@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-INSTALL_COMMAND = "pip install 'pytest-backtest-audit[local]'"
+from fincad.installing import how_to_add
 
 
 class FinCADError(Exception):
@@ -23,7 +23,7 @@ class FinCADWarning(UserWarning):
 
 
 def missing_extra(error: ModuleNotFoundError) -> str:
-    return f"FinCAD needs {error.name}, which is not installed. Run: {INSTALL_COMMAND}"
+    return f"FinCAD needs {error.name}, which is not installed. {how_to_add('local')}"
 
 
 @contextmanager

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from fincad.installing import install_command
+
 BARS = 1000
 
 
@@ -21,7 +23,7 @@ def describe() -> str:
     if find_spec("pandas"):
         return note
     kind = "a polars frame" if find_spec("polars") else "a dict of numpy arrays"
-    return f"{note} They are {kind}; for a pandas frame, run: pip install pandas"
+    return f"{note} They are {kind}; for a pandas frame, run: {install_command(['pandas'])}"
 
 
 def prices_for(function: Callable[[Any], Any], seed: int) -> Any:

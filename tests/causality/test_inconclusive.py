@@ -91,7 +91,8 @@ def test_an_error_on_default_data_says_when_pandas_is_missing():
         "assert_causal(lambda prices: prices['close'].shift())"
     )
     ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "a dict of numpy arrays; for a pandas frame, run: pip install pandas" in ran.stderr
+    assert "a dict of numpy arrays; for a pandas frame, run: " in ran.stderr
+    assert "pip install pandas" in ran.stderr
 
 
 def test_reordered_rows_without_dates_are_not_accused():

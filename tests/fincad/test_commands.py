@@ -70,7 +70,8 @@ def test_help_needs_no_extra():
 def test_a_missing_extra_names_its_install_command(code):
     ran = without_extra(code)
     assert ran.returncode != 0
-    assert "pip install 'pytest-backtest-audit[local]'" in ran.stderr
+    assert "pip install" in ran.stderr
+    assert "'torch>=" in ran.stderr
 
 
 def test_a_version_1_artefact_loads():

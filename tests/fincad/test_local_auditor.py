@@ -202,7 +202,8 @@ def test_a_missing_extra_names_its_install_command(check, monkeypatch):
     monkeypatch.setitem(sys.modules, "llguidance", None)
     status, error = check()
     assert status == 2
-    assert "pip install 'pytest-backtest-audit[local]'" in error
+    assert "pip install" in error
+    assert "'torch>=" in error
 
 
 def test_calibrate_sweeps_the_strength(configure, calls):

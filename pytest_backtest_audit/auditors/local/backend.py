@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fincad import SEED_INSTRUCTION, FinCADError, FinCADWarning, Generation
-from fincad.errors import INSTALL_COMMAND, OutOfMemoryError, PromptTooLongError
+from fincad.errors import OutOfMemoryError, PromptTooLongError
+from fincad.installing import how_to_add
 from fincad.prompts import branch_text
 from pytest_backtest_audit.auditors.local.settings import ADAPTIVE, LocalSettings
 from pytest_backtest_audit.auditors.local.subjects import Subjects, named_in
@@ -58,7 +59,9 @@ def create(entry: AuditorSettings, context: Context) -> ModelAuditor:
     local = LocalSettings.read(table, settings.model, context)
     table.finish()
     if not all(map(find_spec, _LIBRARIES)):
-        raise AuditorUnavailableError(f"auditor `{entry.name}` needs an extra: {INSTALL_COMMAND}")
+        raise AuditorUnavailableError(
+            f"auditor `{entry.name}` lacks a package. {how_to_add('local')}"
+        )
     try:
         backend = LocalBackend(settings, local)
     except FinCADError as error:

@@ -45,9 +45,10 @@ def create(entry: AuditorSettings, context: Context) -> ModelAuditor:
     table.finish()
     if not context.dry_run:
         if not _installed(service.sdk):
+            from fincad.installing import how_to_add
+
             raise AuditorUnavailableError(
-                f"auditor `{entry.name}` needs an extra: "
-                f"pip install 'pytest-backtest-audit[{service.provider}]'"
+                f"auditor `{entry.name}` lacks its SDK. {how_to_add(service.provider)}"
             )
         if endpoint.key_variables and not endpoint.key:
             raise AuditorUnavailableError(
