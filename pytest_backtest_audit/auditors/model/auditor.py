@@ -136,7 +136,7 @@ class ModelAuditor:
             _CACHE_FORMAT, shaping, self._backend.destination, request.user, request.max_tokens
         )
         review = Review(request, lines, cap)
-        for reply in self._context.cache.get(key) or ():
+        for reply in self._context.cache.get(key, paid=True) or ():
             if review.request:
                 review.receive(Reply(**reply), cached=True)
         if review.request or review.error:
@@ -193,7 +193,9 @@ class ModelAuditor:
         review.receive(answer)
         # A failure is no verdict, so the next run asks again.
         if not review.request and not review.error:
-            self._context.cache.put(part.key, [asdict(reply) for reply in review.replies])
+            self._context.cache.put(
+                part.key, [asdict(reply) for reply in review.replies], paid=True
+            )
 
     def _describe(self, module: _Module) -> Iterator[str]:
         for number, part in enumerate(module.parts, start=1):
