@@ -34,7 +34,9 @@ inputs:
     description: Keep verdicts and model replies between runs. Forks never get the cache.
     default: "true"
   upload-sarif:
-    description: "Upload the findings to code scanning. Needs `security-events: write`."
+    description: >-
+      Upload the findings to code scanning. Needs `security-events: write` and, in a private
+      repository, `actions: read`.
     default: "false"
   sarif-category:
     description: Tells this upload from others for the same commit.
@@ -42,14 +44,22 @@ inputs:
 
 outputs:
   status:
-    description: "`passed`, `failed`, `not-audited`, or `error` for wrong usage or settings."
+    description: >-
+      `passed`, `failed`, `not-audited` (also when nothing was judged), or `error` for wrong usage
+      or settings.
     value: ${{ steps.audit.outputs.status }}
   exit-code:
     description: The exit status of `audit-backtests check`.
     value: ${{ steps.audit.outputs.exit-code }}
   audited:
-    description: How many modules were audited.
+    description: How many modules were read, whether they passed, failed or are unchecked.
     value: ${{ steps.audit.outputs.audited }}
+  passed:
+    description: How many modules were checked, and passed.
+    value: ${{ steps.audit.outputs.passed }}
+  unchecked:
+    description: How many modules had no trade to judge.
+    value: ${{ steps.audit.outputs.unchecked }}
   failed:
     description: How many modules failed.
     value: ${{ steps.audit.outputs.failed }}
@@ -59,6 +69,9 @@ outputs:
   not-audited:
     description: How many modules could not be audited in full.
     value: ${{ steps.audit.outputs.not-audited }}
+  leads:
+    description: How many findings are leads.
+    value: ${{ steps.audit.outputs.leads }}
   waived:
     description: How many findings were waived.
     value: ${{ steps.audit.outputs.waived }}
@@ -75,7 +88,8 @@ outputs:
     description: The path of a Markdown report that fits a pull-request comment.
     value: ${{ steps.audit.outputs.markdown-file }}
 
-# Every Python here runs with -I, so that it imports nothing from the checkout.
+# Every Python here runs with -I, so that it imports nothing from the checkout. Each script
+# sets LD_LIBRARY_PATH, without which setup-python's builds start only on GitHub's own runners.
 runs:
   using: composite
   steps:
@@ -95,6 +109,9 @@ runs:
         INPUT_EXTRAS: ${{ inputs.extras }}
         INPUT_CACHE: ${{ inputs.cache }}
       run: |
+        if [ -n "$BASE_PYTHON" ]; then
+          export LD_LIBRARY_PATH="${BASE_PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        fi
         extras=""
         IFS=$', \n' read -r -d '' -a names <<< "$INPUT_EXTRAS" || true
         for name in ${names[@]+"${names[@]}"}; do
@@ -128,6 +145,7 @@ runs:
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
+        BASE_PYTHON: ${{ steps.python.outputs.python-path }}
         AUDIT_PYTHON: ${{ steps.install.outputs.python }}
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_CHANGED_SINCE: ${{ inputs.changed-since }}
@@ -136,6 +154,9 @@ runs:
         INPUT_CACHE: ${{ inputs.cache }}
         INPUT_UPLOAD_SARIF: ${{ inputs.upload-sarif }}
       run: |
+        if [ -n "$BASE_PYTHON" ]; then
+          export LD_LIBRARY_PATH="${BASE_PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        fi
         "$AUDIT_PYTHON" -I -X utf8 -m pytest_backtest_audit.action audit
 
     # A failed audit is saved too: its model replies are paid for.
@@ -146,8 +167,9 @@ runs:
         path: ${{ steps.install.outputs.cache-dir }}
         key: audit-backtests-${{ runner.os }}-${{ github.job }}-${{ github.run_id }}-${{ github.run_attempt }}
 
+    # The audit turns this off where GitHub would refuse it: in a merge queue, on Dependabot's pushes.
     - name: Upload to code scanning
-      if: ${{ !cancelled() && inputs.upload-sarif == 'true' && steps.audit.outputs.sarif-file != '' }}
+      if: ${{ !cancelled() && steps.audit.outputs.upload == 'true' }}
       uses: github/codeql-action/upload-sarif@v4
       with:
         sarif_file: ${{ steps.audit.outputs.sarif-file }}

@@ -7,6 +7,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from pytest_backtest_audit import cli
 from pytest_backtest_audit.findings import UsageError
 from pytest_backtest_audit.gate.verdict import ExitStatus
 from pytest_backtest_audit.git import GitError, git
+from pytest_backtest_audit.problems import PROBLEMS, describe, say
 from pytest_backtest_audit.reports.github import command
 from pytest_backtest_audit.reports.markdown import code
 
@@ -32,14 +34,17 @@ def audit() -> int:
     folder = Path(tempfile.mkdtemp(prefix="audit-backtests-", dir=os.environ["RUNNER_TEMP"]))
     files = {"json": "audit.json", "sarif": "audit.sarif", "markdown": "audit.md"}
     reports = {name: folder / file for name, file in files.items()}
-    _switch("upload-sarif")  # a misspelt value must not just skip the upload
+    upload = _switch("upload-sarif") and _may_upload()
     arguments = [*_options(), *(f"--report={name}={file}" for name, file in reports.items())]
     paths = [f"./{path}" if path.startswith("-") else path for path in _lines("paths")]
     status = cli.dispatch(["check", *arguments, *paths])
 
     counts = json.loads(reports["json"].read_bytes())["summary"]
+    # The empty report of a run that read nothing would close every open alert.
+    read_nothing = status == ExitStatus.NOT_AUDITED and not counts["audited"]
     _set_outputs(
         {"status": _STATUSES[status], "exit-code": status}
+        | {"upload": "true" if upload and not read_nothing else "false"}
         | {name.replace("_", "-"): count for name, count in counts.items()}
         | {f"{name}-file": file for name, file in reports.items()}
     )
@@ -79,12 +84,25 @@ def _require_checked_out(commit: str) -> None:
 
 
 def _is_outsider() -> bool:
-    """Whether this is a pull request from a fork or Dependabot, which get no secrets."""
+    """Whether this run is a fork's pull request or Dependabot's, which get no secrets."""
+    if _is_dependabot():
+        return True
     if not (request := _event().get("pull_request")):
         return False
     source = (request.get("head", {}).get("repo") or {}).get("full_name")
-    bot = os.environ.get("GITHUB_ACTOR") == "dependabot[bot]"
-    return bot or source != os.environ.get("GITHUB_REPOSITORY")
+    return source != os.environ.get("GITHUB_REPOSITORY")
+
+
+def _is_dependabot() -> bool:
+    return os.environ.get("GITHUB_ACTOR") == "dependabot[bot]"
+
+
+def _may_upload() -> bool:
+    # A merge queue's ref, which a push can have too, may be gone before the upload arrives.
+    if os.environ.get("GITHUB_REF", "").startswith("refs/heads/gh-readonly-queue/"):
+        return False
+    # A read-only token may upload only for a pull request.
+    return not _is_dependabot() or os.environ.get("GITHUB_EVENT_NAME") == "pull_request"
 
 
 def _event() -> Mapping[str, Any]:
@@ -116,18 +134,25 @@ def _set_outputs(outputs: Mapping[str, object]) -> None:
 
 
 def _append(variable: str, text: str) -> None:
-    with Path(os.environ[variable]).open("a", encoding="utf-8") as file:
-        file.write(text)
+    try:
+        with Path(os.environ[variable]).open("a", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise UsageError(f"cannot write to the runner's {variable}: {error.strerror}") from error
 
 
 def main(step: str) -> int:
     try:
         return {"prepare": prepare, "audit": audit}[step]()
-    except UsageError as error:
-        print(command("error", "audit-backtests", str(error).split("\n")), end="")
-        _append("GITHUB_STEP_SUMMARY", f"## Backtest audit: did not run\n\n{code(str(error))}\n")
+    except PROBLEMS as error:
+        problem = describe(error)
+    say(sys.stdout, command("error", "audit-backtests", problem.split("\n")))
+    # Either file may be the problem, which the log now has.
+    with suppress(UsageError):
+        _append("GITHUB_STEP_SUMMARY", f"\n## Backtest audit: did not finish\n\n{code(problem)}\n")
+    with suppress(UsageError):
         _set_outputs({"status": "error", "exit-code": ExitStatus.USAGE})
-        return ExitStatus.USAGE
+    return ExitStatus.USAGE
 
 
 if __name__ == "__main__":

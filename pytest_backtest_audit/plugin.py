@@ -44,10 +44,15 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "backtest_audit: the audit of one backtest")
     summary = Summary(config)
     config.pluginmanager.register(summary, "backtest-audit-summary")
+    if not _asked_to_work(config):
+        return
+    from pytest_backtest_audit.testrun.selection import Selection
+
+    config.pluginmanager.register(selection := Selection(config), "backtest-audit-selection")
     if config.getoption("audit_backtests") or config.getoption("audit_only"):
         from pytest_backtest_audit.testrun.collection import Audits
 
-        summary.audits = Audits(config)
+        summary.audits = Audits(config, selection)
         config.pluginmanager.register(summary.audits, "backtest-audit-collection")
     if config.getoption("audit_calibrate"):
         from pytest_backtest_audit.calibration.pytest_plugin import Calibrations
@@ -55,9 +60,13 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(Calibrations(config), "backtest-audit-calibration")
 
 
+def _asked_to_work(config: pytest.Config) -> bool:
+    return any(map(config.getoption, ("audit_backtests", "audit_only", "audit_calibrate")))
+
+
 def _refuse_idle_options(config: pytest.Config) -> None:
     """Alone, an option such as `--audit-with` would pass having audited nothing."""
-    if any(map(config.getoption, ("audit_backtests", "audit_only", "audit_calibrate"))):
+    if _asked_to_work(config):
         return
     # Only what was typed: `addopts` may hold options for the runs that do audit.
     typed = {str(argument).partition("=")[0] for argument in config.invocation_params.args}

@@ -6,6 +6,7 @@ import errno
 import os
 import shutil
 import stat
+from contextlib import suppress
 from pathlib import Path
 
 from pytest_backtest_audit.findings import UsageError
@@ -37,7 +38,11 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def _own_stream(file: os.stat_result) -> int | None:
-    return next((fd for fd in (_STDOUT, _STDERR) if os.path.samestat(file, os.fstat(fd))), None)
+    for descriptor in (_STDOUT, _STDERR):
+        with suppress(OSError):  # it may be closed
+            if os.path.samestat(file, os.fstat(descriptor)):
+                return descriptor
+    return None
 
 
 def _swap(target: Path, content: bytes, old: os.stat_result | None) -> None:

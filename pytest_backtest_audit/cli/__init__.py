@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import argparse
 import io
-import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from pytest_backtest_audit.findings import UsageError
-from pytest_backtest_audit.reports.escaping import printable_lines
+from pytest_backtest_audit.problems import PROBLEMS, describe, say
 
 COMMANDS = {
     "check": "audit backtests, without running them",
@@ -29,22 +27,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         status = dispatch(arguments)
         sys.stdout.flush()
-    except UsageError as error:
-        print(f"audit-backtests: error: {printable_lines(str(error))}", file=sys.stderr)
-        return _USAGE_ERROR
     except KeyboardInterrupt:
-        print("audit-backtests: interrupted", file=sys.stderr)
-        return _INTERRUPTED
+        return _stop(_INTERRUPTED, "audit-backtests: interrupted\n")
     except BrokenPipeError:
-        # Python flushes again as it exits, and would complain again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _BROKEN_PIPE
-    except Exception:
-        from traceback import format_exc
-
+        return _stop(_BROKEN_PIPE, "")
+    except PROBLEMS as error:
+        return _stop(_USAGE_ERROR, f"audit-backtests: error: {describe(error)}\n")
+    except Exception as error:
         # Python's own status for a crash is 1, which here means that flaws were found.
-        print(f"{printable_lines(format_exc())}audit-backtests: crashed", file=sys.stderr)
-        return _NOT_AUDITED
+        return _stop(_NOT_AUDITED, f"{describe(error)}audit-backtests: crashed\n")
+    return status
+
+
+def _stop(status: int, message: str) -> int:
+    say(sys.stdout, "")
+    say(sys.stderr, message)
     return status
 
 
@@ -66,7 +63,7 @@ def _without_a_command(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="audit-backtests",
         description="Fail a backtest that peeks at the future, with line-cited evidence.",
-        epilog="Exit status: 0 passed, 1 flaws found, 2 wrong usage, 3 something was not audited.",
+        epilog="Exit status: 0 passed, 1 flaws found, 2 wrong usage, 3 not audited or not judged.",
     )
     parser.add_argument("--version", action="version", version=version("pytest-backtest-audit"))
     commands = parser.add_subparsers(metavar="COMMAND")

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_backtest_audit.cli.progress import track
 from pytest_backtest_audit.gate.session import Session
+from pytest_backtest_audit.gate.verdict import Run
 from pytest_backtest_audit.options import Options, add_flags
-from pytest_backtest_audit.reports import FORMATS, render, text
+from pytest_backtest_audit.reports import FORMATS, render, runner, text
 from pytest_backtest_audit.reports.colour import paint_for
 from pytest_backtest_audit.reports.files import destinations, write_reports
-from pytest_backtest_audit.reports.runner import announce
+from pytest_backtest_audit.secrets import configured_keys
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="take the PATHs as changed files: audit the backtests that they are or reach",
     )
+    parser.add_argument(
+        "-v",
+        "--verbose",
+        action="store_true",
+        help="list each backtest, with the trades that were judged and the values that were lost",
+    )
     add_flags(parser)
 
 
@@ -32,13 +40,21 @@ def run(args: argparse.Namespace) -> int:
     session = Session(options, Path.cwd())
     targets = session.targets()
     verdict = session.conclude(track(session.audit(targets), len(targets), "Auditing"))
-    if args.format == "text":
-        sys.stdout.write(text.render(verdict, paint_for(sys.stdout)))
-    else:
-        sys.stdout.write(render(args.format, verdict))
-    annotations = announce(verdict)
-    if args.format != "github":
-        # The runner reads both streams, and a format meant for a program keeps its own.
-        (sys.stdout if args.format == "text" else sys.stderr).write(annotations)
-    write_reports(verdict, options.reports)
+    verdict = replace(verdict, keys=tuple(configured_keys(session.settings)))
+    session.context.cache.prune()
+    try:
+        _print(verdict, args.format, verbose=args.verbose)
+    finally:
+        write_reports(verdict, options.reports)
     return verdict.exit_status
+
+
+def _print(verdict: Run, format_name: str, *, verbose: bool) -> None:
+    if format_name == "text":
+        sys.stdout.write(text.render(verdict, paint_for(sys.stdout), verbose=verbose))
+    else:
+        sys.stdout.write(render(format_name, verdict))
+    if format_name != "github":
+        # The runner reads both streams, and a format meant for a program keeps its own.
+        (sys.stdout if format_name == "text" else sys.stderr).write(runner.annotate(verdict))
+    sys.stdout.flush()  # a report may go to the same place

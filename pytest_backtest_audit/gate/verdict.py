@@ -38,14 +38,23 @@ class Notice:
 
 
 class Counts(NamedTuple):
-    """`waived` and `known` count findings; the others count modules."""
+    """The keys of the JSON report's summary."""
 
+    # Modules. Those `audited` were read without failure, though they may be `unchecked`.
     audited: int
+    passed: int
     failed: int
-    warned: int
-    waived: int
-    known: int
+    unchecked: int
     not_audited: int
+    warned: int
+    # Those judged in the modules that passed.
+    trades: int
+    # Findings.
+    warnings: int
+    leads: int
+    waived: int
+    newly_waived: int
+    known: int
 
 
 @dataclass(frozen=True)
@@ -53,7 +62,7 @@ class Run:
     """`nothing_changed` marks a run that is rightly empty, and so passes.
 
     A `searched` run looked through a whole folder or repository for its backtests, rather than at
-    files that were named, staged or changed.
+    files that were named, staged or changed. `keys` are the auditors' own, for reports to hide.
     """
 
     modules: tuple[ModuleResult, ...]
@@ -62,6 +71,16 @@ class Run:
     usage: Usage = field(default_factory=dict)
     nothing_changed: bool = False
     searched: bool = False
+    keys: tuple[str, ...] = field(default=(), repr=False)
+
+    @property
+    def unchecked(self) -> list[ModuleResult]:
+        return [module for module in self.modules if module.status is Status.UNCHECKED]
+
+    @property
+    def nothing_judged(self) -> bool:
+        """A search found backtests, and a trade in none of them."""
+        return self.searched and 0 < len(self.unchecked) == len(self.modules)
 
     @property
     def exit_status(self) -> ExitStatus:
@@ -70,21 +89,30 @@ class Run:
             return ExitStatus.FLAWS_FOUND
         if Status.ERROR in statuses or not (statuses or self.nothing_changed):
             return ExitStatus.NOT_AUDITED
-        return ExitStatus.PASSED
+        return ExitStatus.NOT_AUDITED if self.nothing_judged else ExitStatus.PASSED
 
     @property
     def counts(self) -> Counts:
         statuses = [module.status for module in self.modules]
+        passed = [module for module in self.modules if module.status is Status.PASSED]
+        warnings = [f for f in self.distinct_findings() if f.severity is Severity.WARNING]
+        waived = [each for module in self.modules for each in module.waived]
         return Counts(
             audited=len(statuses) - statuses.count(Status.ERROR),
+            passed=len(passed),
             failed=statuses.count(Status.FAILED),
+            unchecked=statuses.count(Status.UNCHECKED),
+            not_audited=sum(bool(module.errors) for module in self.modules),
             warned=sum(
                 any(finding.severity is Severity.WARNING for finding in module.findings)
                 for module in self.modules
             ),
-            waived=len({identity(each.finding) for m in self.modules for each in m.waived}),
+            trades=len({trade for module in passed for trade in module.coverage.trades}),
+            warnings=sum(not finding.lead for finding in warnings),
+            leads=sum(finding.lead for finding in warnings),
+            waived=len({identity(each.finding) for each in waived}),
+            newly_waived=len({identity(each.finding) for each in waived if each.new}),
             known=len({identity(finding) for m in self.modules for finding in m.known}),
-            not_audited=sum(bool(module.errors) for module in self.modules),
         )
 
     def distinct_findings(self) -> dict[Finding, list[str]]:
@@ -95,9 +123,18 @@ class Run:
                 sightings.setdefault(identity(finding), []).append((finding, module.path))
         distinct = {}
         for seen in sightings.values():
-            seen.sort(key=lambda each: (each[0].severity is Severity.WARNING, -each[0].confidence))
-            distinct[seen[0][0]] = list(dict.fromkeys(path for _, path in seen))
+            strongest = min((finding for finding, _ in seen), key=_weakness)
+            distinct[strongest] = list(dict.fromkeys(path for _, path in seen))
         return distinct
+
+
+def is_lead(finding: Finding) -> bool:
+    """One that the settings raise to an error is a lead no longer."""
+    return finding.lead and finding.severity is Severity.WARNING
+
+
+def _weakness(finding: Finding) -> tuple[bool, bool, float]:
+    return finding.severity is Severity.WARNING, is_lead(finding), -finding.confidence
 
 
 def identity(finding: Finding) -> object:

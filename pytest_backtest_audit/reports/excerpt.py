@@ -6,10 +6,10 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from pytest_backtest_audit.findings import Evidence, NotAuditedError, place
+from pytest_backtest_audit.findings import Evidence, place
 from pytest_backtest_audit.reports.colour import Paint
 from pytest_backtest_audit.reports.escaping import printable
-from pytest_backtest_audit.sources import Project
+from pytest_backtest_audit.reports.masking import Line, Mask
 
 _WIDEST_QUOTE = 160
 _LEAD_IN = 40  # characters kept before a span, in a line too long to quote whole
@@ -17,10 +17,10 @@ _TALLEST_SPAN = 5
 
 
 class Excerpt:
-    def __init__(self, spans: Sequence[Evidence], project: Project, paint: Paint, accent: str):
+    def __init__(self, spans: Sequence[Evidence], mask: Mask, paint: Paint, accent: str):
         self.gutter = " " * max([2, *(len(str(span.end_line)) for span in spans)])
         self._spans = spans
-        self._project = project
+        self._mask = mask
         self._paint = paint
         self._accent = accent
 
@@ -33,23 +33,17 @@ class Excerpt:
             arrow = self._paint("-->", "frame")
             yield f"{self.gutter}{arrow} {printable(place(path, cell, spans[0].line))}{column}"
             yield rule
-            yield from self._quote(spans, self._source_lines(path, cell))
+            yield from self._quote(spans)
             yield rule
 
-    def _source_lines(self, path: str, cell: int | None) -> list[str]:
-        try:
-            return self._project.read(path).lines(cell)
-        except NotAuditedError:
-            return []
-
-    def _quote(self, spans: Sequence[Evidence], lines: Sequence[str]) -> Iterator[str]:
+    def _quote(self, spans: Sequence[Evidence]) -> Iterator[str]:
         last_number, last_quote = None, None
         for span in spans:
             numbers = range(span.line, max(span.line, span.end_line) + 1)
             shown = numbers if len(numbers) <= _TALLEST_SPAN else [*numbers[:3], numbers[-1]]
             for number in shown:
-                text = lines[number - 1] if 0 < number <= len(lines) else ""
-                text, start, end = _window(text, *_columns(span, number, text))
+                line = self._mask.line(span.path, span.cell, number)
+                text, start, end = _window(line.text, *_columns(span, number, line))
                 if (number, text) != (last_number, last_quote):
                     if last_number is not None and number != last_number + 1:
                         yield self._paint("...", "frame")
@@ -68,12 +62,13 @@ class Excerpt:
         return f"{margin} {' ' * _width(before)}{self._paint(marks.rstrip(), style)}"
 
 
-def _columns(span: Evidence, number: int, text: str) -> tuple[int, int]:
+def _columns(span: Evidence, number: int, line: Line) -> tuple[int, int]:
+    text = line.text
     start = span.column if number == span.line else None
     end = span.end_column if number == span.end_line else None
     return (
-        len(text) - len(text.lstrip()) if start is None else start,
-        len(text.rstrip()) if end is None else end,
+        len(text) - len(text.lstrip()) if start is None else line.column(start),
+        len(text.rstrip()) if end is None else line.column(end),
     )
 
 

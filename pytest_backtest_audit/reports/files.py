@@ -1,4 +1,4 @@
-"""The reports that `--report FORMAT=FILE` asks for."""
+"""The reports that `--report FORMAT=FILE` asks for, and the job summary."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ from pathlib import Path
 from pytest_backtest_audit.findings import UsageError
 from pytest_backtest_audit.gate.verdict import Run
 from pytest_backtest_audit.reports import FORMATS, render
+from pytest_backtest_audit.reports.runner import write_job_summary
 from pytest_backtest_audit.tables import unknown
+from pytest_backtest_audit.writing import write_file
 
 
 def destinations(requests: Iterable[str]) -> list[tuple[str, Path]]:
@@ -25,10 +27,16 @@ def destinations(requests: Iterable[str]) -> list[tuple[str, Path]]:
 
 
 def write_reports(run: Run, requests: Iterable[str]) -> None:
+    """One that cannot be written does not hold back the others."""
+    failures = []
     for format_name, file in destinations(requests):
-        path = run.project.cwd / file
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(render(format_name, run), "utf-8", errors="backslashreplace")
-        except OSError as error:
-            raise UsageError(f"cannot write {file}: {error.strerror}") from error
+            write_file(run.project.cwd / file, render(format_name, run), "the report")
+        except UsageError as error:
+            failures.append(str(error))
+    try:
+        write_job_summary(run)
+    except UsageError as error:
+        failures.append(str(error))
+    if failures:
+        raise UsageError("\n".join(failures))

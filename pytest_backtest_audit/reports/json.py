@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from dataclasses import asdict
 
-from pytest_backtest_audit.gate.verdict import Run
+from pytest_backtest_audit.gate.verdict import Notice, Run
 from pytest_backtest_audit.reports.escaping import inert_json
+from pytest_backtest_audit.reports.masking import masked
+from pytest_backtest_audit.reports.wording import NOTHING_JUDGED
 
 VERSION = 1
 
 
 def render(run: Run) -> str:
+    run = masked(run)
+    advice = [Notice(NOTHING_JUDGED)] if run.nothing_judged else []
     return inert_json(
         {
             "version": VERSION,
             "modules": [module.to_json() for module in run.modules],
-            "notices": [asdict(notice) for notice in run.notices],
+            "notices": [asdict(notice) for notice in (*run.notices, *advice)],
             "usage": run.usage,
             "summary": run.counts._asdict(),
             "exit_status": run.exit_status,

@@ -10,7 +10,9 @@ from pytest_backtest_audit.gate.verdict import ExitStatus, Run
 from pytest_backtest_audit.reports.alerts import Alert, alerts, remarks
 from pytest_backtest_audit.reports.escaping import printable
 from pytest_backtest_audit.reports.locations import Locations
+from pytest_backtest_audit.reports.masking import masked
 from pytest_backtest_audit.reports.text import diagnostic, usage_lines
+from pytest_backtest_audit.reports.wording import NOTHING_JUDGED, totals
 
 COMMENT_BYTES = 65_000  # GitHub refuses a comment of more than 65,536 characters
 _LONGEST_LINE = 1000
@@ -25,6 +27,7 @@ _VERDICTS = {
 
 def render(run: Run, limit: int = COMMENT_BYTES) -> str:
     """At most `limit` bytes; the least important findings are left out to fit."""
+    run = masked(run)
     locations = Locations(run.project)
     found = alerts(run, locations)
     text = _heading(run)
@@ -43,21 +46,20 @@ def render(run: Run, limit: int = COMMENT_BYTES) -> str:
 
 
 def _heading(run: Run) -> str:
-    counts = run.counts._asdict()
-    rows = [
-        (name.replace("_", " ").capitalize() for name in counts),
-        ("---:" for _ in counts),
-        map(str, counts.values()),
-    ]
-    table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
-    return f"## Backtest audit: {_VERDICTS[run.exit_status]}\n\n{table}"
+    if run.nothing_judged and run.exit_status is ExitStatus.NOT_AUDITED:
+        return f"## Backtest audit: nothing judged\n\n{totals(run)}\n\n{NOTHING_JUDGED}\n"
+    verdict = _VERDICTS[run.exit_status]
+    if run.unchecked:
+        verdict += f", with {len(run.unchecked)} unchecked"
+    return f"## Backtest audit: {verdict}\n\n{totals(run)}\n"
 
 
 def _remarks(run: Run, locations: Locations) -> Iterator[str]:
     said = remarks(run, locations)
     sections = {
         "Not audited": [each.message for each in said if each.kind == "not-audited"],
-        "Refused": [each.message for each in said if each.kind == "note" and each.fails],
+        "Refused": [str(notice) for notice in run.notices if notice.fails],
+        "Unchecked": [each.message for each in said if each.kind == "unchecked"],
         "Notes": [str(notice) for notice in run.notices if not notice.fails],
         "Notes on modules": [f"{m.path}: {note}" for m in run.modules for note in m.notes],
         "Usage": list(usage_lines(run)),
@@ -74,10 +76,11 @@ def _remarks(run: Run, locations: Locations) -> Iterator[str]:
 def _finding(alert: Alert, run: Run) -> str:
     finding = alert.finding
     where = next((place(s.path, s.cell, s.line) for s in finding.evidence), alert.modules[0])
-    lines = diagnostic(finding, run.project, reached_from=alert.modules).split("\n")
+    lines = diagnostic(finding, run.project, reached_from=alert.modules, keys=run.keys).split("\n")
     body = "\n".join(line[:_LONGEST_LINE] for line in lines)
     fence = _fence(body, shortest=3)
-    title = f"{finding.severity.capitalize()}: `{finding.flaw}` at {code(where)}"
+    level = alert.rank.name.replace("_", " ").capitalize()
+    title = f"{level}: `{finding.flaw}` at {code(where)}"
     return f"\n### {title}\n\n{fence}text\n{body}\n{fence}\n"
 
 

@@ -9,21 +9,25 @@ from urllib.parse import quote
 
 from pytest_backtest_audit.analysis.rules import RULES
 from pytest_backtest_audit.findings import Evidence, Finding
-from pytest_backtest_audit.gate.verdict import ExitStatus, Run
+from pytest_backtest_audit.gate.verdict import Run
 from pytest_backtest_audit.reports.alerts import Alert, Remark, alerts, inert_prose, remarks
 from pytest_backtest_audit.reports.escaping import inert_json
 from pytest_backtest_audit.reports.locations import Location, Locations
+from pytest_backtest_audit.reports.masking import masked
+from pytest_backtest_audit.reports.wording import Rank
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
 _MOST_RESULTS = 25_000
+_MOST_FLOWS = 10
 _LONGEST_DESCRIPTION = 1024
 
 Json = dict[str, Any]
 
 
 def render(run: Run) -> str:
+    run = masked(run)
     locations = Locations(run.project)
     found = alerts(run, locations)[:_MOST_RESULTS]
     examples = {_rule_id(alert.finding): alert.finding for alert in found}
@@ -34,8 +38,8 @@ def render(run: Run) -> str:
         "rules": [_rule(examples[rule_id]) for rule_id in rule_ids],
     }
     invocation = {
-        "executionSuccessful": not run.counts.not_audited
-        and run.exit_status is not ExitStatus.NOT_AUDITED,
+        # False would make GitHub reject the upload, and with it every other module's findings.
+        "executionSuccessful": True,
         "exitCode": run.exit_status,
         "toolExecutionNotifications": list(map(_notification, remarks(run, locations))),
     }
@@ -44,6 +48,7 @@ def render(run: Run) -> str:
         "invocations": [invocation],
         "columnKind": "unicodeCodePoints",
         "results": [_result(alert, rule_ids, locations) for alert in found],
+        "properties": {"summary": run.counts._asdict()},
     }
     return inert_json({"$schema": _SCHEMA, "version": "2.1.0", "runs": [report]})
 
@@ -77,7 +82,8 @@ def _rule(finding: Finding) -> Json:
 
 def _result(alert: Alert, rule_ids: list[str], locations: Locations) -> Json:
     finding = alert.finding
-    steps = [{"location": _step(span, locations)} for span in finding.evidence]
+    paths = [path for path in (finding.evidence, *finding.other_paths) if path][:_MOST_FLOWS]
+    flows = [[{"location": _step(span, locations)} for span in path] for path in paths]
     return {
         "ruleId": _rule_id(finding),
         "ruleIndex": rule_ids.index(_rule_id(finding)),
@@ -86,8 +92,13 @@ def _result(alert: Alert, rule_ids: list[str], locations: Locations) -> Json:
         "locations": [_location(alert.location)],
         # The only key that GitHub reads.
         "partialFingerprints": {"primaryLocationLineHash": alert.fingerprint},
-        "codeFlows": [{"threadFlows": [{"locations": steps}]}] if steps else [],
-        "properties": {"flaw": finding.flaw, "confidence": finding.confidence},
+        "codeFlows": [{"threadFlows": [{"locations": steps}]} for steps in flows],
+        "properties": {
+            "flaw": finding.flaw,
+            "confidence": finding.confidence,
+            "lead": alert.rank is Rank.LEAD,
+            "newWaiver": alert.rank is Rank.NEW_WAIVER,
+        },
     }
 
 

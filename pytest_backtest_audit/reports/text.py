@@ -5,39 +5,55 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator, Sequence
 
-from pytest_backtest_audit.findings import Finding, Severity, place
+from pytest_backtest_audit.findings import Finding, Status, place
 from pytest_backtest_audit.gate.verdict import ExitStatus, Run
+from pytest_backtest_audit.reports import wording
 from pytest_backtest_audit.reports.colour import Paint, plain
 from pytest_backtest_audit.reports.escaping import printable
 from pytest_backtest_audit.reports.excerpt import Excerpt
+from pytest_backtest_audit.reports.masking import Mask, masked
 from pytest_backtest_audit.sources import Project
 
-_MODULES_NAMED = 3
 _SINGULAR = {"calls": "call", "cache hits": "cache hit"}  # a plugin's counters stay as named
 
 
-def render(run: Run, paint: Paint = plain, *, errors_in_full: bool = True) -> str:
+def render(
+    run: Run, paint: Paint = plain, *, errors_in_full: bool = True, verbose: bool = False
+) -> str:
     """pytest has already shown each error in full, as a failure, and wants only a line for it."""
-    blocks, headlines = [], []
-    for finding, modules in run.distinct_findings().items():
-        if errors_in_full or finding.severity is Severity.WARNING:
-            blocks.append(diagnostic(finding, run.project, paint, reached_from=modules))
+    run = masked(run)
+    blocks, closing = [], []
+    for entry in wording.entries(run):
+        finding = entry.finding
+        if errors_in_full or entry.rank is not wording.Rank.ERROR:
+            blocks.append(
+                diagnostic(finding, run.project, paint, reached_from=entry.modules, keys=run.keys)
+            )
         else:
             origins = [place(span.path, span.cell, span.line) for span in finding.evidence[:1]]
-            headlines.append(": ".join([*map(printable, origins), _headline(finding, paint)]))
-    return "\n\n".join([*blocks, "\n".join([*headlines, summary(run, paint)])]) + "\n"
+            closing.append(": ".join([*map(printable, origins), _headline(finding, paint)]))
+    closing += _coverage(run, paint) if verbose else _unchecked(run, paint)
+    closing += [*_remarks(run, paint), paint(wording.totals(run), _mood(run))]
+    return "\n\n".join([*blocks, "\n".join(closing)]) + "\n"
 
 
 def _headline(finding: Finding, paint: Paint) -> str:
-    title = paint(f"{finding.severity}[{finding.flaw}]", finding.severity)
+    title = paint(f"{wording.level(finding)}[{finding.flaw}]", finding.severity)
     return f"{title}: {paint(printable(finding.message), 'strong')}"
 
 
 def diagnostic(
-    finding: Finding, project: Project, paint: Paint = plain, *, reached_from: Sequence[str] = ()
+    finding: Finding,
+    project: Project,
+    paint: Paint = plain,
+    *,
+    reached_from: Sequence[str] = (),
+    keys: Sequence[str] = (),
 ) -> str:
     """With `reached_from`, the audited modules that lead to the finding, it says how to replay."""
-    excerpt = Excerpt(finding.evidence, project, paint, accent=finding.severity)
+    mask = Mask(project, keys)
+    finding = mask.finding(finding)
+    excerpt = Excerpt(finding.evidence, mask, paint, accent=finding.severity)
     lines = [_headline(finding, paint), *excerpt.lines()]
     for heading, text in _footnotes(finding, reached_from):
         first, *rest = map(printable, text.rstrip().split("\n"))
@@ -54,11 +70,9 @@ def _footnotes(finding: Finding, modules: Sequence[str]) -> Iterator[tuple[str, 
         yield "found by", ", ".join((finding.auditor, *finding.also_found_by))
     if finding.fix:
         yield "help", finding.fix
-    yield from (("note", note) for note in finding.notes)
+    yield from (("note", note) for note in wording.notes(finding))
     if set(modules) - {span.path for span in finding.evidence} or len(modules) > 1:
-        more = len(modules) - _MODULES_NAMED
-        named = ", ".join(map(printable, modules[:_MODULES_NAMED]))
-        yield "reached from", named + (f" and {more} more" if more > 0 else "")
+        yield "reached from", printable(wording.a_few(modules))
     topic = finding.rule if finding.auditor == "static" else finding.flaw
     yield "docs", f"audit-backtests explain {topic}"
     if modules:
@@ -66,8 +80,22 @@ def _footnotes(finding: Finding, modules: Sequence[str]) -> Iterator[tuple[str, 
         yield "replay", printable(f"audit-backtests check {shlex.quote(path)}")
 
 
-def summary(run: Run, paint: Paint = plain) -> str:
-    return "\n".join([*_remarks(run, paint), _totals(run, paint)])
+def _unchecked(run: Run, paint: Paint) -> Iterator[str]:
+    if names := [module.path for module in run.unchecked]:
+        named = printable(wording.a_few(names))
+        yield f"{paint('unchecked', 'warning')}: {named}: {wording.UNCHECKED} (-v says more)"
+
+
+def _coverage(run: Run, paint: Paint) -> Iterator[str]:
+    styles = {Status.PASSED: "passed", Status.UNCHECKED: "warning", Status.FAILED: "error"}
+    for module in run.modules:
+        if style := styles.get(module.status):
+            why = f": {wording.UNCHECKED}" if module.status is Status.UNCHECKED else ""
+            yield f"{paint(module.status, style)}: {printable(module.path)}{why}"
+        for trade in module.coverage.trades:
+            yield printable(f"  trade at {place(trade.path, trade.cell, trade.line)}")
+        for loss in module.coverage.lost:
+            yield printable(f"  lost at {place(loss.path, loss.cell, loss.line)}: {loss.reason}")
 
 
 def _remarks(run: Run, paint: Paint) -> Iterator[str]:
@@ -79,6 +107,8 @@ def _remarks(run: Run, paint: Paint) -> Iterator[str]:
     for notice in run.notices:
         heading = paint("error", "error") if notice.fails else paint("note", "warning")
         yield f"{heading}: {printable(str(notice))}"
+    if run.nothing_judged:
+        yield f"{paint('error', 'error')}: {wording.NOTHING_JUDGED}"
     yield from map(printable, usage_lines(run))
 
 
@@ -92,14 +122,7 @@ def usage_lines(run: Run) -> Iterator[str]:
             yield f"{auditor}: {', '.join(spent)}"
 
 
-def _totals(run: Run, paint: Paint) -> str:
-    counts = run.counts
-    parts = [
-        f"{counts.audited} audited",
-        f"{counts.failed} failed",
-        f"{counts.warned} warned",
-        f"{counts.waived} waived",
-        *([f"{counts.known} in the baseline"] if counts.known else []),
-        f"{counts.not_audited} not audited",
-    ]
-    return paint(", ".join(parts), "passed" if run.exit_status is ExitStatus.PASSED else "error")
+def _mood(run: Run) -> str:
+    if run.exit_status is not ExitStatus.PASSED:
+        return "error"
+    return "warning" if run.unchecked else "passed"

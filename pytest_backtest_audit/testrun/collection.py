@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from pytest_backtest_audit.findings import NotAuditedError, UsageError
+from pytest_backtest_audit.findings import NotAuditedError
 from pytest_backtest_audit.gate.session import Session
 from pytest_backtest_audit.options import PYTEST_PREFIX, Options
-from pytest_backtest_audit.reports.escaping import printable_lines
+from pytest_backtest_audit.problems import PROBLEMS, describe
 from pytest_backtest_audit.reports.files import destinations
 from pytest_backtest_audit.sources.discovery import choose
 from pytest_backtest_audit.sources.project import absolute
@@ -25,6 +25,7 @@ from pytest_backtest_audit.testrun.items import (
     NothingToRun,
     Runner,
 )
+from pytest_backtest_audit.testrun.selection import Selection
 from pytest_backtest_audit.testrun.sharing import Sharing
 
 _DEFINED = re.compile(r"^(?:async[ \t]+)?(?:def[ \t]+|class[ \t]+|(?=\w+[ \t]*=))(\w+)", re.M)
@@ -32,13 +33,12 @@ _TEST_IMPORT = re.compile(r"^(?:import|from)[ \t]+(?:pytest|unittest)\b|^class .
 
 
 class Audits:
-    def __init__(self, config: pytest.Config) -> None:
+    def __init__(self, config: pytest.Config, selection: Selection) -> None:
         self._config = config
+        self.selection = selection
         self._alone = bool(config.getoption("audit_only"))
         cwd = config.invocation_params.dir
-        # `testpaths` says where the tests are, not where the backtests are.
-        given = config.args if config.args_source is pytest.Config.ArgsSource.ARGS else []
-        arguments = [str(argument).partition("::") for argument in given]
+        arguments = [argument.partition("::") for argument in selection.paths]
         options = Options.from_namespace(config.option, PYTEST_PREFIX)
         try:
             destinations(options.reports)
@@ -53,8 +53,8 @@ class Audits:
             self.targets = dict.fromkeys(p for p in self.gate.targets() if p not in left_out)
             # Wrong settings or a damaged baseline stop the run before it starts.
             self.gate.auditors, self.gate.ratchet  # noqa: B018
-        except UsageError as error:
-            raise pytest.UsageError(printable_lines(str(error))) from error
+        except PROBLEMS as error:
+            raise pytest.UsageError(describe(error)) from error
         self.only_tests_named = set(self.gate.paths) <= left_out
         sharing = None
         if any(hasattr(auditor, "identity") for auditor in self.gate.auditors):
@@ -125,11 +125,24 @@ class Audits:
             if path in named:
                 items.append(named[path])
             else:
-                items.extend(session.genitems(self._audit_file(path, session)))
+                file = self._audit_file(path, session)
+                # `--lf` hides the files that passed last time from pytest's collection.
+                unfiltered = file.collect() if "lf" in self.selection.standing else ()
+                items.extend(list(session.genitems(file)) or unfiltered)
 
     def _audit_file(self, path: Path, session: pytest.Session) -> AuditFile:
         # Under its own package, the item's set-up would import that `__init__.py`.
         return AuditFile.from_parent(session, path=path, runner=self._runner)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if isinstance(item, AuditItem) and isinstance(report.longrepr, tuple):
+            # pytest places a skip where it was raised, which is in this package.
+            report.longrepr = str(item.path), 1, report.longrepr[2]
+        return report
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:

@@ -8,10 +8,14 @@ from typing import Any
 
 import pytest
 
-from pytest_backtest_audit.findings import ModuleResult, Severity, Status, UsageError
+from pytest_backtest_audit.findings import ModuleResult, Severity, Status
 from pytest_backtest_audit.gate.session import Session
+from pytest_backtest_audit.problems import PROBLEMS, describe
 from pytest_backtest_audit.reports.escaping import printable
+from pytest_backtest_audit.reports.masking import Mask
 from pytest_backtest_audit.reports.text import diagnostic
+from pytest_backtest_audit.reports.wording import why_unchecked
+from pytest_backtest_audit.secrets import configured_keys
 from pytest_backtest_audit.testrun.sharing import Sharing
 from pytest_backtest_audit.testrun.summary import OUTCOME
 
@@ -88,13 +92,17 @@ class AuditItem(pytest.Item):
         gate = self._runner.gate
         try:
             result = self._runner.result(self)
-        except UsageError as error:
-            result = ModuleResult(gate.project.name(self.path), errors=(str(error),))
-            self.session.shouldfail = printable(str(error))
+        except PROBLEMS as error:
+            result = ModuleResult(gate.project.name(self.path), errors=(describe(error),))
+            self.session.shouldfail = printable(describe(error))
         self.stash[OUTCOME] = {"module": result.to_json(), "usage": gate.usage()}
+        keys = configured_keys(gate.settings)
+        result = Mask(gate.project, keys).module(result)
+        if result.status is Status.UNCHECKED:
+            pytest.skip(printable(f"unchecked: {why_unchecked(result)}"))
         if result.status in (Status.FAILED, Status.ERROR):
             blocks = [
-                diagnostic(finding, gate.project, reached_from=[result.path])
+                diagnostic(finding, gate.project, reached_from=[result.path], keys=keys)
                 for finding in result.findings
                 if finding.severity is Severity.ERROR
             ]

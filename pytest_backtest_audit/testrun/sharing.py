@@ -12,6 +12,7 @@ from typing import Any
 import pytest
 
 from pytest_backtest_audit.findings import ModuleResult
+from pytest_backtest_audit.problems import describe
 
 _FOLDER = "backtest_audit_folder"
 
@@ -41,6 +42,9 @@ class Sharing:
 
     @cached_property
     def _folder(self) -> str:
-        folder = tempfile.TemporaryDirectory(prefix="audit-backtests-")
+        try:
+            folder = tempfile.TemporaryDirectory(prefix="audit-backtests-")
+        except OSError as error:
+            raise pytest.UsageError(describe(error)) from error
         self._config.add_cleanup(folder.cleanup)
         return folder.name

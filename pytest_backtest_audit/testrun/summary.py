@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_backtest_audit.findings import Finding, FindingError, ModuleResult, UsageError
+from pytest_backtest_audit.findings import Finding, FindingError, ModuleResult
 
 if TYPE_CHECKING:
     from pytest_backtest_audit.gate.verdict import Run, Usage
@@ -60,22 +60,28 @@ class Summary:
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         reports = self._config.getoption("audit_reports") or ()
-        if hasattr(self._config, "workerinput") or self._config.getoption("collectonly"):
+        if hasattr(self._config, "workerinput") or self._only_lists():
             return
         if not (self.audits or self._proven or reports):
             return
+        from pytest_backtest_audit.problems import PROBLEMS, describe
         from pytest_backtest_audit.reports.files import write_reports
 
         try:
             self._run = self._conclude()
             write_reports(self._run, reports)
             session.exitstatus = self._exit_status(self._run, session.exitstatus)
-        except UsageError as error:
-            self._problem = str(error)
+        except PROBLEMS as error:
+            self._problem = describe(error)
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
 
+    def _only_lists(self) -> bool:
+        options = self.audits.selection.typed if self.audits else self._config.option
+        return bool(options.collectonly)
+
     def _conclude(self) -> Run:
-        from pytest_backtest_audit.gate.verdict import Run
+        from pytest_backtest_audit.gate.verdict import Notice, Run
+        from pytest_backtest_audit.secrets import configured_keys
         from pytest_backtest_audit.sources import Project
 
         if self.audits is None:
@@ -84,9 +90,15 @@ class Summary:
         for workers_usage in self._usage_by_worker.values():
             for auditor, counters in workers_usage.items():
                 usage[auditor].update(counters)
-        partial = self.audits.only_tests_named or len(self._modules) < len(self.audits.targets)
-        run = self.audits.gate.conclude(self._modules.values(), usage, partial=partial)
-        return self._with_proven(run)
+        gate, total = self.audits.gate, len(self.audits.targets)
+        left_out = total - len(self._modules)
+        partial = self.audits.only_tests_named or left_out > 0
+        run = gate.conclude(self._modules.values(), usage, partial=partial)
+        if left_out:
+            notice = Notice(f"audits that pytest did not run: {left_out} of {total}")
+            run = replace(run, notices=(*run.notices, notice))
+        gate.context.cache.prune()
+        return self._with_proven(replace(run, keys=tuple(configured_keys(gate.settings))))
 
     def _with_proven(self, run: Run) -> Run:
         """File each finding that a test raised under the module where it starts."""
@@ -110,19 +122,20 @@ class Summary:
             return codes.OK
         # The user's own tests passing must not hide that there was nothing to audit.
         found_none = not self.audits.targets and not self.audits.only_tests_named
-        return codes.NO_TESTS_COLLECTED if found_none else status
+        # Nor that something which the user did not type, such as a conftest.py, dropped them all.
+        ran_none = self.audits.targets and not self._modules and not self.audits.selection.narrowed
+        return codes.NO_TESTS_COLLECTED if found_none or ran_none or run.nothing_judged else status
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._run is None and self._problem is None:
             return
-        from pytest_backtest_audit.reports import colour, text
-        from pytest_backtest_audit.reports.escaping import printable_lines
-        from pytest_backtest_audit.reports.runner import announce
+        from pytest_backtest_audit.reports import colour, runner, text
 
         terminalreporter.section("backtest audit")
         if self._run is not None:
             paint = colour.ansi if terminalreporter.hasmarkup else colour.plain
-            terminalreporter.write(text.render(self._run, paint, errors_in_full=False))
-            terminalreporter.write(announce(self._run))
+            verbose = self._config.get_verbosity() > 0
+            report = text.render(self._run, paint, errors_in_full=False, verbose=verbose)
+            terminalreporter.write(report + runner.annotate(self._run))
         if self._problem is not None:
-            terminalreporter.line(f"ERROR: {printable_lines(self._problem)}", red=True)
+            terminalreporter.line(f"ERROR: {self._problem}", red=True)

@@ -74,6 +74,65 @@ def test_only_a_fork_may_go_without_its_secrets(repo, job, server, monkeypatch, 
     assert ("auditor `reviewer` did not run" in audit.summary) == (status == 0)
 
 
+def test_dependabots_push_may_go_without_its_secrets(repo, job, server, monkeypatch):
+    monkeypatch.setenv("DESK_KEY", "")
+    monkeypatch.setenv("GITHUB_ACTOR", "dependabot[bot]")
+    repo.commit({"pyproject.toml": reviewer(server), "run.py": SOUND})
+    audit = job("push", {}).run("audit")
+    assert audit.status == 0
+    assert "auditor `reviewer` did not run" in audit.summary
+
+
+@pytest.mark.parametrize(
+    ("event", "variables", "code", "upload"),
+    [
+        ("push", {"GITHUB_REF": "refs/heads/main"}, LEAKY, "true"),
+        ("push", {"GITHUB_REF": "refs/heads/gh-readonly-queue/main/pr-7"}, LEAKY, "false"),
+        ("push", {"GITHUB_ACTOR": "dependabot[bot]"}, LEAKY, "false"),
+        ("pull_request", {"GITHUB_ACTOR": "dependabot[bot]"}, LEAKY, "true"),
+        ("push", {}, SOUND + "def (", "false"),
+    ],
+    ids=["push", "merge queue", "bot's push", "bot's pull request", "nothing read"],
+)
+def test_sarif_is_uploaded_only_where_it_is_taken_and_of_use(
+    repo, job, monkeypatch, event, variables, code, upload
+):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    repo.commit({"run.py": code})
+    assert job(event, {}, {"upload-sarif": "true"}).run("audit").outputs["upload"] == upload
+    assert "steps.audit.outputs.upload == 'true'" in ACTION["runs"]["steps"][-1]["if"]
+
+
+@pytest.mark.parametrize("step", ["install", "audit"])
+def test_the_gates_python_is_told_where_its_library_is(repo, job, tmp_path, monkeypatch, step):
+    python = tmp_path / "tools" / "bin" / "python"
+    python.parent.mkdir(parents=True)
+    python.write_text('#!/bin/sh\necho "$LD_LIBRARY_PATH"; exit 1\n')
+    python.chmod(0o755)
+    monkeypatch.setenv("LD_LIBRARY_PATH", "/cuda")
+    repo.commit()
+    running = job()
+    running.context["steps.python.outputs.python-path"] = str(python)
+    running.context["steps.install.outputs.python"] = str(python)
+    assert running.run(step).log == f"{tmp_path}/tools/lib:/cuda\n"
+
+
+def test_unchecked_modules_have_an_output_of_their_own(repo, job):
+    repo.commit({"run.py": SOUND, "helpers.py": SOUND_HELPER})
+    running = job("push", {}, {"paths": "run.py\nhelpers.py"})
+    assert running.run("audit").status == 0
+    assert [running.outputs[name] for name in ("audited", "passed", "unchecked")] == ["2", "1", "1"]
+
+
+def test_outputs_that_cannot_be_written_are_an_error(monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("GITHUB_OUTPUT", "/dev/full")
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", "/dev/full")
+    monkeypatch.setenv("INPUT_CACHE", "false")
+    assert action.main("prepare") == 2
+    assert "::cannot write to the runner's GITHUB_OUTPUT: No space" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("source", "cache", "kept"),
     [(REPOSITORY, "true", True), (REPOSITORY, "false", False), ("stranger/fork", "true", False)],
@@ -164,6 +223,14 @@ def test_the_docs_gitlab_job_gates_a_merge_request(repo, tmp_path, monkeypatch):
     assert done.returncode == 1
     issues = json.loads((clone.root / job["artifacts"]["reports"]["codequality"]).read_text())
     assert {issue["location"]["path"] for issue in issues} == {"new.py"}
+
+    # The target branch's own pipeline leaves the report that GitLab compares with.
+    assert {"if": "$CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH"} in job["rules"]
+    monkeypatch.delenv("CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
+    monkeypatch.setenv("CI_COMMIT_BRANCH", "main")
+    target = repo.clone(tmp_path / "target", "--branch=main")
+    subprocess.run(["sh", "-ec", "\n".join(job["script"])], cwd=target.root, check=True)
+    assert (target.root / job["artifacts"]["reports"]["codequality"]).read_text() == "[]\n"
 
 
 def test_the_pre_commit_hook_stops_a_flaw_staged_in_a_helper(

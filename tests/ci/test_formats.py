@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from pytest_backtest_audit.findings import Evidence, Finding, Flaw, ModuleResult, Severity
 from pytest_backtest_audit.gate.verdict import Notice, Run
 from pytest_backtest_audit.reports import FORMATS, render
-from pytest_backtest_audit.reports.runner import announce
+from pytest_backtest_audit.reports.runner import write_job_summary
 from pytest_backtest_audit.sources import Project
 from tests.ci.repos import LEAKY, LEAKY_HELPER, SOUND, importing, notebook
 
@@ -89,7 +89,7 @@ def test_sarif_has_flows_help_and_paths_from_the_repositorys_root(repo):
     assert all(rule[key]["text"] for key in ("shortDescription", "fullDescription", "help"))
     assert "```python" in rule["help"]["markdown"]
     (invocation,) = run["invocations"]
-    assert not invocation["executionSuccessful"]
+    assert invocation["executionSuccessful"], "or GitHub rejects the findings too"
     assert "syntax error" in invocation["toolExecutionNotifications"][0]["message"]["text"]
 
 
@@ -180,7 +180,7 @@ def test_markdown_keeps_within_githubs_limits(repo, monkeypatch, tmp_path):
     summary.write_text("x" * 1_000_000)
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(summary))
-    announce(run)
+    write_job_summary(run)
     assert 1_030_000 < summary.stat().st_size < 2**20
 
 

@@ -4,6 +4,7 @@ import os
 import pty
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -50,6 +51,44 @@ def test_wrong_usage_is_status_2(desk, arguments, message):
     outcome = desk.run(*arguments)
     assert outcome.status == 2
     assert message in outcome.err
+
+
+def test_only_a_search_fails_for_judging_nothing(desk):
+    desk.configure('include = ["helper.py"]')
+    desk.write({"helper.py": UNRELATED})
+    searched = desk.run("check")
+    assert searched.status == desk.run("check", "--dry-run").status == 3
+    assert "`order-functions`" in searched.out
+    for named in (["helper.py"], ["--as-changed", "helper.py"]):
+        outcome = desk.run("check", *named)
+        assert outcome.status == 0
+        assert outcome.out.endswith("1 backtest: 0 passed, 0 failed, 1 unchecked\n")
+    desk.write({"a.py": CLEAN})
+    assert desk.run("check").status == 0
+
+
+@pytest.mark.parametrize("place", ["report", "job summary"])
+def test_a_full_disk_fails_the_run_and_spares_the_other_reports(desk, monkeypatch, place):
+    desk.write({"a.py": CLEAN})
+    first = ["--report=text=/dev/full"] if place == "report" else []
+    if not first:
+        monkeypatch.setenv("GITHUB_ACTIONS", "true")
+        monkeypatch.setenv("GITHUB_STEP_SUMMARY", "/dev/full")
+    outcome = desk.run("check", *first, "--report=json=audit.json")
+    assert outcome.status == 2
+    assert f"cannot write the {place} to /dev/full: No space" in outcome.err
+    assert json.loads((desk.root / "audit.json").read_text())["modules"]
+
+
+def test_a_full_standard_output_gets_one_line(desk):
+    desk.write({"a.py": CLEAN})
+    command = [sys.executable, "-m", "pytest_backtest_audit", "check", "--report=json=audit.json"]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 2
+    (line,) = done.stderr.splitlines()
+    assert "No space left" in line
+    assert (desk.root / "audit.json").exists()
 
 
 def test_a_crash_is_not_taken_for_a_flaw(desk, monkeypatch):

@@ -45,7 +45,7 @@ def test_each_backtest_becomes_a_test_whatever_testpaths_says(run, pytester):
             "   = replay: audit-backtests check build/momentum.py",
             "  --> research/study.ipynb:cell 2:3:*",
             "*= backtest audit =*",
-            "3 audited, 2 failed, * warned, 0 waived, 0 not audited",
+            "3 backtests: 1 passed (1 trade traced), 2 failed, 0 unchecked*",
             "FAILED build/momentum.py::audit - *",
         ]
     )
@@ -97,6 +97,75 @@ def test_pytests_ways_of_selecting_work(run, arguments, outcomes):
     assert result.ret == ("failed" in outcomes)
 
 
+UNIT_TESTS = {
+    "tests/test_own.py": "import pytest\n@pytest.mark.unit\n"
+    + OWN_TEST
+    + "def test_slow(): 1 / 0\n"
+}
+
+
+def with_addopts(addopts):
+    return PROJECT | UNIT_TESTS | {"pytest.ini": f"[pytest]\nmarkers = unit\naddopts = {addopts}\n"}
+
+
+@pytest.mark.parametrize(
+    ("addopts", "typed", "outcomes"),
+    [
+        ("-m unit", ["-p", "xdist", "-n2"], {"passed": 2, "failed": 2}),
+        ("-m unit", ["-vk", "carry or slow"], {"passed": 1, "deselected": 4}),
+        (
+            "-k test_own -m unit --deselect build",
+            ["--deselect=research"],
+            {"passed": 1, "failed": 1},
+        ),
+        ("tests/test_own.py::test_own", [], {"passed": 2, "failed": 2}),
+    ],
+    ids=["xdist", "with a typed filter", "three filters", "a path"],
+)
+def test_only_typed_filters_choose_among_the_audits(run, addopts, typed, outcomes):
+    run(with_addopts(addopts), "--audit-backtests", *typed).assert_outcomes(**outcomes)
+
+
+def test_last_failed_chooses_among_the_audits_only_when_typed(run, monkeypatch):
+    run(with_addopts("-m unit"), "--audit-backtests")
+    run({}, "--audit-backtests", "--lf").assert_outcomes(failed=2)
+    monkeypatch.setenv("PYTEST_ADDOPTS", "--lf")
+    result = run({"research/carry.py": FLAWED}, "--audit-backtests")
+    assert result.parseoutcomes()["failed"] == 3
+
+
+def test_a_conftest_that_drops_every_audit_is_no_pass(run):
+    conftest = "def pytest_collection_modifyitems(items):\n    del items[1:]\n"
+    result = run(PROJECT | {"conftest.py": conftest}, "--audit-backtests")
+    assert result.ret == pytest.ExitCode.NO_TESTS_COLLECTED
+    result.stdout.fnmatch_lines(["note: audits that pytest did not run: 3 of 3"])
+
+
+def test_a_search_that_judges_nothing_skips_with_reasons_and_is_no_pass(run):
+    settings = '[tool.audit-backtests]\ninclude = ["server.py"]'
+    files = {"pyproject.toml": settings, "server.py": UNRELATED, "test_own.py": OWN_TEST}
+    result = run(files, "--audit-backtests", "-rs")
+    result.assert_outcomes(passed=1, skipped=1)
+    assert result.ret == pytest.ExitCode.NO_TESTS_COLLECTED
+    result.stdout.fnmatch_lines(
+        ["*`order-functions`*", "SKIPPED * server.py:1: unchecked: no trade*"]
+    )
+
+    named = run({"carry.py": CLEAN}, "--audit-backtests", "-v", "server.py", "carry.py")
+    assert named.ret == 0
+    named.stdout.fnmatch_lines(
+        ["passed: carry.py", "  trade at carry.py:4", "unchecked: server.py*"]
+    )
+
+
+def test_a_failure_shows_no_secret(run, pytester):
+    code = FLAWED.replace("> close\n", '> close; password = "correct-horse"\n')
+    result = run({"a.py": code}, "--audit-only", "--junitxml=junit.xml")
+    for output in (result.stdout.str(), (pytester.path / "junit.xml").read_text()):
+        assert "masked" in output
+        assert "horse" not in output
+
+
 def test_last_failed_reruns_only_the_failed_audits(run):
     run(PROJECT, "--audit-backtests")
     result = run({"build/momentum.py": CLEAN}, "--audit-backtests", "--lf")
@@ -110,7 +179,7 @@ def test_xdist_gives_the_same_report(run, pytester):
     run(files, *common, "--audit-report=json=alone.json")
     result = run({}, *common, "--audit-report=json=spread.json", "-n", "2")
     result.assert_outcomes(passed=3, failed=3)
-    result.stdout.fnmatch_lines(["note: stale.py:5: stale waiver*", "4 audited, 2 failed*"])
+    result.stdout.fnmatch_lines(["note: stale.py:5: stale waiver*", "5 backtests: 2 passed*"])
     alone, spread = ((pytester.path / f"{name}.json").read_text() for name in ("alone", "spread"))
     assert json.loads(alone) == json.loads(spread)
 
@@ -127,7 +196,7 @@ ARMED = {
     ("files", "arguments", "outcomes"),
     [
         (ARMED, [], {"failed": 2}),
-        (ARMED, ["pkg/momentum.py", "back_test.py", "plain.py"], {"failed": 2, "passed": 1}),
+        (ARMED, ["pkg/momentum.py", "back_test.py", "plain.py"], {"failed": 2, "skipped": 1}),
         ({"momentum.py": FLAWED + TRIPWIRE}, ["--doctest-modules"], {"failed": 1}),
     ],
     ids=["found", "named", "doctests"],
@@ -141,7 +210,7 @@ def test_audit_only_runs_no_conftest_and_no_test(run, arguments):
     names = ["conftest.py", "tests/conftest.py", "tests/test_a.py", "tests/sub/test_b.py"]
     files = dict.fromkeys(names, TRIPWIRE + OWN_TEST) | {"momentum.py": FLAWED}
     result = run(files, "--audit-only", *arguments)
-    result.assert_outcomes(failed=1, passed=1 if arguments else 0)
+    result.assert_outcomes(failed=1, skipped=1 if arguments else 0)
 
 
 def test_a_test_module_that_holds_a_backtest_keeps_its_tests(run):
@@ -154,7 +223,9 @@ def test_a_warning_passes_and_is_shown_in_full(run):
     settings = '[tool.audit-backtests]\nlevels = {lookahead_bias = "warning"}'
     result = run({"a.py": FLAWED, "pyproject.toml": settings}, "--audit-only")
     assert result.ret == 0
-    result.stdout.fnmatch_lines(["warning[[]lookahead_bias[]]*", " 3 | signal = *", "*1 warned*"])
+    result.stdout.fnmatch_lines(
+        ["warning[[]lookahead_bias[]]*", " 3 | signal = *", "*; * warning*"]
+    )
 
 
 def test_a_module_that_was_not_audited_fails(run):

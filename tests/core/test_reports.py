@@ -63,7 +63,7 @@ error[lookahead_bias]: the signal reads tomorrow's close
 not audited: b.py: unreadable
 note: c.ipynb:cell 2:7: stale waiver
 gpt: 2 calls
-1 audited, 1 failed, 0 warned, 0 waived, 1 not audited
+2 backtests: 0 passed, 1 failed, 0 unchecked, 1 not audited
 """
     )
 
@@ -114,7 +114,7 @@ def test_a_finding_reached_from_several_modules_is_printed_once(project):
     assert report.count("error[lookahead_bias]") == 1
     assert "reached from: run 0.py, run 1.py, run 2.py and 2 more\n" in report
     assert "replay: audit-backtests check 'run 0.py'\n" in report
-    assert "5 audited, 5 failed" in report
+    assert "5 backtests: 0 passed, 5 failed" in report
 
 
 def test_evidence_may_cross_files_and_cells(project):
