@@ -158,10 +158,15 @@ class Loss:
 
 @dataclass(frozen=True, slots=True)
 class Coverage:
-    """What an auditor that traces values did and did not judge."""
+    """What an auditor that traces values did and did not judge.
+
+    `followed` are the statements whose values were traced to a trade with nothing unknown on the
+    way. They serve the comparison with a merge base, and appear in no report.
+    """
 
     trades: tuple[Trade, ...] = ()
     lost: tuple[Loss, ...] = ()
+    followed: tuple[Trade, ...] = field(default=(), compare=False, repr=False)
 
     def to_json(self) -> dict[str, Any]:
         return {"trades": tuple(map(_fields, self.trades)), "lost": tuple(map(_fields, self.lost))}
@@ -171,6 +176,7 @@ class Coverage:
         return cls(
             tuple(Trade(**each) for each in data["trades"]),
             tuple(Loss(**each) for each in data["lost"]),
+            tuple(Trade(**each) for each in data.get("followed", ())),
         )
 
 

@@ -1,13 +1,86 @@
-"""What the analyzer judged."""
+"""The trades that were judged, and the fate of each origin."""
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.ledger import Ledger
-from pytest_backtest_audit.findings import Coverage, Trade
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+from typing import TYPE_CHECKING
+
+from pytest_backtest_audit.analysis.facts import Facts, Step
+from pytest_backtest_audit.analysis.ledger import Act, Ledger
+from pytest_backtest_audit.analysis.origins import Origin
+from pytest_backtest_audit.analysis.rules.rule import Verdict
+from pytest_backtest_audit.findings import Coverage, Loss, Trade
+
+if TYPE_CHECKING:
+    from pytest_backtest_audit.sources import Parsed
+
+_SEEN = (Act.EARN, Act.FILL, Act.ORDER)
 
 
-def coverage_of(ledger: Ledger) -> Coverage:
-    steps = {decision.step.node: decision.step for decision in ledger.judged}
-    spans = (step.parsed.locate(step.node, "") for step in steps.values())
-    trades = {Trade(span.path, span.cell, span.line) for span in spans}
-    return Coverage(tuple(sorted(trades, key=lambda t: (t.path, t.cell or 0, t.line))))
+def settle(ledger: Ledger, verdicts: Iterable[Verdict]) -> None:
+    """Complete each origin's record, now that the program has ended and the rules have spoken."""
+    cited = {step.node for verdict in verdicts for step in verdict.trail}
+    for node in cited & ledger.origins.keys():
+        ledger.origins[node].traded = True
+    for decision in ledger.judged:
+        for facts in filter(None, (decision.facts, decision.context)):
+            for origin in _origins_in(ledger, facts):
+                origin.judged = True
+
+    @cache
+    def mentions(parsed: Parsed) -> Counter[str]:
+        return Counter(re.findall(r"\w+", "\n".join(cell.code for cell in parsed.source.cells)))
+
+    for origin, name in ledger.holders.items():
+        if origin.kept and name.isidentifier():
+            origin.read_again = sum(mentions(parsed)[name] for parsed in ledger.modules) != 1
+
+
+def _origins_in(ledger: Ledger, facts: Facts) -> list[Origin]:
+    via = 0
+    for reach in facts.reach:
+        via |= reach.via
+    marked = (ledger.origins.get(mark.trail[0].node) for mark in facts.marks)
+    read = [o for o in ledger.origins.values() if o.bit & via] if via & ledger.origin_bits else []
+    return [*read, *filter(None, marked)]
+
+
+def coverage_of(ledger: Ledger, verdicts: Iterable[Verdict]) -> Coverage:
+    doubts = [verdict.lost_at for verdict in verdicts if verdict.lost_at]
+    reasons = {_place(step): step.label for step in reversed(doubts)}
+    return Coverage(
+        trades=_places(decision.step for decision in ledger.judged),
+        lost=tuple(
+            Loss(at.path, at.cell, at.line, reasons[at]) for at in sorted(reasons, key=_order)
+        ),
+        followed=_places(_followed(ledger)),
+    )
+
+
+def _followed(ledger: Ledger) -> list[Step]:
+    """The statements whose values reach, through known code alone, a trade that has a deadline."""
+    timed = [d for d in ledger.trades if d.act in _SEEN and d.time is not None]
+    via, steps = 0, []
+    for decision in timed:
+        if decision.facts.reach and not any(reach.doubt for reach in decision.facts.reach):
+            steps.append(decision.step)
+            for reach in decision.facts.reach:
+                via |= reach.via
+    return steps + [step for bit, step in ledger.statements.values() if bit & via]
+
+
+def _places(steps: Iterable[Step]) -> tuple[Trade, ...]:
+    distinct = {step.node: step for step in steps}
+    return tuple(sorted(set(map(_place, distinct.values())), key=_order))
+
+
+def _place(step: Step) -> Trade:
+    span = step.parsed.locate(step.node, "")
+    return Trade(span.path, span.cell, span.line)
+
+
+def _order(place: Trade) -> tuple[str, int, int]:
+    return place.path, place.cell or 0, place.line

@@ -236,6 +236,7 @@ class Reach(NamedTuple):
     tested: bool = False  # it went through a comparison, so it is a signal, not a size
     limit: Linear | None = None  # where the data ended when it was read ahead
     doubt: Step | None = None  # an unknown call on the way
+    via: int = 0  # a bit for each origin and each assignment that it has come through
 
 
 class Taint(Label):

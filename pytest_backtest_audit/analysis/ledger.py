@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import auto
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from pytest_backtest_audit.analysis.conventions import Conventions
 from pytest_backtest_audit.analysis.facts import (
     Facts,
     Interval,
@@ -22,7 +22,11 @@ from pytest_backtest_audit.analysis.facts import (
     Trail,
 )
 from pytest_backtest_audit.analysis.linear import Linear, Symbol
+from pytest_backtest_audit.analysis.origins import Origin
 from pytest_backtest_audit.analysis.records import Label
+
+if TYPE_CHECKING:
+    from pytest_backtest_audit.sources import Parsed
 
 FEWEST_INDICATORS = 4
 
@@ -143,7 +147,14 @@ class Sighting(Label):
 
 @dataclass
 class Ledger:
-    cutoffs: Mapping[str, datetime.date]
+    conventions: Conventions
+    modules: list[Parsed] = field(default_factory=list)
+    # By the node where each stands.
+    origins: dict[object, Origin] = field(default_factory=dict)
+    statements: dict[object, tuple[int, Step]] = field(default_factory=dict)  # with their bits
+    unread_calls: dict[object, Step] = field(default_factory=dict)  # by the function's node
+    origin_bits: int = 0
+    holders: dict[Origin, str] = field(default_factory=dict)  # the name that last held each
     decisions: list[Decision] = field(default_factory=list)
     # Signals that a stage of a larger system hands on, as they last stood.
     outputs: dict[object, Decision] = field(default_factory=dict)
@@ -182,6 +193,22 @@ class Ledger:
     deflates: bool = False  # a winner's score is set against what luck alone would give
     trains: bool = False  # something is trained, whether or not we saw on what
     scores_in_parts: bool = False  # a trial gives a score for training or test rows alone
+
+    def origin(self, step: Step, *, whole_sample: bool = False) -> Origin:
+        """The origin that stands here, which is new the first time that the code runs."""
+        if step.node not in self.origins:
+            self.origins[step.node] = Origin(step, self._next_bit, whole_sample)
+            self.origin_bits |= self.origins[step.node].bit
+        return self.origins[step.node]
+
+    def statement_bit(self, step: Step) -> int:
+        if step.node not in self.statements:
+            self.statements[step.node] = self._next_bit, step
+        return self.statements[step.node][0]
+
+    @property
+    def _next_bit(self) -> int:
+        return 1 << (len(self.origins) + len(self.statements))
 
     def trial_behind(self, choice: Mark) -> Trial | None:
         return next((self.trials[s.node] for s in choice.trail if s.node in self.trials), None)

@@ -34,11 +34,16 @@ def _later(a: Reach, b: Reach) -> Reach:
         ahead = a.time.constant - b.time.constant
     else:
         ahead = a.time.nominal - b.time.nominal
-    if ahead:
-        return a if ahead > 0 else b
-    if (b.phase, b.doubt is None, len(b.trail)) > (a.phase, a.doubt is None, len(a.trail)):
+    if ahead < 0 or (not ahead and _rank(b) > _rank(a)):
         a, b = b, a
-    return a if b.series <= a.series else a._replace(series=a.series | b.series)
+    via = a.via if b.doubt and not a.doubt else a.via | b.via
+    if ahead or b.series <= a.series:
+        return a if via == a.via else a._replace(via=via)
+    return a._replace(series=a.series | b.series, via=via)
+
+
+def _rank(reach: Reach) -> tuple[int, bool, int]:
+    return reach.phase, reach.doubt is None, len(reach.trail)
 
 
 def _same_sort(a: Reach, b: Reach) -> bool:

@@ -110,7 +110,12 @@ class Run(ABC):
     def mark(self, taint: Taint, label: str, of: Facts, detail: object = None) -> Mark:
         """Hindsight about the rows of a value, gained here."""
         rows = of.rows or unknown_rows()
-        return Mark(taint, (self.step(label), *self.callers), rows, of.roots, of.kind, None, detail)
+        step = self.step(label)
+        if taint is Taint.STATISTIC:
+            self.ledger.origin(step, whole_sample=True)
+        elif taint in (Taint.BACKFILL, Taint.SMOOTHED):
+            self.ledger.origin(step).exposed = True
+        return Mark(taint, (step, *self.callers), rows, of.roots, of.kind, None, detail)
 
     def decide(self, decision: Decision) -> Decision:
         decision.uncalled = self.uncalled

@@ -296,6 +296,16 @@ def entries_of(value: Value) -> list[Value]:
     return list(value.slots.values()) if isinstance(value, (Mapping, Instance)) else []
 
 
+def parts_of(value: Value, depth: int = 0) -> list[Facts]:
+    """What is known of each column or item apart."""
+    if isinstance(value, Data):
+        return list(value.slots.values())
+    if depth < 3 and isinstance(value, (Items, Mapping, Instance)):
+        parts = [facts for item in entries_of(value)[:40] for facts in parts_of(item, depth + 1)]
+        return [*parts, value.contents.presence] if isinstance(value, Items) else parts
+    return [facts_of(value)]
+
+
 def facts_of(value: Value | None, depth: int = 0) -> Facts:
     """Everything that is known of a value, its columns or items taken together."""
     if isinstance(value, Data):

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
+from pytest_backtest_audit.analysis.coverage import settle
 from pytest_backtest_audit.analysis.facts import Step
 from pytest_backtest_audit.analysis.ledger import Ledger
 from pytest_backtest_audit.analysis.rules import RULES
+from pytest_backtest_audit.analysis.rules.lateness import MAY_BE_A_LAG, ONLY_A_NAME
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.findings import Evidence, Finding, Severity
 
@@ -18,20 +21,38 @@ HEDGED = 0.4
 MOST_EVIDENCE = 7
 
 
-def findings_from(ledger: Ledger) -> list[Finding]:
+def verdicts_on(ledger: Ledger) -> list[tuple[Rule, Verdict]]:
+    rules = RULES.values()
+    found = [(r, _noting_loss(v)) for r in rules if not r.follows_up for v in r.check(ledger)]
+    settle(ledger, (verdict for _, verdict in found))
+    return found + [(r, v) for r in rules if r.follows_up for v in r.check(ledger)]
+
+
+def _noting_loss(verdict: Verdict) -> Verdict:
+    if verdict.hedge != MAY_BE_A_LAG or verdict.unknown_call is None:
+        return verdict
+    reason = verdict.unknown_call.label.partition(": ")[2]
+    return verdict._replace(lost_at=verdict.unknown_call._replace(label=reason))
+
+
+def findings_from(verdicts: Iterable[tuple[Rule, Verdict]]) -> list[Finding]:
     """One finding for each place where a flaw enters, by its most certain path."""
     reached: dict[object, dict[object, tuple[Rule, Verdict]]] = defaultdict(dict)
-    for rule in RULES.values():
-        for verdict in rule.check(ledger):
-            paths, end = reached[rule.flaw, verdict.trail[0].node], verdict.trail[-1].node
-            if end not in paths or _confidence(rule, verdict) > _confidence(*paths[end]):
-                paths[end] = rule, verdict
+    for rule, verdict in verdicts:
+        paths, end = reached[rule.flaw, verdict.trail[0].node], verdict.trail[-1].node
+        if end not in paths or _confidence(rule, verdict) > _confidence(*paths[end]):
+            paths[end] = rule, verdict
     by_line: dict[tuple[str, int, int, str], list[Finding]] = defaultdict(list)
     for paths in reached.values():
         found = sorted((_finding(*pair) for pair in paths.values()), key=_least_certain_last)
         origin = found[0].evidence[0]
         by_line[origin.path, origin.cell or 0, origin.line, found[0].rule] += found
-    return [_as_one(by_line[place]) for place in sorted(by_line)]
+    accused = {place[:3] for place in by_line if not RULES[place[3]].follows_up}
+    return [
+        _as_one(by_line[place])
+        for place in sorted(by_line)
+        if not (RULES[place[3]].follows_up and place[:3] in accused)
+    ]
 
 
 def _least_certain_last(finding: Finding) -> float:
@@ -75,6 +96,7 @@ def _finding(rule: Rule, verdict: Verdict) -> Finding:
         fix=rule.fix,
         evidence=_evidence(steps),
         notes=tuple(notes),
+        lead=verdict.lost_at is not None or verdict.hedge == ONLY_A_NAME,
     )
 
 

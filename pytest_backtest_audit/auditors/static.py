@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-import datetime
 import gc
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from pytest_backtest_audit.analysis.conventions import Conventions
 from pytest_backtest_audit.auditors.protocol import Audit, Context
 from pytest_backtest_audit.cache import cache_key, own_code
 from pytest_backtest_audit.config import AuditorSettings
 from pytest_backtest_audit.findings import Coverage, Finding, NotAuditedError, place
 from pytest_backtest_audit.sources import Project, Source
+from pytest_backtest_audit.sources.discovery import _matcher
 
 SECONDS_PER_MODULE = 120
 _TREE_BUDGET_BYTES = 400_000  # of source, whose trees a worker keeps for the next module
 
-Analyse = Callable[[Source, Project, Mapping[str, datetime.date]], tuple[list[Finding], Coverage]]
+Analyse = Callable[[Source, Project, Conventions], tuple[list[Finding], Coverage]]
 Outcome = dict[str, Any]
 
 
@@ -31,8 +32,9 @@ class StaticAuditor:
 
     def audit(self, sources: Sequence[Source], project: Project) -> Iterator[Audit]:
         keys: dict[Source, str] = {}
+        conventions = self._conventions(sources, project)
         for source in sources:
-            key = self._key(source, project)
+            key = _key(source, project, conventions[source])
             if outcome := self._context.cache.get(key):
                 yield self._to_audit(source, outcome)
             else:
@@ -42,7 +44,7 @@ class StaticAuditor:
 
         from pytest_backtest_audit.auditors.pool import Lost, default_jobs, run_tasks
 
-        work = _Analysis(load_analyzer(), project, self._context.settings.model_cutoffs)
+        work = _Analysis(load_analyzer(), project, conventions)
         jobs = self._context.jobs or default_jobs()
         batches = _batches(list(keys), project)
         for source, result in run_tasks(work, batches, jobs, SECONDS_PER_MODULE):
@@ -53,16 +55,32 @@ class StaticAuditor:
                 self._context.cache.put(keys[source], result)
             yield self._to_audit(source, result)
 
-    def _key(self, source: Source, project: Project) -> str:
-        imported = [_identity(path, project) for path in project.imported_paths(source.path)]
-        cutoffs = dict(self._context.settings.model_cutoffs)
-        return cache_key("static", own_code(), cutoffs, source.name, source.digest, imported)
+    def _conventions(
+        self, sources: Sequence[Source], project: Project
+    ) -> dict[Source, Conventions]:
+        settings = self._context.settings
+        is_excluded = _matcher(settings.exclude, str(settings.root))
+        return {
+            source: Conventions(
+                settings.model_cutoffs,
+                settings.order_functions,
+                tuple(p for p in project.imported_paths(source.path) if is_excluded(str(p))),
+            )
+            for source in sources
+        }
 
     def _to_audit(self, source: Source, outcome: Outcome) -> Audit:
         found = outcome.get("findings", ())
         findings = [Finding.from_json(each | {"auditor": self.name}) for each in found]
         coverage = Coverage.from_json(outcome["coverage"]) if "coverage" in outcome else None
         return Audit(source, findings, outcome.get("errors", ()), coverage=coverage)
+
+
+def _key(source: Source, project: Project, conventions: Conventions) -> str:
+    imported = [_identity(path, project) for path in project.imported_paths(source.path)]
+    excluded = [project.name(path) for path in conventions.excluded]
+    told = dict(conventions.cutoffs), conventions.order_functions, excluded
+    return cache_key("static", own_code(), told, source.name, source.digest, imported)
 
 
 def load_analyzer() -> Analyse:
@@ -79,18 +97,15 @@ class _Analysis:
 
     analyse: Analyse
     project: Project
-    cutoffs: Mapping[str, datetime.date]
+    conventions: Mapping[Source, Conventions]
 
     def __call__(self, source: Source) -> Outcome:
         try:
             self.project.release_trees(_TREE_BUDGET_BYTES)
             self.project.parse(source)
             gc.freeze()  # the tree is freed by its count of references, and need not be scanned
-            findings, coverage = self.analyse(source, self.project, self.cutoffs)
-            return {
-                "findings": [each.to_json() for each in findings],
-                "coverage": coverage.to_json(),
-            }
+            findings, coverage = self.analyse(source, self.project, self.conventions[source])
+            return {"findings": [each.to_json() for each in findings], "coverage": asdict(coverage)}
         except NotAuditedError as error:
             return {"errors": [str(error)]}
         except Exception as error:

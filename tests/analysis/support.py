@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pytest_backtest_audit.analysis.analyzer import analyse
+from pytest_backtest_audit.analysis.conventions import Conventions
 from pytest_backtest_audit.findings import Severity
 from pytest_backtest_audit.sources import Project
 
@@ -65,7 +66,7 @@ def audit(files):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8")
         project = Project(Path(folder))
-        return analyse(project.read(next(iter(files))), project, {})[0]
+        return analyse(project.read(next(iter(files))), project, Conventions())[0]
 
 
 def findings(code, **other_modules):

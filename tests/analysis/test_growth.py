@@ -118,7 +118,7 @@ def test_ten_times_the_length_costs_at_most_twelve_times_the_steps(program):
 
 @pytest.mark.parametrize("program", DEEP.values(), ids=list(DEEP))
 def test_twice_the_depth_costs_at_most_five_times_the_steps(program):
-    assert steps(program(14)) <= 5 * steps(program(7))
+    assert steps(program(24)) <= 5 * steps(program(12))
 
 
 @pytest.mark.parametrize(

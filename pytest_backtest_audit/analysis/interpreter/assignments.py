@@ -14,6 +14,7 @@ from pytest_backtest_audit.analysis.linear import ROW, THIS_ROW
 from pytest_backtest_audit.analysis.operations import (
     arithmetic,
     costs,
+    fates,
     iteration,
     order_book,
     outputs,
@@ -103,6 +104,7 @@ def _augmented(run: Interpreter, node: cst.AugAssign) -> str:
             order_book.note_payment(run, operand.facts)
         old = Data(old.facts._replace(quotes=(), earns=())) if op in "+-" else old
     value = arithmetic.binary(run, op, old, operand)
+    fates.combined(run, (old, operand), value)
     if isinstance(value, Data):
         if isinstance(operand, Data) and op in "+-" and not value.facts.quotes:
             signed = prices.negated(operand.facts) if op == "-" else operand.facts
@@ -208,9 +210,20 @@ def _traced(run: Interpreter, value: Data, target: cst.BaseExpression) -> Data:
     if facts.rows is None and len(traced.quotes) == 1 and not traced.quotes[0].trail:
         priced = traced.quotes[0]._replace(trail=(run.step("path: the price of the trade"),))
         traced = traced._replace(quotes=(priced,))
-    if traced is facts:
+    if facts.marks or any(reach.cause for reach in facts.reach):
+        name = syntax.last_name(target)
+        fates.stored(run, facts, name, f"`{name}`")
+    return passed_here(run, value, traced)
+
+
+def passed_here(run: Interpreter, value: Data, facts: Facts) -> Data:
+    """The value with these facts, noting that it has come through this statement."""
+    if facts.reach and facts.raw is None:
+        bit = run.ledger.statement_bit(run.step(""))
+        facts = facts._replace(reach=tuple([r._replace(via=r.via | bit) for r in facts.reach]))
+    if facts is value.facts:
         return value
-    result = value.map(lambda _: traced)
+    result = value.map(lambda _: facts)
     result.maker, result.members = value.maker, value.members
     return result
 

@@ -11,8 +11,9 @@ from pytest_backtest_audit.analysis.interpreter.core import Frame, Interpreter, 
 from pytest_backtest_audit.analysis.interpreter.expressions import named
 from pytest_backtest_audit.analysis.interpreter.statements import rejoin
 from pytest_backtest_audit.analysis.libraries import table, unknown_code
+from pytest_backtest_audit.analysis.libraries.engines import common
 from pytest_backtest_audit.analysis.merging import blend
-from pytest_backtest_audit.analysis.operations import dates, iteration, trades, trials
+from pytest_backtest_audit.analysis.operations import dates, fates, iteration, trades, trials
 from pytest_backtest_audit.analysis.operations.inputs import filed_under, new_input
 from pytest_backtest_audit.analysis.values import (
     NONE,
@@ -33,13 +34,16 @@ from pytest_backtest_audit.analysis.values import (
     Value,
     changed,
     facts_of,
+    parts_of,
 )
 
-DEEPEST_CALL = 10
+DEEPEST_CALL = 100
 # A function is followed this many times, or until it has cost this many steps if that is later.
 # Past that it is an unknown call, which keeps any call graph linear.
-CALLS_ALWAYS_FOLLOWED = 5
-STEPS_A_FUNCTION = 1200
+CALLS_ALWAYS_FOLLOWED = 50
+STEPS_A_FUNCTION = 12_000
+# A module that has cost this much gets a tenth of both, so that it still ends within its budget.
+STEPS_BEFORE_THRIFT = 300_000
 UNREAD = "**"  # keyword arguments came from a dict whose keys are unknown
 
 
@@ -66,6 +70,8 @@ def _call(run: Interpreter, node: cst.Call) -> Value:
         run.node = node.func.attr
     if isinstance(function, External) and function.path == "builtins.super":
         return _super(run)
+    if run.ledger.conventions.order_functions and _places_orders(run, node.func, function):
+        common.own_order(run, [*args, *kwargs.values()])
     return call(run, function, args, kwargs)
 
 
@@ -85,6 +91,26 @@ def _callee(run: Interpreter, node: cst.BaseExpression) -> Value:
     elif not isinstance(owner, (External, Module, Class, Parent)):
         return Method(owner, name)
     return names.attribute(run, owner, name)
+
+
+def _places_orders(run: Interpreter, written: cst.BaseExpression, function: Value) -> bool:
+    """Whether the settings name this function, as it is written here or where it is defined."""
+    spellings = [syntax.dotted(written)]
+    while isinstance(function, Partial):
+        function = function.function
+    if isinstance(function, External):
+        spellings.append(function.path)
+    elif isinstance(function, Function):
+        module = function.scope.parsed.source.path.with_suffix("").parts
+        owner = [function.owner.name] if function.owner else []
+        spellings.append(".".join([*module, *owner, function.name]))
+    elif isinstance(function, Method) and isinstance(function.receiver, Data):
+        spellings.append(f"{function.receiver.maker}.{function.name}")
+    elif isinstance(function, Method) and isinstance(function.receiver, Instance):
+        cls = function.receiver.cls
+        spellings += [f"{name}.{function.name}" for name in (cls.name, *cls.library_bases)]
+    endings = tuple(f".{name}" for name in run.ledger.conventions.order_functions)
+    return any(f".{spelling}".endswith(endings) for spelling in spellings)
 
 
 def _super(run: Interpreter) -> Value:
@@ -145,11 +171,19 @@ def _enter(
 ) -> Value:
     node = function.node
     calls, steps = run.spent.get(node, (0, 0))
-    exhausted = calls >= CALLS_ALWAYS_FOLLOWED and steps > STEPS_A_FUNCTION
+    thrift = 10 if run.steps > STEPS_BEFORE_THRIFT else 1
+    exhausted = calls * thrift >= CALLS_ALWAYS_FOLLOWED and steps * thrift > STEPS_A_FUNCTION
     exhausted &= len(run.frames) > 1 or len(run.loops) > 1
     recursive = any(frame.function and frame.function.node is node for frame in run.frames)
-    if exhausted or recursive or len(run.frames) > DEEPEST_CALL or _is_abstract(node):
+    too_deep = len(run.frames) > DEEPEST_CALL
+    if exhausted or recursive or too_deep or _is_abstract(node):
         run.retries += run.frames[-1].function is function
+        values = [*args, *kwargs.values()]
+        if exhausted or too_deep:
+            limit = "nested too deeply" if too_deep else "called too often"
+            _note_unread(run, node, values, f"`{function.name}` is {limit} to be followed here")
+        elif not recursive:
+            unknown_code.handed_over(run, function.name, values[bool(function.owner) :])
         return unknown_code.result_of(run, function.name, args, kwargs)
     before = run.steps
     outer = run.scope, run.guard, run.screen, run.missed
@@ -176,6 +210,14 @@ def _enter(
     run.spent[node] = (calls + 1, steps + run.steps - before)
     run.returned_at = frame.last_return
     return result
+
+
+def _note_unread(run: Interpreter, node: cst.CSTNode, values: list[Value], reason: str) -> None:
+    for value in values:
+        fates.escapes(run, value, reason)
+    parts = (facts for value in values for facts in parts_of(value))
+    if any(facts.rows and any(root.timed for root in facts.roots) for facts in parts):
+        run.ledger.unread_calls.setdefault(node, run.step(reason))
 
 
 def _is_abstract(node: cst.FunctionDef | cst.Lambda) -> bool:

@@ -11,6 +11,7 @@ from libcst import Name, SimpleStatementLine
 
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Quote, Touch
 from pytest_backtest_audit.analysis.heap import Writes
+from pytest_backtest_audit.analysis.interpreter.top_level import TopLevel
 from pytest_backtest_audit.analysis.ledger import Ledger
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
@@ -75,6 +76,7 @@ class Interpreter(Run):
         self.testing = False  # a comparison is being evaluated
         self.frames = [Frame(None)]
         self.modules: dict[Source, Scope] = {}
+        self.set_aside: dict[Scope, TopLevel] = {}
         self.literals: dict[int, Value] = {}  # by the identity of their nodes
         self.defined: list[Function | Class] = []
         self.instances: dict[Class, Instance] = {}

@@ -12,7 +12,7 @@ from pytest_backtest_audit.analysis.interpreter import calls, names, syntax
 from pytest_backtest_audit.analysis.interpreter.core import Interpreter
 from pytest_backtest_audit.analysis.interpreter.expressions import named
 from pytest_backtest_audit.analysis.libraries import table
-from pytest_backtest_audit.analysis.operations import outputs
+from pytest_backtest_audit.analysis.operations import fates, outputs
 from pytest_backtest_audit.analysis.operations.inputs import new_input, use
 from pytest_backtest_audit.analysis.values import (
     Class,
@@ -86,6 +86,9 @@ def _visit(run: Interpreter, function: Function, owner: Function | Class) -> Non
         _forget_flags(run)
     run.node = run.returned_at or function.node
     outputs.returned(run, function.name, result)
+    for name, argument in arguments.items():
+        reason = f"left in `{name}`, an argument of `{function.name}`, which nothing here calls"
+        fates.escapes(run, argument, reason)
 
 
 def _forget_flags(run: Interpreter) -> None:

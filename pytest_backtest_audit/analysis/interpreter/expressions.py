@@ -17,6 +17,7 @@ from pytest_backtest_audit.analysis.operations import (
     arithmetic,
     comparison,
     dates,
+    fates,
     indexing,
     iteration,
     order_book,
@@ -193,6 +194,7 @@ def _binary(run: Interpreter, node: cst.BinaryOperation) -> Value:
     result = arithmetic.binary(run, OPERATORS.get(type(node.operator), "^"), left, right)
     if isinstance(result, Data) and result.facts.kind in (Kind.QUANTITY, Kind.CASH):
         _note_exchange(run, node, left, right)
+    fates.combined(run, (left, right), result)
     return result
 
 
@@ -263,6 +265,7 @@ def _comparison(run: Interpreter, node: cst.Comparison) -> Value:
             test = comparison.contains(run, left, right, negated=op is cst.NotIn)
         else:
             test = _identity(left, right, negated=op is cst.IsNot)
+        fates.combined(run, (left, right), test)
         result = test if result is None else arithmetic.binary(run, "&", result, test)
         left_node, left = target.comparator, right
     run.testing = testing

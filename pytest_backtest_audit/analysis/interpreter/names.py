@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import builtins
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import libcst as cst
 
 from pytest_backtest_audit.analysis.facts import ALL_ROWS, NOTHING, Facts, Kind, unknown_rows
 from pytest_backtest_audit.analysis.interpreter import syntax
 from pytest_backtest_audit.analysis.interpreter.core import Frame, Interpreter, executes
+from pytest_backtest_audit.analysis.interpreter.top_level import TopLevel
 from pytest_backtest_audit.analysis.libraries import table
 from pytest_backtest_audit.analysis.linear import Linear, Role
 from pytest_backtest_audit.analysis.operations.inputs import new_input
@@ -28,6 +29,7 @@ from pytest_backtest_audit.analysis.values import (
     Scope,
     Value,
     influenced,
+    parts_of,
 )
 
 if TYPE_CHECKING:
@@ -38,7 +40,7 @@ _KEYWORDS = {"True": Const(True), "False": Const(False), "None": Const(None)}
 _CUSTOMARY = {"np": "numpy", "pd": "pandas", "plt": "matplotlib.pyplot", "yf": "yfinance"}
 _BUILTINS = frozenset(vars(builtins)) | {"display"}
 _ENGINE_CLOCKS = ("Time", "time", "UtcTime", "utc_time")
-DEEPEST_IMPORT = 8
+DEEPEST_IMPORT = 80
 
 
 def lookup(run: Interpreter, name: str) -> Value:
@@ -71,7 +73,10 @@ def lookup(run: Interpreter, name: str) -> Value:
 
 def _exported(run: Interpreter, scope: Scope, name: str, depth: int = 0) -> Value | None:
     if name in scope.slots:
-        return resolved(run, scope.slots[name])
+        value = resolved(run, scope.slots[name])
+        if scope in run.set_aside and any(facts.events for facts in parts_of(value)):
+            run.set_aside[scope].restore()
+        return value
     for star in scope.star_imports if depth < 3 else ():
         module = resolved(run, star)
         if isinstance(module, Module) and (found := _exported(run, module.scope, name, depth + 1)):
@@ -147,29 +152,21 @@ def _load(run: Interpreter, wanted: Imported) -> Value | None:
 
 
 def module_scope(run: Interpreter, source: Source, name: str = "imported") -> Scope | None:
-    """Run a module's top level, once. What an imported one does there is its own audit's."""
+    """Run a module's top level, once."""
     if source in run.modules:
         return run.modules[source]
     if sum(frame.function is None for frame in run.frames) > DEEPEST_IMPORT:
         return None
     parsed = run.project.parse(source)
     scope = run.modules[source] = Scope(parsed, slots={"__name__": Const(name)})
+    run.ledger.modules.append(parsed)
     run.changing_attributes |= syntax.reassigned_attributes(parsed.body)
     if name == "__main__":
         run.scope, run.node = scope, cst.Pass()
         for statement in parsed.body:
             run.execute([statement])
         return scope
-    ledger = run.ledger
-    records: tuple[list[Any], ...] = (
-        ledger.decisions,
-        ledger.validations,
-        ledger.sightings,
-        ledger.shown,
-        ledger.thresholds,
-        run.defined,
-    )
-    lengths = [len(record) for record in records]
+    top_level, defined = TopLevel(run.ledger), len(run.defined)
     saved = run.scope, run.node, run.guard, run.loops, run.uncalled, run.touches
     run.scope, run.guard, run.loops, run.uncalled, run.touches = scope, NOTHING, [], False, ()
     run.frames.append(Frame(None))
@@ -179,8 +176,11 @@ def module_scope(run: Interpreter, source: Source, name: str = "imported") -> Sc
     run.heap.forget(checkpoint)
     run.frames.pop()
     run.scope, run.node, run.guard, run.loops, run.uncalled, run.touches = saved
-    for record, length in zip(records, lengths, strict=True):
-        del record[length:]
+    del run.defined[defined:]
+    top_level.set_aside()
+    run.set_aside[scope] = top_level
+    if source.path in run.ledger.conventions.excluded:
+        top_level.restore()
     return scope
 
 

@@ -9,12 +9,19 @@ import libcst as cst
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint, Touch
 from pytest_backtest_audit.analysis.heap import Writes
 from pytest_backtest_audit.analysis.interpreter import names, syntax
-from pytest_backtest_audit.analysis.interpreter.assignments import assign
+from pytest_backtest_audit.analysis.interpreter.assignments import assign, passed_here
 from pytest_backtest_audit.analysis.interpreter.core import Exits, Interpreter, executes
 from pytest_backtest_audit.analysis.interpreter.expressions import key_of
 from pytest_backtest_audit.analysis.interpreter.searches import note_retry, note_threshold
 from pytest_backtest_audit.analysis.merging import blend, only_marks, with_marks
-from pytest_backtest_audit.analysis.operations import comparison, dates, indexing, outputs, trades
+from pytest_backtest_audit.analysis.operations import (
+    comparison,
+    dates,
+    fates,
+    indexing,
+    outputs,
+    trades,
+)
 from pytest_backtest_audit.analysis.values import (
     NONE,
     Class,
@@ -56,6 +63,9 @@ def _return(run: Interpreter, node: cst.Return) -> str:
         value = changed(value, lambda facts: trades.kept(run, facts))
     if run.touches and isinstance(value, Const) and value.value:
         value = Data(value.facts._replace(kind=Kind.POSITION, touches=run.touches))
+    if isinstance(value, Data) and len(value.slots) == 1 and (function := run.frames[-1].function):
+        fates.named(run, value.facts, function.name)
+        value = passed_here(run, value, value.facts)
     run.frames[-1].returns.append((value, run.guard))
     run.frames[-1].last_return = node
     return "return" if isinstance(value, Const) and is_blank(value) else "answer"
@@ -157,6 +167,8 @@ def _if(run: Interpreter, node: cst.If) -> str:
 def branch(run: Interpreter, condition: Facts, then: Arm, otherwise: Arm) -> str:
     """Run both arms from the same state, and join what they leave."""
     test = run.node
+    if run.timeline is not None:
+        fates.acts(run, condition, "decides what is done on each bar, but no trade was found there")
     outer = run.guard, run.screen, run.touches
     inherited = comparison.guarding(condition)
     deciding = dates.deciding(run, condition, inherited)

@@ -9,6 +9,7 @@ import libcst as cst
 _SEQUENCES = (cst.IndentedBlock, cst.SimpleStatementLine, cst.SimpleStatementSuite)
 _CLAUSES = (cst.With, cst.Else, cst.Finally, cst.ExceptHandler, cst.ExceptStarHandler)
 _DEFINITIONS = (cst.FunctionDef, cst.ClassDef)
+_INDEXERS = ("loc", "iloc", "at", "iat")
 # By exact type: libcst's classes are abstract, which makes a failed `isinstance` slow.
 _NESTED_BLOCKS: dict[type, tuple[str, ...]] = {
     **dict.fromkeys((*_SEQUENCES, *_CLAUSES, *_DEFINITIONS, cst.MatchCase), ("body",)),
@@ -109,6 +110,19 @@ def dotted(node: cst.BaseExpression | None) -> str:
         column = inner.value if type(inner) is cst.SimpleString else ""
         return dotted(node.value) + column
     return dotted(node.func) if type(node) is cst.Call else ""
+
+
+def last_name(target: cst.BaseExpression) -> str:
+    """What a value is called once it is stored: the variable, the attribute or the typed key."""
+    if type(target) is cst.Subscript:
+        key = target.slice[-1].slice
+        text = key.value if type(key) is cst.Index else None
+        if type(text) is cst.SimpleString:
+            return text.raw_value
+        owner = target.value
+        is_indexer = type(owner) is cst.Attribute and owner.attr.value in _INDEXERS
+        return last_name(owner.value if is_indexer and type(owner) is cst.Attribute else owner)
+    return dotted(target).rpartition(".")[2]
 
 
 def operands(node: cst.BaseExpression) -> Iterator[cst.BaseExpression]:

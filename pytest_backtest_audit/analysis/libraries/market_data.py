@@ -16,7 +16,7 @@ from pytest_backtest_audit.analysis.libraries.table import (
 )
 from pytest_backtest_audit.analysis.libraries.unknown_code import fetched, note_dates
 from pytest_backtest_audit.analysis.merging import with_marks
-from pytest_backtest_audit.analysis.operations import outputs
+from pytest_backtest_audit.analysis.operations import fates, outputs
 from pytest_backtest_audit.analysis.operations.inputs import note_order, note_time_axis
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
@@ -93,6 +93,7 @@ def _read(call: Call) -> Value:
 def _write(call: Call) -> Value:
     outputs.hand_on(call.run, call.data)
     outputs.market_data(call.run, call.data)
+    fates.escapes(call.run, call.data, "saved to a file, which other code may read")
     if path := text_of(call.arg(1)):
         call.run.files[path] = call.data.map(lambda facts: facts)
     return NONE

@@ -34,6 +34,7 @@ from pytest_backtest_audit.analysis.merging import (
     with_marks,
 )
 from pytest_backtest_audit.analysis.operations import (
+    fates,
     indexing,
     outputs,
     selection,
@@ -316,7 +317,10 @@ def _filter(call: Call) -> Value | None:
 @method("plot hist to_string to_markdown to_json to_excel to_html style")
 def _output(call: Call) -> Value:
     outputs.hand_on(call.run, call.data)
-    if call.name not in ("plot", "hist"):
+    if call.name in ("plot", "hist"):
+        for value in call.values:
+            fates.shown(call.run, value)
+    else:
         outputs.show(call.run, call.data)
     return Data(derived(facts_of(call.data))._replace(events=()))
 

@@ -36,7 +36,7 @@ from pytest_backtest_audit.analysis.values import (
 @function("builtins", "open input")
 def _no_market_data(call: Call) -> Value:
     for value in call.values:
-        outputs.hand_on(call.run, value)
+        outputs.draw(call.run, value)
     result = new_input()
     result.maker = call.path
     return result
@@ -45,7 +45,7 @@ def _no_market_data(call: Call) -> Value:
 @method(ANY, of="matplotlib seaborn plotly pylab logging loguru")
 def _drawing(call: Call) -> Value:
     for value in call.values[1:]:
-        outputs.hand_on(call.run, value)
+        outputs.draw(call.run, value)
     return call.args[0]
 
 

@@ -65,6 +65,8 @@ def _decompose(call: Call) -> Value | None:
     parts = _smoothed(call, call.data)
     if not call.option(None, "two_sided", default=True):
         parts.members["trend"] = Data(derived(call.data.facts))
+        # Only the seasonal part reads ahead, and it may never be asked for.
+        call.run.ledger.origin(call.run.step("")).exposed = False
     return parts
 
 

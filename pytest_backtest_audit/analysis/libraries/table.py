@@ -13,7 +13,7 @@ from pytest_backtest_audit.analysis.facts import Facts, Kind, Taint
 from pytest_backtest_audit.analysis.libraries import unknown_code
 from pytest_backtest_audit.analysis.linear import Linear
 from pytest_backtest_audit.analysis.merging import blend_all
-from pytest_backtest_audit.analysis.operations import deferring, indexing, selection, tables
+from pytest_backtest_audit.analysis.operations import deferring, fates, indexing, selection, tables
 from pytest_backtest_audit.analysis.operations.arithmetic import settled
 from pytest_backtest_audit.analysis.operations.inputs import new_input, use
 from pytest_backtest_audit.analysis.run import Run
@@ -212,6 +212,7 @@ def library_constant(path: str) -> Value | None:
 def _first(call: Call, handlers: tuple[Handler, ...]) -> Value | None:
     for handler in handlers:
         if (result := handler(call)) is not None:
+            fates.combined(call.run, call.args, result)
             return result
     return None
 
@@ -238,7 +239,10 @@ def call(run: Run, callee: Value, args: list[Value], kwargs: dict[str, Value]) -
         if args and callee.path.startswith(_UNBOUND) and not name.startswith("from_"):
             return call_method(run, args[0], name, args[1:], kwargs)
         result = _first(Call(run, name, args, kwargs, callee.path), _function_handlers(callee.path))
-        return result or unknown_code.result_of(run, name, args, kwargs, callee.path)
+        if result is not None:
+            return result
+        unknown_code.handed_over(run, name, [*args, *kwargs.values()], package_of(callee.path))
+        return unknown_code.result_of(run, name, args, kwargs, callee.path)
     if isinstance(callee, Method):
         return call_method(run, callee.receiver, callee.name, args, kwargs)
     return call_method(run, callee, "__call__", args, kwargs)
@@ -264,6 +268,9 @@ def call_method(
     if result is None:
         is_data = not isinstance(receiver, (Instance, Parent))
         maker = receiver.maker if isinstance(receiver, Data) else ""
+        is_series = isinstance(receiver, Data) and receiver.facts.reach and not receiver.facts.raw
+        package = package_of(maker) or ("pandas" if is_series else "")
+        unknown_code.handed_over(run, name, request.values[1:], package)
         return unknown_code.result_of(run, name, request.args if is_data else args, kwargs, maker)
     in_place = "inplace" in kwargs and request.option(None, "inplace")
     if in_place and isinstance(receiver, Data) and isinstance(result, Data):

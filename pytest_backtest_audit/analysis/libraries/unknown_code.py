@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from pytest_backtest_audit.analysis.facts import (
     ALL_ROWS,
     Facts,
@@ -16,6 +18,7 @@ from pytest_backtest_audit.analysis.linear import Role
 from pytest_backtest_audit.analysis.merging import blend, blend_all, derived, informed, with_marks
 from pytest_backtest_audit.analysis.operations import (
     dates,
+    fates,
     outputs,
     selection,
     timing,
@@ -26,6 +29,10 @@ from pytest_backtest_audit.analysis.operations.inputs import new_input
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Data, Value, facts_of, own_facts, text_of
 
+_ONLY_COMPUTE = frozenset({"numpy", "pandas", "polars", "scipy", "statsmodels", "math", "builtins"})
+_DRAWING = vocabulary.words(
+    "plot scatter bar hist heatmap imshow chart trace axhline axvline axvspan annotate tear"
+)
 _CANDLE_LISTS = ("fetch_ohlcv", "fetchOHLCV", "klines")
 _STARTS = ("start", "start_date", "begin", "from_date", "fromdate", "from_", "since")
 _ENDS = ("end", "end_date", "to_date", "todate", "to", "until")
@@ -68,6 +75,15 @@ def result_of(
     values = [*args, *kwargs.values()]
     note_dates(run, args, kwargs)
     return trials.after_call(run, name, values, _passed_on(run, name, values, maker), seen=False)
+
+
+def handed_over(run: Run, name: str, values: Iterable[Value], package: str = "") -> None:
+    """Code that we cannot see may trade what it is given, unless it only computes or draws."""
+    for value in values:
+        if vocabulary.words(name) & _DRAWING or name.endswith("print"):
+            fates.shown(run, value)
+        elif package not in _ONLY_COMPUTE:
+            fates.escapes(run, value, f"handed to `{name}`, whose code could not be read")
 
 
 def _passed_on(run: Run, name: str, values: list[Value], maker: str) -> Value:

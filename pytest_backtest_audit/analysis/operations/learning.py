@@ -25,7 +25,7 @@ from pytest_backtest_audit.analysis.merging import (
     with_marks,
     without_marks,
 )
-from pytest_backtest_audit.analysis.operations import arithmetic, reducing, selection, timing
+from pytest_backtest_audit.analysis.operations import arithmetic, fates, reducing, selection, timing
 from pytest_backtest_audit.analysis.operations.inputs import use
 from pytest_backtest_audit.analysis.operations.validation import Training, validate
 from pytest_backtest_audit.analysis.run import Run
@@ -49,6 +49,7 @@ def fit_model(run: Run, features: Facts, label: Facts, *, trades_on_it: bool = T
     """What a supervised model knows after training."""
     use(features)
     use(label)
+    fates.learnt(run, label)
     if features.rows is None or label.rows is None:
         return without_marks(derived(blend(features, label)), Taint.STATISTIC)._replace(reach=())
     features, label = arithmetic.aligned(run, features, label)

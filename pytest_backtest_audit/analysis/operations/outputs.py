@@ -6,53 +6,22 @@ from pytest_backtest_audit.analysis.facts import Cause, Facts, Field, Kind, Phas
 from pytest_backtest_audit.analysis.ledger import Act, Decision
 from pytest_backtest_audit.analysis.linear import THIS_ROW
 from pytest_backtest_audit.analysis.merging import only_marks
-from pytest_backtest_audit.analysis.operations import costs, timing, trades, vocabulary
+from pytest_backtest_audit.analysis.operations import costs, fates, timing, trades, vocabulary
 from pytest_backtest_audit.analysis.operations.indexing import Pair
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     Data,
-    Instance,
-    Items,
-    Mapping,
     Method,
     Value,
-    entries_of,
-    facts_of,
     members_of,
+    parts_of,
     text_of,
 )
 
-_SIGNALS = frozenset(
-    [
-        "signal",
-        "signals",
-        "position",
-        "positions",
-        "entry",
-        "entries",
-        "buy",
-        "sell",
-        "weight",
-        "weights",
-    ]
-)
 _INDICATORS = frozenset(
     ["feature", "features", "indicator", "indicators", "factor", "factors", "alpha"]
 )
-_LABELS = frozenset(
-    ["label", "labels", "target", "targets", "y", "true", "actual", "forward", "future", "outcome"]
-)
 _TARGETS = frozenset(["label", "labels", "target", "targets", "y"])
-_AHEAD = _LABELS | {"fwd", "next"}
-
-
-def parts_of(value: Value, depth: int = 0) -> list[Facts]:
-    if isinstance(value, Data):
-        return list(value.slots.values())
-    if depth < 3 and isinstance(value, (Items, Mapping, Instance)):
-        parts = [facts for item in entries_of(value)[:40] for facts in parts_of(item, depth + 1)]
-        return [*parts, value.contents.presence] if isinstance(value, Items) else parts
-    return [facts_of(value)]
 
 
 def hand_on(run: Run, value: Value) -> None:
@@ -70,7 +39,17 @@ def hand_on(run: Run, value: Value) -> None:
             trades.book(run, facts, trades.Booking.RECORDED)
 
 
+def draw(run: Run, value: Value) -> None:
+    hand_on(run, value)
+    fates.shown(run, value)
+
+
 def show(run: Run, value: Value) -> None:
+    fates.printed(run, value)
+    _note_results(run, value)
+
+
+def _note_results(run: Run, value: Value) -> None:
     for facts in parts_of(value):
         if facts.marks and facts.marked(Taint.SCORE, Taint.CHOICE):
             run.ledger.shown.append((facts, run.step("decision: reported as the result")))
@@ -80,7 +59,7 @@ def show(run: Run, value: Value) -> None:
 
 def _suggests(name: str, meanings: frozenset[str]) -> bool:
     found = vocabulary.words(name)
-    return bool(found & meanings) and not found & _LABELS
+    return bool(found & meanings) and not found & vocabulary.LABELS
 
 
 def _output(run: Run, key: object, facts: Facts, *, guessed: bool, what: str = "a signal") -> None:
@@ -96,14 +75,17 @@ def stored(run: Run, container: Value, key: Value) -> None:
     names = members_of(key.contents.items[1] if isinstance(key, Pair) else key)
     name = text_of(names[0]) if names else ""
     run.stored_at[name] = run.scope, run.node
-    if isinstance(table, Data) and name in table.slots and _suggests(name, _SIGNALS):
+    if isinstance(table, Data) and name in table.slots and _suggests(name, vocabulary.SIGNALS):
         facts = table.slots[name]
         _output(run, (facts.roots, name), facts, guessed=facts.kind is not Kind.POSITION)
 
 
 def returned(run: Run, function: str, value: Value) -> None:
     hand_on(run, value)
-    show(run, value)
+    _note_results(run, value)
+    for facts in parts_of(value):
+        fates.named(run, facts, function)
+    fates.escapes(run, value, f"returned by `{function}`, which nothing here is seen to call")
     if not isinstance(value, Data):
         return
     market_data(run, value)
@@ -111,13 +93,13 @@ def returned(run: Run, function: str, value: Value) -> None:
         named = vocabulary.words(name if isinstance(name, str) else function) & _TARGETS
         if named and (ahead := timing.lead(facts)) and ahead.cause is Cause.SHIFT:
             run.ledger.labels.append(facts)
-    if not vocabulary.words(function) & _LABELS:
+    if not vocabulary.words(function) & vocabulary.LABELS:
         _indicator(run, value)
-    if _suggests(function, _SIGNALS) and len(value.slots) == 1:
+    if _suggests(function, vocabulary.SIGNALS) and len(value.slots) == 1:
         _output(run, run.node, value.facts, guessed=value.facts.kind is not Kind.POSITION)
     elif _suggests(function, _INDICATORS):
         for name, facts in value.slots.items():
-            if not isinstance(name, str) or not vocabulary.words(name) & _AHEAD:
+            if not isinstance(name, str) or not vocabulary.words(name) & vocabulary.AHEAD:
                 _output(run, (run.node, name), facts, guessed=True)
 
 
@@ -136,7 +118,7 @@ def market_data(run: Run, table: Data) -> None:
 def _indicator(run: Run, table: Data) -> None:
     """A series that is computed from prices, to be set beside the module's others."""
     for name, facts in table.slots.items():
-        is_label = isinstance(name, str) and vocabulary.words(name) & _LABELS
+        is_label = isinstance(name, str) and vocabulary.words(name) & vocabulary.LABELS
         if (
             facts.rows
             and not (is_label or facts.raw)

@@ -14,6 +14,7 @@ from pytest_backtest_audit.analysis.facts import (
     Quote,
     Reach,
     Rows,
+    Step,
     Taint,
     Trail,
     Trait,
@@ -93,8 +94,12 @@ def shift(run: Run, facts: Facts, bars: Linear, cause: Cause = Cause.SHIFT) -> F
             origin = run.step(f"origin: row t reads data through {after.time}")
             turned = (facts.backwards,) if facts.backwards else ()
             trail = (*turned, origin._replace(label=origin.label.replace("origin", "path")))
-            return after._replace(trail=trail if turned else (origin,), cause=cause, limit=limit)
+            trail = trail if turned else (origin,)
+            via = after.via | _arises(run, trail[0], cause)
+            return after._replace(trail=trail, cause=cause, limit=limit, via=via)
         if after.trail:
+            if after.cause and (known := run.ledger.origins.get(after.trail[0].node)):
+                known.lagged = (after.time - THIS_ROW).sign != 1
             label = f"path: {'moved earlier' if forward else 'lagged'}, reads through {after.time}"
             return after._replace(trail=extended(run, after.trail, label))
         return after
@@ -106,6 +111,13 @@ def shift(run: Run, facts: Facts, bars: Linear, cause: Cause = Cause.SHIFT) -> F
         # A lag of many rows may well span the coarse bar.
         return without_marks(moved, Taint.UNCLOSED)
     return moved
+
+
+def _arises(run: Run, step: Step, cause: Cause) -> int:
+    origin = run.ledger.origin(step)
+    # A plain step ahead is harmless as a price or a return; a window over both sides never is.
+    origin.exposed |= cause is Cause.WINDOW
+    return origin.bit
 
 
 def least(run: Run, bars: Linear) -> Linear:
@@ -279,7 +291,8 @@ def _blamed(
     if lead(source) is not None:
         return result
     trail = (run.step(label), *run.callers[:1])
-    reach = [r._replace(cause=cause, trail=trail) for r in result.reach]
+    bit = _arises(run, trail[0], cause) if result.reach else 0
+    reach = [r._replace(cause=cause, trail=trail, via=r.via | bit) for r in result.reach]
     return result._replace(reach=tuple(reach))
 
 

@@ -31,7 +31,7 @@ from pytest_backtest_audit.analysis.merging import (
     with_marks,
     without_marks,
 )
-from pytest_backtest_audit.analysis.operations import costs, selection, timing, vocabulary
+from pytest_backtest_audit.analysis.operations import costs, fates, selection, timing, vocabulary
 from pytest_backtest_audit.analysis.operations.prices import LARGEST_STOP
 from pytest_backtest_audit.analysis.records import Label
 from pytest_backtest_audit.analysis.run import Run
@@ -59,6 +59,7 @@ def earn(
     """The profit of a position that is held over a return's interval."""
     interval = max(returns.earns, key=lambda i: i.start.time.nominal)
     _recycle(position)
+    fates.acts(run, position, "multiplied by a return, but the product is not seen to be a result")
     decision = Decision(
         Act.EARN,
         run.step("decision: the position earns this return"),

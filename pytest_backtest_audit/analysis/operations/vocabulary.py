@@ -69,6 +69,10 @@ _PERIOD_ENDS = (
     _set("calendardate"),
     _set("reportperiod"),
 )
+SIGNALS = _set("signal signals position positions entry entries buy sell weight weights")
+LABELS = _set("label labels target targets y true actual forward future outcome")
+AHEAD = LABELS | _set("fwd next")
+_FUTURE = AHEAD | _set("labeling labelling outcomes tomorrow ahead fut ys 标签")
 _STATUS = _set("active listed delisted delist delisting alive survived surviving defunct")
 
 
@@ -161,6 +165,17 @@ def is_period_end(name: str) -> bool:
 def is_listing_status(name: str) -> bool:
     found = words(name)
     return bool(found & _STATUS) and found <= _STATUS | {"is", "still", "date", "flag", "currently"}
+
+
+@lru_cache(maxsize=8192)
+def is_signal(name: str) -> bool:
+    """`target_weight` is one; `actual_signal` is not."""
+    return bool(words(name) & SIGNALS) and not words(name) & _FUTURE - {"target"}
+
+
+@lru_cache(maxsize=8192)
+def is_about_the_future(name: str) -> bool:
+    return bool(words(name) & _FUTURE) and not is_signal(name)
 
 
 def is_flag(name: str) -> bool:

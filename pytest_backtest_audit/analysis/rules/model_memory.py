@@ -21,7 +21,7 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
 def _judge(ledger: Ledger, leak: Leak) -> Verdict | None:
     prompt = leak.mark.detail
     assert isinstance(prompt, Prompt)
-    cutoff = cutoff_of(prompt.model, ledger.cutoffs)
+    cutoff = cutoff_of(prompt.model, ledger.conventions.cutoffs)
     doubt = "a language model trades on dates that it may remember"
     if cutoff is None:
         return leak.verdict(doubt, "the model's training cutoff is unknown")

@@ -17,6 +17,7 @@ class Verdict(NamedTuple):
     hedge: str = ""  # why this is only a warning
     unknown_call: Step | None = None
     uncalled: bool = False
+    lost_at: Step | None = None  # where the value could be followed no further, and why
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,3 +32,4 @@ class Rule:
     lookalike: str
     check: Callable[[Ledger], Iterable[Verdict]]
     severity: Severity = Severity.ERROR
+    follows_up: bool = False  # it asks about the origins that no other rule has cited

@@ -6,7 +6,7 @@ from pytest_backtest_audit.analysis.facts import Facts, Field, Kind, unknown_row
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method
 from pytest_backtest_audit.analysis.libraries.unknown_code import fetched
 from pytest_backtest_audit.analysis.merging import blend, blend_all, only_marks
-from pytest_backtest_audit.analysis.operations import costs, selection, trades
+from pytest_backtest_audit.analysis.operations import costs, fates, selection, trades
 from pytest_backtest_audit.analysis.operations.inputs import new_input, note_time_axis
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
@@ -16,6 +16,7 @@ from pytest_backtest_audit.analysis.values import (
     Value,
     constant,
     facts_of,
+    parts_of,
 )
 
 ENGINES = frozenset(
@@ -63,6 +64,18 @@ def place_order(call: Call) -> Value:
         # One call places one order, whatever series its arguments were read from.
         trades.order(run, what if run.timeline else what._replace(rows=None))
     return new_input(rows=unknown_rows())
+
+
+def own_order(run: Run, arguments: list[Value]) -> None:
+    """A call of a function that the settings name. Prices are what it fills at, not signals."""
+    parts = [
+        facts
+        for value in arguments
+        if not isinstance(value, Instance) or value.cls.fields
+        for facts in parts_of(value)
+        if facts.raw is None and not fates.is_outcome(run, facts)
+    ]
+    trades.order(run, blend_all(parts))
 
 
 @method("history History get_analyzed_dataframe get_history", of=ANY)
