@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_backtest_audit.auditors import Auditor
@@ -55,8 +55,8 @@ def prepare(session: Session, request: Request, seed: int, progress: Progress) -
     diffs = list(describe(plants, project, keys))
     plan = Plan(seed, sum(plant.leak for plant in offered), len(backtests), diffs)
 
-    files = _digests([*reach, *(plant.path for plant in plants)], project)
-    work = cache_key(own_code(), settings, files, plan)
+    files = _digests([*backtests, *reach, *(plant.path for plant in plants)], project)
+    work = cache_key(own_code(), replace(settings, token_budget=None), files, plan)
     conditions = [
         Condition(
             auditor=own.name,

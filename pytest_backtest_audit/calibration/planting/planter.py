@@ -26,18 +26,15 @@ Reach = Mapping[Path, tuple[Path, ...]]
 def reach_of(backtests: Sequence[Path], project: Project) -> Reach:
     """For each file of code, the backtests that are it or import it, the nearest first."""
     distances = defaultdict(list)
-    for backtest in backtests:
+    for backtest in filter(lambda path: _parsed(path, project), backtests):
         for distance, path in enumerate([backtest, *project.imported_paths(backtest)]):
             distances[path].append((distance, backtest))
     return {path: tuple(each for _, each in sorted(distances[path])) for path in sorted(distances)}
 
 
 def in_code(path: Path, backtests: tuple[Path, ...], project: Project) -> Iterator[Plant]:
-    try:
-        parsed = project.parse(source := project.read(path))
-    except NotAuditedError:
-        return  # the audit of the untouched code says why
-    project.release_trees(TREE_BUDGET_BYTES)
+    if not (parsed := _parsed(path, project)):
+        return
     module = Site(cst.Module(parsed.body))  # type: ignore[arg-type]
     for site in module.walk():
         for operator in IN_CODE if isinstance(site.node, _EDITED) else ():
@@ -48,7 +45,7 @@ def in_code(path: Path, backtests: tuple[Path, ...], project: Project) -> Iterat
             if new is None or only_shows_or_tests(site):
                 continue
             if edit := _one_line(site.node, new, parsed):
-                name = _id(operator.name, source, project, *edit[:3])
+                name = _id(operator.name, parsed.source, project, *edit[:3])
                 yield Plant(name, operator.name, operator.leak, path, *edit, backtests)
 
 
@@ -71,6 +68,14 @@ def in_settings(reach: Reach, project: Project) -> Iterator[Plant]:
                         backtests=backtests,
                         is_setting=True,
                     )
+
+
+def _parsed(path: Path, project: Project) -> Parsed | None:
+    project.release_trees(TREE_BUDGET_BYTES)
+    try:
+        return project.parse(project.read(path))
+    except NotAuditedError:
+        return None  # the audit of the untouched code says why
 
 
 def _id(operator: str, source: Source, project: Project, *place: int | None) -> str:

@@ -49,23 +49,24 @@ class Plant:
 
 
 class PlantedProject(Project):
-    """Reading the planted file, be it code or settings, gives the planted text.
+    """Reading a planted file, be it code or settings, gives the planted text.
 
     All else is shared with the untouched project, its trees too. No edit imports a file of the
     project, so what imports what stays as it was.
     """
 
-    def __init__(self, untouched: Project, plant: Plant) -> None:
+    def __init__(self, untouched: Project, plants: Iterable[Plant]) -> None:
         vars(self).update(vars(untouched))
-        self._planted = plant.applied_to(untouched.read(plant.path))
+        self._planted = {each.path: each.applied_to(untouched.read(each.path)) for each in plants}
         self._own_trees = Project(self.root, self.cwd)
 
     def read(self, path: Path | str) -> Source:
         source = super().read(path)
-        return self._planted if source.path == self._planted.path else source
+        return self._planted.get(source.path, source)
 
     def parse(self, source: Source) -> Parsed:
-        return self._own_trees.parse(source) if source is self._planted else super().parse(source)
+        planted = source.path in self._planted
+        return self._own_trees.parse(source) if planted else super().parse(source)
 
     def release_trees(self, keep_bytes: int) -> None:
         super().release_trees(max(keep_bytes, TREE_BUDGET_BYTES))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 
 from pytest_backtest_audit.auditors import Auditor, pool
@@ -64,47 +65,84 @@ def fill(
         for module in progress(modules, len(paths), "untouched backtests to audit"):
             log.add_untouched(run, Reading.of(module, keys))
     if plants := pending(experiment, run):
-        trial = _Trial(project, settings, auditor, keys, run.untouched)
+        bench = _Bench(project, settings, auditor, keys, run.untouched)
         static = isinstance(auditor, StaticAuditor)
-        verdicts = _in_workers(trial, plants, jobs) if static else ((p, trial(p)) for p in plants)
+        verdicts = _in_workers(bench, plants, jobs) if static else _in_rounds(bench, plants)
         for plant, verdict in progress(verdicts, len(plants), "plants to audit"):
             log.add_verdict(run, plant.id, verdict)
     return run
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _Bench:
+    """All that it takes to judge a plant, in this process or in a worker."""
+
     project: Project
     settings: Settings
     auditor: Auditor
     keys: Sequence[str]
     untouched: Mapping[str, Reading]
 
-    def __call__(self, plant: Plant) -> Verdict:
-        before = {path: self.untouched[self.project.name(path)] for path in plant.backtests}
-        # Where the untouched code was not audited, a new finding cannot be told from an old one.
-        comparable = [path for path, reading in before.items() if not reading.error]
-        failed = [reading for reading in before.values() if reading.error]
-        if not comparable or (identity_of(self.auditor) and any(r.cut_short for r in failed)):
-            return judge(failed, ())
+    def comparable(self, plant: Plant) -> list[Path]:
+        """Where the untouched code was not audited, a new finding cannot be told from an old."""
+        return [path for path in plant.backtests if not self._before(path).error]
+
+    def read(self, paths: Sequence[Path], planted: Project) -> Iterator[Reading]:
+        for module in audit(paths, planted, self.settings, [self.auditor]):
+            yield Reading.of(module, self.keys)
+
+    def verdict(self, plant: Plant, readings: Iterable[Reading]) -> Verdict:
+        failed = [reading for reading in map(self._before, plant.backtests) if reading.error]
+        if self.comparable(plant):  # then only a failure that may pass holds the plant up
+            failed = [each for each in failed if each.cut_short and identity_of(self.auditor)]
         old = [remark for reading in self.untouched.values() for remark in reading.remarks]
-        return judge(self._readings(comparable, PlantedProject(self.project, plant)), old)
+        return judge(chain(readings, failed), old)
 
-    def _readings(self, paths: list[Path], project: Project) -> Iterable[Reading]:
-        """One at a time, since the first may settle it; but a model takes many at once."""
-        batches = [paths] if identity_of(self.auditor) else [[path] for path in paths]
-        for batch in batches:
-            modules = audit(batch, project, self.settings, [self.auditor])
-            for module in sorted(modules, key=lambda module: module.path):
-                yield Reading.of(module, self.keys)
+    def try_one(self, plant: Plant) -> Verdict:
+        """One backtest at a time, since the first may settle it."""
+        planted = PlantedProject(self.project, [plant])
+        readings = (each for path in self.comparable(plant) for each in self.read([path], planted))
+        return self.verdict(plant, readings)
+
+    def _before(self, path: Path) -> Reading:
+        return self.untouched[self.project.name(path)]
 
 
-def _in_workers(trial: _Trial, plants: list[Plant], jobs: int) -> Iterator[tuple[Plant, Verdict]]:
+def _in_workers(bench: _Bench, plants: list[Plant], jobs: int) -> Iterator[tuple[Plant, Verdict]]:
     load_analyzer()
     if pool.START_METHOD != "fork":
-        trial.project.release_trees(0)  # a copy of a tree has lost its positions
+        bench.project.release_trees(0)  # a copy of a tree has lost its positions
     by_file = [list(group) for _, group in groupby(plants, key=lambda plant: plant.path)]
-    for plant, result in pool.run_tasks(trial, by_file, jobs, _SECONDS_PER_PLANT):
+    for plant, result in pool.run_tasks(bench.try_one, by_file, jobs, _SECONDS_PER_PLANT):
         if isinstance(result, pool.Lost):
             result = Verdict(Outcome.NOT_AUDITED, error=f"the analyzer {result.cause}")
         yield plant, result
+
+
+def _in_rounds(bench: _Bench, plants: list[Plant]) -> Iterator[tuple[Plant, Verdict]]:
+    """Plants that share no backtest are audited together, since a model takes many at once."""
+    yield from ((p, bench.verdict(p, ())) for p in plants if not bench.comparable(p))
+    for together in _rounds(filter(bench.comparable, plants)):
+        paths = {path: plant for plant in together for path in bench.comparable(plant)}
+        owners = {bench.project.name(path): plant for path, plant in paths.items()}
+        heard: dict[Plant, list[Reading]] = defaultdict(list)
+        for reading in bench.read(list(paths), PlantedProject(bench.project, together)):
+            plant = owners[reading.path]
+            heard[plant].append(reading)
+            if len(heard[plant]) == len(bench.comparable(plant)):
+                yield plant, bench.verdict(plant, sorted(heard[plant], key=lambda each: each.path))
+
+
+def _rounds(plants: Iterable[Plant]) -> list[list[Plant]]:
+    rounds: list[tuple[list[Plant], set[Path]]] = []
+    alone = []
+    for plant in plants:
+        if plant.is_setting:  # who reads it is only a guess
+            alone.append([plant])
+            continue
+        free = next((each for each in rounds if each[1].isdisjoint(plant.backtests)), None)
+        if free is None:
+            rounds.append(free := ([], set()))
+        free[0].append(plant)
+        free[1].update(plant.backtests)
+    return [together for together, _ in rounds] + alone

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -44,7 +43,7 @@ class Readers:
     def __init__(self, reach: Mapping[Path, tuple[Path, ...]], project: Project) -> None:
         self._root = project.root
         self._code: list[tuple[str, tuple[Path, ...]]] = []
-        self._naming: dict[str, set[Path]] = defaultdict(set)
+        self._naming: dict[str, set[Path]] = {}
         for path, backtests in reach.items():
             with suppress(NotAuditedError):
                 self._code.append(("\n".join(c.code for c in project.read(path).cells), backtests))
