@@ -14,7 +14,7 @@ from tests.models.server import Says, fails
 HEAD = 'import pandas as pd\nclose = pd.read_csv("prices.csv")["close"]\n'
 TRADE = "position = signal.shift(1)\npnl = position * close.pct_change()\nprint(pnl.sum())\n"
 SOUND = HEAD + "signal = close > close.ewm(span=9).mean()\n" + TRADE
-UNUSED = "volume = pd.read_csv('volume.csv').ffill()"
+UNUSED = "SPARE_EMBARGO = 5"
 HELPER = "def trend(close):\n    return close.rolling(20).max()\n"
 IMPORTER = "from indicators import trend\n" + HEAD + "signal = close >= trend(close)\n" + TRADE
 LOGGED = ("--log", "run.jsonl", "--no-cache")
@@ -52,7 +52,8 @@ def test_leaks_are_blocked_or_listed_and_no_file_is_written(team, monkeypatch, s
         "drop-lag": "blocked",
         "flip-lag": "blocked",
         "centre-window": "blocked",
-        "backward-fill": "silent",
+        "remove-gap": "silent",
+        "larger-margin": "silent",
         "longer-lag": "silent",
         "other-window": "silent",
     }
@@ -68,9 +69,11 @@ def test_leaks_are_blocked_or_listed_and_no_file_is_written(team, monkeypatch, s
 def test_the_text_has_the_blind_spots_the_unchecked_share_and_the_caveat(team):
     write(team, backtest=SOUND, loader="import pandas as pd\n" + UNUSED)
     ran = plant(team, "backtest.py", "loader.py")
-    diff = f"loader.py:2: backward-fill\n  - {UNUSED}\n  + {UNUSED.replace('ffill', 'bfill')}\n"
+    diff = f"loader.py:2: remove-gap\n  - {UNUSED}\n  + {UNUSED.replace('5', '0')}\n"
     assert diff + "  = no trade was judged" in ran.out
-    assert "3 leaks planted: 2 blocked, 0 warned, 1 silent; 0 false alarms on 1 control." in ran.out
+    assert (
+        "3 leaks planted: 2 blocked, 0 warned, 1 silent; 0 false alarms on 2 controls." in ran.out
+    )
     assert "1 of 2 backtests (50.0%)" in ran.out
     assert "lower bound" in ran.out
     assert ran.status == 0
@@ -81,7 +84,7 @@ def test_a_finding_that_the_untouched_code_had_counts_for_nothing(team):
     write(team, backtest=leaky + UNUSED)
     assert team.command("check", "--auditor", "static", "backtest.py").status == 1
     found = outcomes(figures(team, "backtest.py"))
-    assert (found["backward-fill"], found["longer-lag"]) == ("silent", "silent")
+    assert (found["remove-gap"], found["longer-lag"]) == ("silent", "silent")
 
 
 def test_an_old_waiver_hides_no_plant(team):
