@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import datetime
 import os
+import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from pytest_backtest_audit.tables import Table
 SECTION = "tool.audit-backtests"
 BASELINE = "audit-backtests-baseline.json"
 LEVELS = ("error", "warning", "off")
+_NAMES_THE_SECTION = re.compile(rb"""^[^#\n]*(?:tool\W+|^)audit-backtests["']?\s*[.=\]]""", re.M)
 _GATE_KEYS = ("provider", "gate", "max-fpr")
 
 
@@ -37,6 +39,16 @@ STATIC = AuditorSettings("static", "static")
 
 
 @dataclass(frozen=True)
+class Nested:
+    """What a settings file in `folder`, below a run's own, adds to the search of that run."""
+
+    folder: str
+    include: tuple[str, ...]
+    exclude: tuple[str, ...]
+    has_rules: bool  # other settings, which only a run in that folder obeys
+
+
+@dataclass(frozen=True)
 class Settings:
     """Paths and patterns are relative to `root`, the folder of the settings file."""
 
@@ -54,6 +66,7 @@ class Settings:
     max_fpr: float | None = None
     baseline: str = BASELINE
     allow_new_waivers: bool = True
+    nested: tuple[Nested, ...] = ()
 
     @property
     def baseline_file(self) -> Path:
@@ -91,6 +104,34 @@ def find_settings(
         if (folder / ".git").exists():
             return Settings(folder)
     return Settings(nearest_project or default_root or start)
+
+
+def nested_settings(files: Iterable[Path], root: Path, read: Reader) -> tuple[Nested, ...]:
+    """Of those files below `root` that name our table. Any other may be a template, not TOML."""
+    nested = []
+    for file in sorted(file for file in files if root in file.parent.parents):
+        data = read(file) or b""
+        folder = file.parent.relative_to(root).as_posix()
+        if not _NAMES_THE_SECTION.search(data):
+            continue
+        origin = f"{folder}/{file.name}"
+        if (section := _section(data, origin)) is not None:
+            table = Table(section, f"{SECTION} of {origin}")
+            table.strings("import-roots")
+            has_rules = not set(section) <= {"include", "import-roots"}
+            nested.append(
+                Nested(folder, table.strings("include"), table.strings("exclude"), has_rules)
+            )
+    return tuple(nested)
+
+
+def top_of_project(root: Path, cwd: Path) -> Path:
+    """How high imports are sought: the same folder, wherever in the project a run starts."""
+    lineage = (root, *root.parents)
+    if repository := next((folder for folder in lineage if (folder / ".git").exists()), None):
+        return repository
+    marked = [each for each in lineage if each == cwd or os.path.isfile(each / "pyproject.toml")]  # noqa: PTH113
+    return marked[-1] if marked else root
 
 
 def load_settings(file: Path, root: Path | None = None, read: Reader = read_file) -> Settings:

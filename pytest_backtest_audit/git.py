@@ -18,6 +18,7 @@ _SHALLOW = (
     "`git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`"
 )
 _LINK_MODE = "120000"
+_SUBMODULE_MODE = "160000"
 
 
 class GitError(UsageError):
@@ -100,6 +101,28 @@ class Repository:
         tracked = (f"{name}/".casefold() for name in self._fields("ls-files", "-z"))
         return inside == "./" or any(t.startswith(inside) or inside.startswith(t) for t in tracked)
 
+    def beyond_the_working_tree(self) -> tuple[set[Path], dict[Path, str]]:
+        """The submodules, and the blob of each file that a sparse checkout may leave out."""
+        submodules, skipped = set(), {}
+        for record in self._fields("ls-files", "-z", "-t", "--stage"):
+            if record[0] == "S" or record.startswith(_SUBMODULE_MODE, 2):
+                description, _, name = record.partition("\t")
+                _, mode, blob, _ = description.split()
+                if mode == _SUBMODULE_MODE:
+                    submodules.add(self.root / name)
+                elif mode != _LINK_MODE:
+                    skipped[self.root / name] = blob
+        return submodules, skipped
+
+    def unfetched(self) -> set[str]:
+        """The objects of HEAD that a partial clone would go to the network for."""
+        listing = git(self.root, "rev-list", "--objects", "--no-walk", "--missing=print", "HEAD")
+        return {line[1:].decode() for line in listing.splitlines() if line.startswith(b"?")}
+
+    def files(self, commit: str) -> frozenset[str]:
+        """The names of all that `commit` holds, from the root."""
+        return frozenset(self._fields("ls-tree", "-r", "-z", "--name-only", commit))
+
     def read(self, commit: str, path: Path) -> bytes | None:
         """A file as it is in `commit`, or None if it is not there."""
         request = os.fsencode(f"{commit}:{self._name(path)}\n")
@@ -122,7 +145,7 @@ class Repository:
                 entries.append((is_link, name, blob))
         # Links come last, so that nothing is written through one.
         chosen = sorted(each for each in entries if each[0] or wanted(self.root / each[1]))
-        contents = self._blobs([blob for *_, blob in chosen])
+        contents = self.blobs([blob for *_, blob in chosen])
         for (is_link, name, _), content in zip(chosen, contents, strict=True):
             copy = folder / name
             copy.parent.mkdir(parents=True, exist_ok=True)
@@ -132,7 +155,7 @@ class Repository:
             elif not os.path.lexists(copy):
                 copy.write_bytes(content)
 
-    def _blobs(self, names: Sequence[str]) -> Iterator[bytes]:
+    def blobs(self, names: Sequence[str]) -> Iterator[bytes]:
         request = "".join(f"{name}\n" for name in names).encode()
         reply = io.BytesIO(git(self.root, "cat-file", "--batch", stdin=request))
         for name in names:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from pytest_backtest_audit.config import Reader
 from pytest_backtest_audit.findings import NotAuditedError
 from pytest_backtest_audit.git import Changes
-from pytest_backtest_audit.sources import Project, Source
+from pytest_backtest_audit.sources import Project, layout
 from pytest_backtest_audit.sources.imports import imported_names
+from pytest_backtest_audit.sources.kinds import SUFFIXES
 
 _MOST_NAMES_SEARCHED = 50
 
@@ -20,7 +23,8 @@ def affected(changes: Changes, files: Collection[Path], project: Project) -> set
     imports = project.with_deleted(changes.deleted)
     real = _real_paths(files)
     # A submodule or a linked folder changes as one entry.
-    folders = tuple(f"{path}{os.sep}" for path in changes.paths if path.is_dir())
+    absent = changes.paths & project.checkout.absent_submodules
+    folders = tuple(f"{p}{os.sep}" for p in changes.paths if p.is_dir() or p in absent)
     reached = set(changes.paths) | {Path(os.path.realpath(path)) for path in changes.paths}
 
     def touched(path: Path) -> bool:
@@ -33,13 +37,33 @@ def affected(changes: Changes, files: Collection[Path], project: Project) -> set
 
     fresh = {path for path in files if touched(path)}
     rest = [path for path in files if path not in fresh]
-    frontier = [*fresh, *map(Path, folders), *(p for p in changes.paths if p.suffix == ".py")]
+    frontier = [
+        *fresh,
+        *map(Path, folders),
+        *(p for p in changes.paths if p.suffix.lower() in SUFFIXES),
+    ]
     while frontier:
         reached.update(frontier, (real[path] for path in frontier if path in real))
-        frontier = list(filter(imports_touched, _may_import(frontier, rest)))
+        # The names of the modules in an absent submodule are not known.
+        suspects = rest if absent else _may_import(frontier, rest, project)
+        frontier = list(filter(imports_touched, suspects))
         fresh.update(frontier)
         rest = [path for path in rest if path not in fresh]
     return fresh
+
+
+def with_other_roots(
+    changes: Changes, files: Collection[Path], project: Project, former: Reader
+) -> set[Path]:
+    """Those of `files` whose imports are no longer sought where they were."""
+    if not any(path.name in layout.FILES for path in changes.paths):
+        return set()
+    now, before = project.layout(project.read_bytes), project.layout(former)
+    folders = {folder for path in files for folder in path.parents}
+    moved = {
+        f for f in folders if f.is_relative_to(project.top) and now.roots(f) != before.roots(f)
+    }
+    return {path for path in files if not moved.isdisjoint(path.parents)}
 
 
 def _real_paths(files: Iterable[Path]) -> dict[Path, Path]:
@@ -54,25 +78,25 @@ def _real_paths(files: Iterable[Path]) -> dict[Path, Path]:
     return real
 
 
-def _may_import(modules: Collection[Path], files: list[Path]) -> list[Path]:
-    """The files that import something of a module's name. Resolving imports costs far more."""
-    packages = [path.parent for path in modules if path.name == "__init__.py"]
-    named = [*packages, *(path for path in modules if path.suffix != ".ipynb")]
-    names = {path.stem for path in named if path.stem.isidentifier()}
+def _may_import(modules: Collection[Path], files: list[Path], project: Project) -> list[Path]:
+    """The files that import or run something of a module's name. Resolving imports costs more."""
+    packages = [path.parent for path in modules if path.name in ("__init__.py", "__main__.py")]
+    names = {path.stem for path in (*packages, *modules)}
     # `from . import x` reaches a package without naming it.
     members = tuple(f"{package}{os.sep}" for package in packages)
-    # A search of the raw bytes is quicker still, for a few names that have only one spelling.
-    searchable = len(names) <= _MOST_NAMES_SEARCHED and all(map(str.isascii, names))
-    spellings = [name.encode() for name in names] if searchable else [b""]
+    # A search of the raw bytes is quicker still, for a few names. JSON may escape any other sign.
+    words = {max(re.split(r"[^0-9A-Za-z_]", name), key=len).encode() for name in names}
+    spellings = words if len(words) <= _MOST_NAMES_SEARCHED else {b""}
 
     def imports_a_name(path: Path) -> bool:
+        data = project.read_bytes(path)
+        if data is not None and not any(spelling in data for spelling in spellings):
+            return False
         try:
-            data = path.read_bytes() if path.is_file() else b""
-            if not any(spelling in data for spelling in spellings):
-                return False
-            imported = imported_names(Source.from_bytes(path, path.name, data))
-            return any(module.rpartition(".")[2] in names for module, _ in imported)
-        except (OSError, NotAuditedError):
+            source = project.read(path)
+        except NotAuditedError:
             return True
+        imported = (module.rpartition(".")[2] for module, _ in imported_names(source))
+        return bool(source.runs) or not names.isdisjoint(imported)
 
-    return [p for p in files if names and (str(p).startswith(members) or imports_a_name(p))]
+    return [p for p in files if str(p).startswith(members) or imports_a_name(p)]

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import os
+import re
 import weakref
-from collections.abc import Collection
-from functools import cached_property
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import cache, cached_property
 from pathlib import Path
 
-from pytest_backtest_audit.config import read_file
+from pytest_backtest_audit.config import Reader, read_file
 from pytest_backtest_audit.findings import UsageError
 from pytest_backtest_audit.git import Changes, Repository
 from pytest_backtest_audit.options import Options
+from pytest_backtest_audit.sources import layout
+from pytest_backtest_audit.sources.kinds import SUFFIXES
 from pytest_backtest_audit.sources.project import absolute
+
+_MAY_RUN_A_FILE = re.compile(rb"%(?:run|load)\b|_magic\(|\.magic\(|\{\{<|child|ipynb")
 
 
 class History:
@@ -21,6 +27,8 @@ class History:
         self._base_ref = base_ref
         self._trusted = None if trusted_ref is None else repository.commit(trusted_ref)
         self._exported: set[Path] = set()
+        self._has_notebooks = False
+        self._files = cache(repository.files)
 
     @classmethod
     def for_run(cls, options: Options, *folders: Path) -> History | None:
@@ -44,6 +52,30 @@ class History:
             return self.repository.read(self._trusted, file)
         return read_file(file)
 
+    @property
+    def trusted_reader(self) -> Reader | None:
+        return self.reader(self._trusted) if self._trusted else None
+
+    def reader(self, commit: str) -> Reader:
+        """Reads many files that are seldom there. One outside the repository is read as it is."""
+        root = self.repository.root
+
+        @cache
+        def read(file: Path) -> bytes | None:
+            with suppress(UsageError):
+                if not file.is_relative_to(root):
+                    return read_file(file)
+                if file.relative_to(root).as_posix() in self._files(commit):
+                    return self.repository.read(commit, file)
+            return None
+
+        return read
+
+    def trusted_settings_files(self) -> set[Path]:
+        """Each `pyproject.toml` of the trusted commit, though the change may have deleted it."""
+        names = self._files(self._trusted) if self._trusted else ()
+        return {self.repository.root / name for name in names if name.endswith("/pyproject.toml")}
+
     def trusted_version(self, path: Path) -> Path:
         """`path`, or if the change has edited what is there, a copy from the trusted commit."""
         path = absolute(path)
@@ -66,17 +98,22 @@ class History:
         return self._scratch / "merge-base" / path.relative_to(path.anchor)
 
     def restore(self, files: Collection[Path]) -> None:
-        """Write out `files` and every Python module as they were at the merge base."""
+        """Write out `files`, and all that they may import or run, as at the merge base."""
         first = not self._exported
-        if fresh := set(files) - self._exported:
-            self._exported |= fresh
-            if first or any(path.suffix != ".py" or path.is_symlink() for path in fresh):
-                wanted = fresh | {path.resolve() for path in fresh}
-                self.repository.export(
-                    self.merge_base,
-                    self.mirror(self.repository.root),
-                    lambda path: path in wanted or (first and path.suffix == ".py"),
-                )
+        if not (fresh := set(files) - self._exported):
+            return
+        self._exported |= fresh
+        if first or any(path.suffix != ".py" or path.is_symlink() for path in fresh):
+            wanted = fresh | {path.resolve() for path in fresh}
+            self._export(lambda path: path in wanted or (first and _shapes_imports(path)))
+        # Notebooks are large, and seldom run by another.
+        copies = (copy for copy in map(self.mirror, fresh) if copy.is_file())
+        if not self._has_notebooks and any(_MAY_RUN_A_FILE.search(c.read_bytes()) for c in copies):
+            self._has_notebooks = True
+            self._export(lambda path: path.suffix != ".py" and path.suffix.lower() in SUFFIXES)
+
+    def _export(self, wanted: Callable[[Path], bool]) -> None:
+        self.repository.export(self.merge_base, self.mirror(self.repository.root), wanted)
 
     @cached_property
     def _scratch(self) -> Path:
@@ -86,3 +123,7 @@ class History:
         folder = os.path.realpath(tempfile.mkdtemp(prefix="audit-backtests-"))
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         return Path(folder)
+
+
+def _shapes_imports(path: Path) -> bool:
+    return path.suffix == ".py" or path.name in layout.FILES

@@ -19,11 +19,13 @@ from pytest_backtest_audit.config import (
     Settings,
     find_settings,
     load_settings,
+    nested_settings,
     read_file,
+    top_of_project,
 )
 from pytest_backtest_audit.findings import AuditorUnavailableError, ModuleResult, UsageError
 from pytest_backtest_audit.gate.audit import audit
-from pytest_backtest_audit.gate.changed import affected
+from pytest_backtest_audit.gate.changed import affected, with_other_roots
 from pytest_backtest_audit.gate.history import History
 from pytest_backtest_audit.gate.policy import check_ids, known_ids
 from pytest_backtest_audit.gate.ratchet import Ratchet
@@ -32,7 +34,9 @@ from pytest_backtest_audit.gate.waivers import covers, idle_notice, waivers_at
 from pytest_backtest_audit.git import Changes
 from pytest_backtest_audit.options import Options
 from pytest_backtest_audit.sources import Project
-from pytest_backtest_audit.sources.discovery import Choice, candidates, choose
+from pytest_backtest_audit.sources.checkout import Checkout
+from pytest_backtest_audit.sources.discovery import Choice, Search, choose, is_excluded
+from pytest_backtest_audit.sources.kinds import holds_python
 from pytest_backtest_audit.sources.project import absolute
 from pytest_backtest_audit.tables import unknown
 
@@ -45,19 +49,22 @@ class Session:
         for given in options.paths:
             if not os.path.lexists(cwd / given):
                 raise UsageError(f"no such file or folder: {given}")
-        self._start = Path(os.path.commonpath([p if p.is_dir() else p.parent for p in self.paths]))
+        # A README in the same commit must not change which settings apply.
+        code = [p for p in self.paths if p.is_dir() or holds_python(p)] or self.paths
+        self._start = Path(os.path.commonpath([p if p.is_dir() else p.parent for p in code]))
         self._home = cwd if self._start.is_relative_to(cwd) else self._start
         self.history = History.for_run(options, self._home, self._start)
         self._read_policy = self.history.read_policy if self.history else read_file
-        self.settings = self._load_settings(self._read_policy)
+        self._trusted_reader = self.history.trusted_reader if self.history else None
+        settings = self._load_settings(self._read_policy)
         self._skipped: dict[str, str] = {}
-        root = self.settings.root
-        import_roots = [root / folder for folder in self.settings.import_roots]
-        confined = self.history.repository.root if self.history and options.config_from else None
-        self.project = Project(root, cwd, import_roots=import_roots, confined=confined)
+        root = settings.root
+        self.project = self._open_project(settings)
+        self._search = Search(self.project.checkout)
         self.changes = self.history.changes if self.history and options.changed_since else None
         if options.as_changed:
             self.changes, self.paths = Changes(frozenset(self.paths)), [root]
+        self.settings = self._with_nested(settings, self._trusted_reader or self.project.read_bytes)
         self._from_root = self.paths == [root] and not options.as_changed
         self.sees_all = self._from_root and self.changes is None
 
@@ -71,6 +78,32 @@ class Session:
             select=tuple(self.options.select) or settings.select,
             ignore=(*settings.ignore, *self.options.ignore),
             token_budget=self.options.token_budget or settings.token_budget,
+        )
+
+    def _with_nested(self, settings: Settings, read: Reader) -> Settings:
+        if self.options.config:
+            return settings
+        files = self.history.trusted_settings_files() if self.history else set()
+        for path in self.paths:
+            files |= {folder / "pyproject.toml" for folder in path.parents}
+            files |= self._search.settings_files(path) if path.is_dir() else set()
+        excluded = is_excluded(settings)
+        kept = (file for file in files if not excluded(str(file)))
+        return replace(settings, nested=nested_settings(kept, settings.root, read))
+
+    def _open_project(self, settings: Settings) -> Project:
+        top = top_of_project(settings.root, self.cwd)
+        return Project(
+            settings.root,
+            self.cwd,
+            import_roots=[settings.root / folder for folder in settings.import_roots],
+            confined=self.history.repository.root
+            if self.history and self._trusted_reader
+            else None,
+            top=top,
+            trusted=self._trusted_reader,
+            own_settings=not self.options.config,
+            checkout=Checkout(top),
         )
 
     @cached_property
@@ -130,19 +163,26 @@ class Session:
             file
             for folder in self.paths
             if folder not in named
-            for file in candidates(folder, self.settings)
+            for file in self._search.candidates(folder, self.settings)
         }
         if self.changes is not None:
-            found &= affected(self.changes, found | self._importable(), self.project)
+            found &= self._reached(self.changes, found | self._importable())
         choices = [Choice(path, True, "named outright") for path in named]
         choices += choose(found - named, self.project, self.settings, cache)
         return sorted(choices, key=lambda choice: str(choice.path))
 
+    def _reached(self, changes: Changes, files: set[Path]) -> set[Path]:
+        if self.history and self.options.changed_since:
+            former = self.history.reader(self.history.merge_base)
+            moved = with_other_roots(changes, files, self.project, former)
+            changes = replace(changes, paths=changes.paths | moved)
+        return affected(changes, files, self.project)
+
     def _importable(self) -> set[Path]:
         """Modules outside the audited folders, through which a change may reach a backtest."""
-        root = self.settings.root
-        folders = {root, *(absolute(root / each) for each in self.settings.import_roots)}
-        return {file for f in folders - set(self.paths) for file in candidates(f, self.settings)}
+        root, search = self.settings.root, self._search.candidates
+        folders = {self.project.top, *(absolute(root / f) for f in self.settings.import_roots)}
+        return {file for f in folders - set(self.paths) for file in search(f, self.settings)}
 
     def targets(self) -> list[Path]:
         return [choice.path for choice in self.choices(self.context.cache) if choice.picked]
@@ -162,6 +202,7 @@ class Session:
         heard = [each.name for each in self.auditors]
         notices = [
             *self._safeguard_notices(),
+            *self._search_notices(modules),
             *self.ratchet.notices(modules, heard, whole=not partial and self._from_root),
             *self._waiver_notices(modules, whole=not partial and self.sees_all),
         ]
@@ -194,7 +235,8 @@ class Session:
         if self.context.cache.folder is None and not self.options.no_cache:
             yield Notice("the cache was not used, because the repository itself supplies it")
         try:
-            same_settings = self._load_settings(read_file) == self.settings
+            here = self._with_nested(self._load_settings(read_file), self.project.read_bytes)
+            same_settings = here == self.settings
         except UsageError:
             same_settings = False
         if not same_settings:
@@ -203,6 +245,24 @@ class Session:
         trusted, own = self._read_policy(file), read_file(file) or b""
         if trusted and trusted.splitlines() != own.splitlines():
             yield Notice(f"the baseline here differs from that of {ref}, which was used")
+
+    def _search_notices(self, modules: Sequence[ModuleResult]) -> Iterator[Notice]:
+        """Where a run in another checkout, or in another folder, would differ."""
+        name, excluded = self.project.name, is_excluded(self.settings)
+        for folder in sorted(self.project.checkout.absent_submodules):
+            searched = any(map(folder.is_relative_to, self.paths)) and not excluded(f"{folder}/*")
+            if searched and (self.changes is None or folder in self.changes.paths):
+                yield Notice(
+                    f"the submodule {name(folder)} is not checked out, and was not searched"
+                )
+        faulty = [absolute(self.cwd / m.path) for m in modules if m.findings or m.errors]
+        for nested in self.settings.nested:
+            folder = self.settings.root / nested.folder
+            if nested.has_rules and any(path.is_relative_to(folder) for path in faulty):
+                yield Notice(
+                    f"of the settings in {name(folder / 'pyproject.toml')}, only `include` and "
+                    "`import-roots` apply to a run that starts above that folder"
+                )
 
     def _waiver_notices(self, modules: Sequence[ModuleResult], whole: bool) -> Iterator[Notice]:
         project = self.project

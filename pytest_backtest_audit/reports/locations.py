@@ -54,9 +54,10 @@ class Locations:
         if name not in self._cells:
             try:
                 source = self._project.read(name)
-                places = _texts_in(source.path.read_text("utf-8-sig", errors="replace"))
-            except (NotAuditedError, OSError):
+            except NotAuditedError:
                 return {}
+            data = self._project.read_bytes(source.path) or b""
+            places = _texts_in(data.decode("utf-8-sig", errors="replace"))
             self._cells[name] = {
                 cell.number: places[cell.text].pop(0) for cell in source.cells if places[cell.text]
             }

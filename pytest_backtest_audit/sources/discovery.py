@@ -13,15 +13,25 @@ from pytest_backtest_audit.cache import Cache, cache_key, own_code
 from pytest_backtest_audit.config import Settings
 from pytest_backtest_audit.findings import NotAuditedError, UsageError
 from pytest_backtest_audit.git import git
+from pytest_backtest_audit.sources.checkout import Checkout
+from pytest_backtest_audit.sources.kinds import (
+    LFS_POINTER,
+    MODULES,
+    SUFFIXES,
+    holds_python,
+    is_python,
+    may_hold_python,
+)
 from pytest_backtest_audit.sources.project import Project
 from pytest_backtest_audit.sources.recognition import backtest_signs
-from pytest_backtest_audit.sources.source import MAX_CODE_BYTES, SUFFIXES, NotPythonError
+from pytest_backtest_audit.sources.source import MAX_CODE_BYTES, MissingError, NotPythonError
 
 _TOOL_FOLDERS = frozenset(
     {".git", ".hg", ".tox", ".nox", ".eggs", ".ipynb_checkpoints", ".virtual_documents"}
     | {"__pycache__", "__pypackages__", "__MACOSX", "node_modules", "site-packages"}
 )
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
+_SETTINGS_FILE = f"{os.sep}pyproject.toml"
 _TEST_MODULE = re.compile(r"(test_.*|.*_test|conftest)\.py")
 
 Matcher = Callable[[str], bool]
@@ -33,20 +43,47 @@ class Choice(NamedTuple):
     reason: str
 
 
-def candidates(folder: Path, settings: Settings) -> list[Path]:
-    """The modules and notebooks that git tracks, that nothing ignores, or that `include` names."""
-    found = set(_visible(str(folder)))
-    if settings.include:
-        included = _matcher(settings.include, str(settings.root))
-        found.update(filter(included, _walk(str(folder), ignores=None)))
-    return [Path(file) for file in sorted(found)]
+class Search:
+    """The files under each folder that a run looks at, listed once."""
+
+    def __init__(self, checkout: Checkout) -> None:
+        self._checkout = checkout
+        self._visible: dict[Path, list[str]] = {}
+
+    def candidates(self, folder: Path, settings: Settings) -> list[Path]:
+        """The files of Python that git tracks, that nothing ignores, or that `include` names."""
+        found = set(self._files(folder))
+        if settings.include or any(each.include for each in settings.nested):
+            found.update(filter(_included(settings), _walk(str(folder), ignores=None)))
+        return [Path(file) for file in sorted(found) if self._is_code(file)]
+
+    def settings_files(self, folder: Path) -> set[Path]:
+        return {Path(file) for file in self._files(folder) if file.endswith(_SETTINGS_FILE)}
+
+    def _files(self, folder: Path) -> list[str]:
+        if folder not in self._visible:
+            self._visible[folder] = list(_visible(str(folder)))
+        return self._visible[folder]
+
+    def _is_code(self, file: str) -> bool:
+        if file.endswith((".py", os.sep)):
+            return True
+        if not (may_hold_python(file) or os.access(file, os.X_OK)):
+            return False
+        path = Path(file)
+        if path.is_symlink() and path.suffix != Path(os.path.realpath(path)).suffix:
+            return path.suffix.lower() in SUFFIXES  # any other is a command's name for a module
+        try:
+            stored = self._checkout.stored(path)
+        except MissingError:
+            return path.suffix.lower() in SUFFIXES
+        return holds_python(path) if stored is None else is_python(path.name, stored)
 
 
 def choose(
     paths: Iterable[Path], project: Project, settings: Settings, cache: Cache | None = None
 ) -> Iterator[Choice]:
-    excluded = _matcher(settings.exclude, str(settings.root))
-    included = _matcher(settings.include, str(settings.root))
+    excluded, included = is_excluded(settings), _included(settings)
     content = _Content(project, cache or Cache())
     for path in paths:
         if excluded(str(path)):
@@ -55,6 +92,27 @@ def choose(
             yield Choice(path, True, "matches `include`")
         else:
             yield content.choice(path)
+
+
+def is_excluded(settings: Settings) -> Matcher:
+    return _matcher(settings.exclude, str(settings.root))
+
+
+def _included(settings: Settings) -> Matcher:
+    """Nested settings can only add to a search, so their `exclude` trims just their `include`."""
+    own = _matcher(settings.include, str(settings.root))
+    nested = [
+        (folder, _matcher(each.include, folder), _matcher(each.exclude, folder))
+        for each in settings.nested
+        for folder in [f"{settings.root / each.folder}{os.sep}"]
+    ]
+    return lambda path: (
+        own(path)
+        or any(
+            path.startswith(folder) and included(path) and not excluded(path)
+            for folder, included, excluded in nested
+        )
+    )
 
 
 class _Content:
@@ -77,10 +135,12 @@ class _Content:
     def _signs(self, path: Path) -> str:
         if path not in self._weighed:
             source, root = self._project.read(path), self._project.root
+            if source.prose:
+                raise NotPythonError("ordinary Markdown")
             name = str(path.relative_to(root)) if path.is_relative_to(root) else path.name
             key = cache_key("signs", own_code(), name, source.digest)
             if (signs := self._cache.get(key)) is None:
-                signs = backtest_signs("\n".join(cell.code for cell in source.cells), name) or ""
+                signs = backtest_signs("\n".join(cell.program for cell in source.cells), name) or ""
                 self._cache.put(key, signs)
             self._weighed[path] = signs
         return self._weighed[path]
@@ -89,23 +149,26 @@ class _Content:
         """A script with no trading words may still hand a backtest the flawed argument."""
         if path.name == "__init__.py" or _TEST_MODULE.fullmatch(path.name):
             return None
-        for imported in self._project.direct_imports(path):
+        imports = self._project.direct_imports(path)
+        for imported in imports:
             with suppress(NotAuditedError):
                 if imported.name != "__init__.py" and self._signs(imported):
                     return f"imports {self._project.name(imported)}"
-        return None
+        lack = self._project.lack(imports)
+        return lack and f"may be a backtest: {lack}"
 
 
 def _plainly_unrelated(path: Path) -> bool:
     """Whether a module that is too large or wrongly encoded can be passed over all the same."""
-    if path.suffix != ".py" or path.is_symlink() or not path.is_file():
+    if path.suffix not in ("", *MODULES) or path.is_symlink() or not path.is_file():
         return False
     try:
         with path.open("rb") as file:
             data = file.read(10 * MAX_CODE_BYTES)
     except OSError:
         return False
-    return b"\0" not in data and not backtest_signs(data.decode(errors="replace"), path.name)
+    is_text = b"\0" not in data and not data.startswith(LFS_POINTER)
+    return is_text and not backtest_signs(data.decode(errors="replace"), path.name)
 
 
 def _matcher(patterns: Sequence[str], base: str) -> Matcher:
@@ -122,10 +185,6 @@ def _matcher(patterns: Sequence[str], base: str) -> Matcher:
     except ValueError as error:
         raise UsageError(f"`include` or `exclude` has a bad pattern: {error}") from error
     return lambda path: spec.match_file(os.path.relpath(path, base))
-
-
-def _is_code(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES)
 
 
 def _is_tooling(folder: str) -> bool:
@@ -153,8 +212,9 @@ def _visible(folder: str) -> Iterator[str]:
         path = os.path.normpath(f"{folder}/{name}")
         if untracked and under_tooling(name.rpartition("/")[0]):
             continue
-        if _is_code(name) and os.path.lexists(path):
-            yield path
+        if not os.path.isdir(path):  # noqa: PTH112
+            if entry[0] == "S" or os.path.lexists(path):  # a sparse checkout leaves files out
+                yield path
         elif path != folder and os.path.lexists(f"{path}/.git") and not Path(path).is_symlink():
             yield from _visible(path)  # a submodule, or a repository inside this one
 
@@ -171,7 +231,7 @@ def _walk(folder: str, ignores: list[Matcher] | None) -> Iterator[str]:
     try:
         entries = list(os.scandir(folder))
     except OSError:
-        yield folder  # it may hold backtests, so it is reported as unreadable
+        yield folder + os.sep  # it may hold backtests, so it is reported as unreadable
         return
     if ignores is not None and any(entry.name == ".gitignore" for entry in entries):
         ignores = [*ignores, _gitignore(folder)]
@@ -180,7 +240,7 @@ def _walk(folder: str, ignores: list[Matcher] | None) -> Iterator[str]:
             hidden = any(ignored(f"{entry.path}/") for ignored in ignores or ())
             if not hidden and not _is_tooling(entry.path):
                 yield from _walk(entry.path, ignores)
-        elif _is_code(entry.name) and not any(ignored(entry.path) for ignored in ignores or ()):
+        elif not any(ignored(entry.path) for ignored in ignores or ()):
             yield entry.path
 
 

@@ -17,10 +17,10 @@ _LONGEST_OPENING = 400
 
 def imported_names(source: Source) -> Iterator[tuple[str, int]]:
     """Each (dotted name, count of leading dots) that may be a module, parent packages included."""
-    if source.path.suffix == ".md":  # a prose description, which calibration audits
+    if source.prose:
         return
     for cell in source.cells:
-        code = cell.code.replace("\\\n", " ")
+        code = cell.program.replace("\\\n", " ")
         for statement in _IMPORT.finditer(code):
             before = code[max(statement.start() - _LONGEST_OPENING, 0) : statement.start()]
             if opening := _OPENING.fullmatch(before.rpartition("\n")[2]):

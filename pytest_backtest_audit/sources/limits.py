@@ -1,13 +1,11 @@
-"""Refuse code whose shape would crash or stall libcst, before libcst sees it."""
+"""Find code whose shape would crash or stall libcst, before libcst sees it."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
 
-from pytest_backtest_audit.findings import NotAuditedError
 from pytest_backtest_audit.sources.lexical import COMMENT, STRING
-from pytest_backtest_audit.sources.source import Cell
 
 MAX_BRACKET_DEPTH = 60
 MAX_CHAIN = 500
@@ -30,13 +28,13 @@ _FORMAT_PREFIX = re.compile(r"\b(?:[ft]r?|r[ft])$", re.IGNORECASE)
 _FORMAT_FIELD = re.compile(r"\{\{|(\{[^}]*)")
 
 
-def check_shape(cell: Cell, lines: Sequence[tuple[int, int]]) -> None:
-    """`lines` are the cell's logical lines."""
-    for start, end in _worth_measuring(cell.code, lines):
-        if excess := _first_excess(cell.code, start, end):
+def passed_limit(code: str, lines: Sequence[tuple[int, int]]) -> tuple[int, str] | None:
+    """The first line that is past a limit, and the limit. `lines` are the logical lines."""
+    for start, end in _worth_measuring(code, lines):
+        if excess := _first_excess(code, start, end):
             offset, limit = excess
-            line = cell.code.count("\n", 0, offset) + 1
-            raise NotAuditedError(f"{cell.where(line)} is past the limit of {limit}")
+            return code.count("\n", 0, offset) + 1, limit
+    return None
 
 
 def _worth_measuring(code: str, lines: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -13,14 +12,15 @@ from itertools import chain
 
 import libcst as cst
 
-from pytest_backtest_audit.findings import Evidence, NotAuditedError
+from pytest_backtest_audit.findings import Evidence
 from pytest_backtest_audit.sources.lexical import logical_lines
-from pytest_backtest_audit.sources.limits import RECURSION_LIMIT, check_shape
+from pytest_backtest_audit.sources.limits import RECURSION_LIMIT, passed_limit
 from pytest_backtest_audit.sources.line_finder import LineFinder, opening_text
-from pytest_backtest_audit.sources.positions import Positions
-from pytest_backtest_audit.sources.source import Cell, Source
+from pytest_backtest_audit.sources.magics import unknown_magic
+from pytest_backtest_audit.sources.positions import Positions, Span
+from pytest_backtest_audit.sources.runs import Follow, Place, spliced
+from pytest_backtest_audit.sources.source import NO_CHUNKS, Cell, NotPythonError, Source
 
-_STARTS_INDENTED = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+[ \t]+[^\s#]")
 _ECONOMIES = (
     (cst.CSTNode, "__post_init__", cst.CSTNode.__post_init__, tuple),  # a call that does nothing
     (cst, "SimpleWhitespace", cst.SimpleWhitespace, lru_cache(256)(cst.SimpleWhitespace)),
@@ -29,16 +29,29 @@ _ECONOMIES = (
 
 
 class Parsed:
-    """`body` holds the statements of every code cell, in order."""
+    """`body` holds the statements in the order in which they run.
 
-    def __init__(self, source: Source) -> None:
+    Those of a file that `%run` brings in stand in its place, and are located in that file.
+    """
+
+    def __init__(self, source: Source, follow: Follow) -> None:
+        if source.prose:
+            raise NotPythonError(NO_CHUNKS)
         # libcst recurses a few frames for each level of the tree.
         sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
         self.source = source
-        self._cells = [_ParsedCell(cell) for cell in source.cells]
+        self._cells = [_ParsedCell(source, *each) for each in spliced(source, follow)]
         self.body: Sequence[cst.BaseStatement] = [
-            statement for cell in self._cells for statement in cell.body
+            statement for cell in self._cells for statement in cell.module.body
         ]
+
+    def as_written(self) -> list[cst.BaseStatement]:
+        """The source's own statements, in the order of its text."""
+        if not any(cell.rearranged for cell in self.source.cells):
+            return list(self.body)
+        spans = {statement: self.locate(statement, "") for statement in self.body}
+        own = [statement for statement in self.body if spans[statement].path == self.source.name]
+        return sorted(own, key=lambda each: (spans[each].cell or 0, spans[each].line))
 
     def locate(self, node: cst.CSTNode, label: str) -> Evidence:
         opening = opening_text(node)
@@ -46,37 +59,45 @@ class Parsed:
         by_cell = ((each, each.positions.of(node)) for each in self._cells)
         for each, span in chain(by_line, by_cell):
             if span:
-                return Evidence(
-                    path=self.source.name,
-                    cell=each.cell.number,
-                    line=span.line - each.added_lines,
-                    end_line=span.end_line - each.added_lines,
-                    column=span.column,
-                    end_column=span.end_column,
-                    label=label,
-                )
+                return each.cite(span, label)
         raise LookupError(f"this {type(node).__name__} is not part of {self.source.name}")
 
 
 class _ParsedCell:
-    def __init__(self, cell: Cell) -> None:
-        lines = logical_lines(cell.code)
-        check_shape(cell, lines)
-        self.cell = cell
-        # IPython runs a cell that is indented as a whole.
-        indented = cell.number is not None and _STARTS_INDENTED.match(cell.code)
-        self.added_lines = 1 if indented else 0
-        code = "if 1:\n" * self.added_lines + cell.code
-        self._module = module = self._parse(code)
-        self.finder = LineFinder(module, code, logical_lines(code) if indented else lines)
-        self.body: list[cst.BaseStatement] = list(module.body)
-        if indented:
-            block = cst.ensure_type(module.body[0], cst.If).body
-            self.body[:1] = cst.ensure_type(block, cst.IndentedBlock).body
+    def __init__(self, source: Source, cell: Cell, places: Sequence[Place] | None) -> None:
+        self._source, self._cell, self._places = source, cell, places
+        code = cell.code if places is None else "".join(f"{each.code}\n" for each in places)
+        lines = logical_lines(code)
+        if excess := passed_limit(code, lines):
+            place = self._place(excess[0])
+            raise place.error(source, f"{place.where} is past the limit of {excess[1]}")
+        self.module = self._parse(code)
+        self.finder = LineFinder(self.module, code, lines)
 
     @cached_property
     def positions(self) -> Positions:
-        return Positions(self._module)
+        return Positions(self.module)
+
+    def cite(self, span: Span, label: str) -> Evidence:
+        first = self._place(span.line)
+        # A block may end in a file that it runs.
+        own = (self._place(line) for line in range(span.end_line, span.line - 1, -1))
+        last = next(p for p in own if p.cell is first.cell and p.line >= first.line)
+        columns = first.column(span.column), last.column(span.end_column)
+        column, end_column = (None, None) if None in columns else columns
+        return Evidence(
+            first.source.name, first.line, last.line, label, first.cell.number, column, end_column
+        )
+
+    def _place(self, line: int) -> Place:
+        if self._places is not None:
+            return self._places[min(line, len(self._places)) - 1]
+        return Place(self._source, self._cell, line, "".join(self._code_lines[line - 1 : line]))
+
+    @cached_property
+    def _code_lines(self) -> list[str]:
+        cell = self._cell
+        return cell.lines if cell.code is cell.text else cell.code.split("\n")
 
     def _parse(self, code: str) -> cst.Module:
         try:
@@ -84,8 +105,13 @@ class _ParsedCell:
                 return cst.parse_module(code)
         except (cst.ParserSyntaxError, cst.CSTValidationError, ValueError) as error:
             line, cause = _syntax_error(code, error)
-            where = self.cell.where(max(line - self.added_lines, 1))
-            raise NotAuditedError(f"syntax error at {where}: {cause}") from error
+            place = self._place(max(line, 1))
+            above = [chunk.text for chunk in place.cell.chunks if chunk.line <= place.line]
+            if magic := unknown_magic(above[-1] if above else place.cell.text):
+                cause += (
+                    f" (read as Python, since `%%{magic}` is not known to take another language)"
+                )
+            raise place.error(self._source, f"syntax error at {place.where}: {cause}") from error
 
 
 @contextmanager

@@ -20,7 +20,7 @@ def added_folders(source: Source) -> Iterator[list[str]]:
     """Each folder's names, less any `..`: `["lib"]` for `Path(__file__).parent / "../lib"`."""
     if not any("sys.path" in cell.text for cell in source.cells):
         return
-    code = without_prose("\n".join(cell.code for cell in source.cells))
+    code = without_prose("\n".join(cell.program for cell in source.cells))
     for edit in islice(_EDIT.finditer(code), _MOST_EDITS):
         assigned = {each[1]: each.end() for each in _ASSIGNMENT.finditer(code, 0, edit.start())}
         strings = list(_strings(code, edit.start(), assigned))

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import os
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_backtest_audit.findings import Evidence, NotAuditedError
+from pytest_backtest_audit.cache import cache_key
+from pytest_backtest_audit.config import Reader, read_file
+from pytest_backtest_audit.findings import Evidence, NotAuditedError, UsageError
+from pytest_backtest_audit.sources.checkout import Checkout
 from pytest_backtest_audit.sources.imports import imported_names
-from pytest_backtest_audit.sources.path_edits import added_folders
-from pytest_backtest_audit.sources.source import Source
+from pytest_backtest_audit.sources.kinds import DOCUMENTS, suffix_of
+from pytest_backtest_audit.sources.layout import Layout
+from pytest_backtest_audit.sources.lookup import Lookup
+from pytest_backtest_audit.sources.runs import target_of
+from pytest_backtest_audit.sources.source import MissingError, NotPythonError, Source
 
 if TYPE_CHECKING:
     from pytest_backtest_audit.sources.parsing import Parsed
@@ -34,9 +39,11 @@ def _refuse_stray_link(path: Path, boundary: Path) -> None:
 
 
 class Project:
-    """Imports are sought no higher than `root`, and names are relative to `cwd`.
+    """Imports are sought no higher than `top`, or else `root`. Names are relative to `cwd`.
 
-    A `confined` project refuses links that lead out of `confined`.
+    A `confined` project refuses links that lead out of `confined`. With `trusted`, imports are
+    also sought where the files that it reads say. Without `own_settings`, the `import-roots` of
+    a `pyproject.toml` do not count.
     """
 
     def __init__(
@@ -46,16 +53,27 @@ class Project:
         *,
         import_roots: Iterable[Path] = (),
         confined: Path | None = None,
+        top: Path | None = None,
+        trusted: Reader | None = None,
+        own_settings: bool = True,
+        checkout: Checkout | None = None,
     ) -> None:
         self.root = absolute(root)
         self.cwd = absolute(cwd or root)
+        self.top = absolute(top or root)
+        self.checkout = checkout or Checkout(None)
         self._import_roots = [absolute(folder) for folder in import_roots]
         self._confined = confined and confined.resolve()
+        self._trusted, self._own_settings = trusted, own_settings
+        self._lookups = [
+            Lookup(self.top, self._import_roots, self.layout(read), self.checkout, self.read)
+            for read in filter(None, (self.read_bytes, trusted))
+        ]
         self._sources: dict[Path, Source] = {}
         self._parsed: dict[Source, Parsed | NotAuditedError] = {}
-        self._listings: dict[Path, frozenset[str]] = {}
-        self._search_paths: dict[Path, list[tuple[Path, frozenset[str]]]] = {}
         self._imported: dict[Path, list[Path]] = {}
+        self._scripts: dict[Path, list[Path]] = {}
+        self._untold: dict[Path, NotAuditedError] = {}
 
     def name(self, path: Path) -> str:
         try:
@@ -63,21 +81,39 @@ class Project:
         except ValueError:  # on another drive
             return path.as_posix()
 
+    def layout(self, read: Reader) -> Layout:
+        return Layout(read, self.checkout.listing, own_settings=self._own_settings)
+
     def with_deleted(self, files: Iterable[Path]) -> Project:
         """The same project, but that imports still lead to these files."""
-        twin = Project(
-            self.root, self.cwd, import_roots=self._import_roots, confined=self._confined
+        return Project(
+            self.root,
+            self.cwd,
+            import_roots=self._import_roots,
+            confined=self._confined,
+            top=self.top,
+            trusted=self._trusted,
+            own_settings=self._own_settings,
+            checkout=self.checkout.with_deleted(files),
         )
-        for file in files:
-            for entry in (file, *file.parents[:-1]):
-                twin._listings[entry.parent] = twin._listing(entry.parent) | {entry.name}
-        return twin
 
     def mirrored(self, move: Callable[[Path], Path]) -> Project:
         """The same project in a copy of its folders, which it may not leave."""
-        roots = map(move, self._import_roots)
-        top = move(Path(self.root.anchor))
-        return Project(move(self.root), move(self.cwd), import_roots=roots, confined=top)
+        return Project(
+            move(self.root),
+            move(self.cwd),
+            import_roots=map(move, self._import_roots),
+            confined=move(Path(self.root.anchor)),
+            top=move(self.top),
+            own_settings=self._own_settings,
+        )
+
+    def read_bytes(self, file: Path) -> bytes | None:
+        """Any file of the project, or None if it is not there or cannot be read."""
+        with suppress(NotAuditedError, UsageError):
+            if file.name in self.checkout.listing(file.parent):
+                return self.checkout.stored(file) or read_file(file)
+        return None
 
     def read(self, path: Path | str) -> Source:
         """A relative path, such as `Evidence.path`, is taken from `cwd`."""
@@ -85,10 +121,22 @@ class Project:
             return self._sources[path]
         path = absolute(self.cwd / path)
         if path not in self._sources:
-            if self._confined:
-                _refuse_stray_link(path, self._confined)
-            self._sources[path] = Source.from_file(path, self.name(path))
+            self._sources[path] = self._read(path)
         return self._sources[path]
+
+    def _read(self, path: Path) -> Source:
+        if untold := self._untold.get(path):
+            raise type(untold)(*untold.args)
+        if gap := self.checkout.gap(path):
+            place, cause = gap
+            raise MissingError(
+                cause if place == path else f"it may be in {self.name(place)}, {cause}"
+            )
+        if self._confined:
+            _refuse_stray_link(path, self._confined)
+        if (data := self.checkout.stored(path)) is not None:
+            return Source.from_bytes(path, self.name(path), data)
+        return Source.from_file(path, self.name(path))
 
     def parse(self, source: Source) -> Parsed:
         from pytest_backtest_audit.sources.parsing import Parsed
@@ -96,13 +144,29 @@ class Project:
         parsed = self._parsed.pop(source, None)
         if parsed is None:
             try:
-                parsed = Parsed(source)
+                # An auditor may never ask for an import that it cannot do without.
+                if lack := self.lack(self.imported_paths(source.path)):
+                    raise NotAuditedError(lack)
+                parsed = Parsed(source, lambda runner, magic: self._follow(source, runner, magic))
             except NotAuditedError as error:
                 parsed = NotAuditedError(f"{source.name}: {error}")
         self._parsed[source] = parsed
         if isinstance(parsed, NotAuditedError):
             raise NotAuditedError(*parsed.args)
         return parsed
+
+    def lack(self, imports: Iterable[Path]) -> str | None:
+        """Names the first of these that the checkout lacks."""
+        for path in imports:
+            try:
+                self.read(path)
+            except MissingError as error:
+                return (
+                    str(error) if path in self._untold else f"it needs {self.name(path)}: {error}"
+                )
+            except NotAuditedError:
+                continue
+        return None
 
     def whereabouts(self, node: object) -> Evidence | None:
         """Where a value stands in the source, if it is a node of any tree that is held."""
@@ -141,12 +205,14 @@ class Project:
         return order[1:]
 
     def direct_imports(self, path: Path) -> Sequence[Path]:
+        """What a file imports or runs, and what the files that it runs import."""
         if path not in self._imported:
-            try:
-                names = dict.fromkeys(imported_names(self.read(path)))
-            except NotAuditedError:
-                names = {}
-            found = dict.fromkeys(self._locate(path, module, level) for module, level in names)
+            scripts = self._scripts_of(path)
+            names: dict[tuple[str, int], None] = {}
+            for each in (path, *scripts):
+                with suppress(NotAuditedError):
+                    names |= dict.fromkeys(imported_names(self.read(each)))
+            found = dict.fromkeys([*scripts, *(self._locate(path, *name) for name in names)])
             self._imported[path] = [each for each in found if each is not None]
         return self._imported[path]
 
@@ -154,79 +220,68 @@ class Project:
         try:
             return self.read(path)
         except NotAuditedError as error:
+            if path in self._untold:
+                raise
             raise NotAuditedError(f"{self.name(path)}: {error}") from error
 
     def _locate(self, importer: Path, module: str, level: int) -> Path | None:
-        parts = module.split(".") if module else []
-        if level:
-            folders = list(importer.parents)[level - 1 : level]
-        else:
-            top = module.partition(".")[0]
-            file = f"{top}.py"
-            folders = [
-                folder
-                for folder, names in self._search_path(importer)
-                if (top in names or file in names)
-                # Inside a package, `import signal` means the standard library's.
-                and not (top in sys.stdlib_module_names and "__init__.py" in names)
-            ]
-        for folder in folders:
-            path = self._module_in(folder, parts)
-            # A script named after the library that it imports does not mean itself.
-            if path and (level or path != importer):
+        # The code that a file runs becomes part of it, but imports from where it is kept.
+        for each in (importer, *self._scripts_of(importer)):
+            found = [lookup.module(each, module, level) for lookup in self._lookups]
+            if path := self._agreed(module, found):
                 return path
         return None
 
-    def _search_path(self, importer: Path) -> list[tuple[Path, frozenset[str]]]:
-        """The folders in which an absolute import is sought, each with the names in it."""
-        if importer not in self._search_paths:
-            lineage = list(importer.parents)
-            top = self.root if self.root in lineage else self._top_of_foreign_project(lineage)
-            ancestors = lineage[: len(importer.parts) - len(top.parts)]
-            nested = [each / "src" for each in ancestors if "src" in self._listing(each)]
-            added = self._added_to_path(importer, ancestors)
-            folders = [*ancestors[:1], *added, *ancestors[1:], *nested, *self._import_roots]
-            self._search_paths[importer] = [(each, self._listing(each)) for each in folders]
-        return self._search_paths[importer]
+    def _agreed(self, module: str, found: Sequence[Path | None]) -> Path | None:
+        """A change to the layout must not put a harmless file in the place of the one that runs."""
+        paths = list(dict.fromkeys(filter(None, found)))
+        if len(paths) < 2:
+            return next(iter(paths), None)
+        now, before = map(self.name, paths)
+        cause = f"this change makes `{module}` mean {now}, and no longer {before}"
+        return self._stand_in(MissingError(f"{cause}; remove or rename the one that is not used"))
 
-    def _added_to_path(self, importer: Path, ancestors: list[Path]) -> Iterator[Path]:
-        """The nearest folder of the project that ends as each addition to `sys.path` does.
+    def _stand_in(self, error: NotAuditedError) -> Path:
+        """A path that cannot be read, for this cause. Like any import, it shapes cache keys."""
+        path = self.top / f"untold-{cache_key(str(error))}"
+        self._untold[path] = error
+        return path
 
-        Its start may be computed, or be a place on the author's own machine.
-        """
-        with suppress(NotAuditedError):
-            for names in added_folders(self.read(importer)):
-                endings = (names[start:] for start in range(len(names)))
-                guesses = (
-                    folder.joinpath(*ending)
-                    for ending in endings
-                    for folder in ancestors
-                    if ending[0] in self._listing(folder)
-                )
-                yield from islice(filter(self._listing, guesses), 1)
+    def _scripts_of(self, path: Path) -> list[Path]:
+        """The files that a notebook runs, however indirectly."""
+        if path not in self._scripts:
+            order = [path]
+            for runner in order:
+                with suppress(NotAuditedError):
+                    source = self.read(runner)
+                    found = (self._script(path, source, magic) for magic in source.runs)
+                    order += [each for each in dict.fromkeys(found) if each and each not in order]
+            self._scripts[path] = order[1:]
+        return self._scripts[path]
 
-    def _top_of_foreign_project(self, lineage: list[Path]) -> Path:
-        marked = (f for f in lineage if not self._listing(f).isdisjoint({".git", "pyproject.toml"}))
-        above_packages = (f for f in lineage if "__init__.py" not in self._listing(f))
-        return next(marked, None) or next(above_packages, lineage[0])
+    def _follow(self, notebook: Source, runner: Source, magic: str) -> Source | None:
+        path = self._script(notebook.path, runner, magic)
+        source = None if path is None else self._read_import(path)
+        if source and source.prose:
+            raise NotAuditedError(f"{source.name} is not Python")
+        return source
 
-    def _module_in(self, folder: Path, parts: list[str]) -> Path | None:
-        for package in parts[:-1]:
-            if package not in self._listing(folder):
-                return None
-            folder /= package
-        if not parts or parts[-1] in self._listing(folder):
-            package_folder = folder.joinpath(*parts[-1:])
-            if "__init__.py" in self._listing(package_folder):
-                return package_folder / "__init__.py"
-        if parts and f"{parts[-1]}.py" in self._listing(folder):
-            return folder / f"{parts[-1]}.py"
-        return None
-
-    def _listing(self, folder: Path) -> frozenset[str]:
-        if folder not in self._listings:
-            try:
-                self._listings[folder] = frozenset(os.listdir(folder))  # noqa: PTH208
-            except (OSError, ValueError):
-                self._listings[folder] = frozenset()
-        return self._listings[folder]
+    def _script(self, notebook: Path, runner: Source, magic: str) -> Path | None:
+        """None for an installed module, a file that the notebook writes, or a part in R."""
+        target = target_of(magic)
+        file = re.escape(target.name.rpartition("/")[2].removesuffix(".py"))
+        written = re.compile(rf"""%%(?:write)?file\b.*[\s/"']{file}\.py\b""")
+        if any(written.search(cell.text) for cell in runner.cells):
+            return None
+        for start in dict.fromkeys((notebook, runner.path)):
+            found = [lookup.script(start, target) for lookup in self._lookups]
+            if path := self._agreed(target.name, found):
+                try:
+                    self.read(path)
+                except NotAuditedError as error:
+                    if isinstance(error, NotPythonError) and suffix_of(path.name) in DOCUMENTS:
+                        return None
+                return path
+        if target.is_module and not re.search(r"[${]", target.name):
+            return None
+        return self._stand_in(NotAuditedError(f"`%{magic}` names no file of the project"))

@@ -30,6 +30,11 @@ _MARKET_LIBRARIES = _words(
     yfinance"""
 )
 _NUMERIC_LIBRARIES = _words("numpy pandas polars scipy sklearn statsmodels torch xgboost lightgbm")
+# Taken to be installed, wherever else an import might be sought.
+LIBRARIES = _words(
+    """IPython dateutil dotenv joblib keras marimo matplotlib numba plotly pyarrow pydantic pytest
+    pytz requests seaborn tensorflow tqdm yaml"""
+).union(_ENGINES, _MARKET_LIBRARIES, _NUMERIC_LIBRARIES)
 
 # Said of trading and of little else.
 _JARGON = _words(

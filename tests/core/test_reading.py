@@ -53,7 +53,7 @@ def test_a_module_gives_the_same_finding_however_it_was_saved(desk, form):
         "df['close'].rolling?  # help",
         "pip -q install pandas",
         "ls -l data/\nrm -f $old*\ncd ..",
-        "%time !ls\n%time %run other.ipynb",
+        "%time !ls\n%run -m pip list",
         "%prun -l 10 -s cumtime f()\n%timeit -n 10 -r3 -o f()",
         "%%writefile notes.txt\nit's text",
         "",
@@ -193,5 +193,5 @@ def test_a_broken_link_and_a_pipe_are_errors(desk):
     (desk.root / "gone.py").symlink_to("nowhere.py")
     os.mkfifo(desk.root / "pipe.py")
     modules = desk.check().modules
-    assert modules["gone.py"]["errors"] == ["cannot be read: No such file or directory"]
+    assert modules["gone.py"]["errors"] == ["a link to something that is not there"]
     assert modules["pipe.py"]["errors"] == ["not a regular file"]

@@ -100,7 +100,7 @@ class ModelAuditor:
             yield self._conclude(module)
 
     def _plan(self, source: Source, project: Project) -> _Module:
-        prose = source.path.suffix == ".md"
+        prose = source.prose
         sources = [source] if prose else [source, *project.imports(source)]
         files = [(each, read_lines(each, project.root, self._keys)) for each in sources]
         path = shown_path(source, project.root)

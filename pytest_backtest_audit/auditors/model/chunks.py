@@ -60,7 +60,7 @@ class _Splitter:
         self._sums = list(accumulate((count_tokens(f"{line}\n") for line in lines), initial=0))
 
     def blocks(self, source: Source, rows: range, project: Project) -> Iterator[_Block]:
-        if source.path.suffix == ".md":
+        if source.prose:
             yield from self._line_by_line(rows, ())
             return
         parsed = project.parse(source)
@@ -92,7 +92,8 @@ class _Splitter:
                 else:
                     yield from self._line_by_line(block.rows, headers)
 
-        yield from divide(parsed.body, rows, ()) if parsed.body else self._line_by_line(rows, ())
+        body = parsed.as_written()
+        yield from divide(body, rows, ()) if body else self._line_by_line(rows, ())
 
     def parts(self, blocks: Sequence[_Block]) -> list[list[Line]]:
         definers = defaultdict(list)

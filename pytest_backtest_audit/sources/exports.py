@@ -1,0 +1,173 @@
+"""Magics as a notebook's exporters write them: as calls that hold code, or in comments."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+
+from pytest_backtest_audit.sources.lexical import STRING, comments
+from pytest_backtest_audit.sources.magics import RUNS_A_FILE, neutralise, neutralise_lines
+from pytest_backtest_audit.sources.program import (
+    Line,
+    dedented,
+    indent_of,
+    indented,
+    joined,
+    numbered,
+    statements,
+    tree_of,
+)
+
+_CALL = re.compile(r"\.(?:run_(?:line|cell)_magic|(?<=ipython\(\)\.)(?:magic|run_cell))\(")
+_OPENINGS = {"run_line_magic": "%", "run_cell_magic": "%%", "magic": "%", "run_cell": ""}
+_HOLDS_CODE = re.compile(
+    r"""run_cell | \(\s*[a-z]?["']%?(?:run|load|time|timeit|prun)\b""", re.VERBOSE
+)
+_STRING_OR_COMMENT = re.compile(rf"{STRING}|#.*")
+
+# How VS Code, Spyder, jupytext, nbconvert, Colab and Databricks mark a module of cells.
+_SAVED_FROM_CELLS = re.compile(
+    r"""\n(?:\#\ ?%% | \#\ In\[ | Automatically\ generated\ by\ Colab | \#\ +jupytext:
+           | \#\ Commented\ out\ IPython | \#\ Databricks\ notebook)""",
+    re.VERBOSE,
+)
+_CELL_START = re.compile(r"^(?=# ?%%(?:\s|$)|# In\[|# COMMAND -|# [+-](?: |$))", re.MULTILINE)
+_COMMENTS_ITS_MAGICS = re.compile(r"^# ?(?:%%(?:\s|$)| *jupytext:|Commented out IPy)", re.MULTILINE)
+_LIVE_MAGIC = re.compile(r"^%%?[a-z]", re.MULTILINE)
+_COMMENTED_MAGIC = re.compile(
+    rf"""{STRING}
+       | ^(?P<indent>[ \t]*)\#\ ?(?P<magic>(?:\w+(?:,\ ?\w+)*[ \t]*=[ \t]*)?%[a-z]\w*[ \t].*)
+       | \#.*""",
+    re.VERBOSE | re.MULTILINE,
+)
+_PROSE_CELL = re.compile(r".*\[(?:markdown|md|raw)\]")
+_COMMENTED_CELL = re.compile(
+    r""".*(?:language="(?:python|pypy)|active="(?![^"]*\bpy\b)[^"]*ipynb)"""
+)
+_COLAB_CELL = re.compile(
+    r"(?<=ensure Python compatibility\.\n)(?:#(?: .*)?\n)*?# %%.*\n(?:#(?: .*)?(?:\n|\Z))*"
+)
+_DATABRICKS_CELL = re.compile(r"^# MAGIC %(?:run|python)\b.*\n?(?:# MAGIC.*\n?)*", re.MULTILINE)
+_COMMENT_MARK = re.compile(r"^#(?: MAGIC)? ?", re.MULTILINE)
+
+
+def module_code(text: str) -> str:
+    """A module as plain Python, line for line."""
+    if _SAVED_FROM_CELLS.search("\n" + text):
+        text = "".join(map(_cell_code, _cells(text)))
+    return _with_inner_waivers(text) if "audit-backtests" in text and calls_magics(text) else text
+
+
+def _cells(text: str) -> Iterator[str]:
+    """Each cell of a saved notebook, with the magics that were put in comments live again."""
+    commented = _COMMENTS_ITS_MAGICS.search(text) and not _LIVE_MAGIC.search(text)
+    # A mark inside a string starts no cell.
+    masked = _STRING_OR_COMMENT.sub(lambda m: m[0] if m[0][0] == "#" else " " * len(m[0]), text)
+    starts = [0, *(mark.start() for mark in _CELL_START.finditer(masked))]
+    for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
+        cell = _DATABRICKS_CELL.sub(_from_databricks, text[start:end])
+        cell = _COLAB_CELL.sub(lambda found: neutralise(_COMMENT_MARK.sub("", found[0])), cell)
+        mark, newline, body = cell.partition("\n")
+        if commented and _CELL_START.match(mark) and _COMMENTED_CELL.match(mark):
+            yield mark + newline + _COMMENT_MARK.sub("", body)
+        else:
+            yield uncommented(cell) if commented and not _PROSE_CELL.match(mark) else cell
+
+
+def _cell_code(cell: str) -> str:
+    return neutralise(cell) if "\n%%" in cell else neutralise_lines(cell)
+
+
+def _from_databricks(cell: re.Match[str]) -> str:
+    code = _COMMENT_MARK.sub("", cell[0]).removeprefix("%python").lstrip(" ")
+    # Its `%run` may have the path on the next line.
+    return " ".join(code.split()) + "\n" * code.count("\n") if code.startswith("%run") else code
+
+
+def uncommented(cell: str) -> str:
+    """With those of its commented line magics live that run Python."""
+
+    def live(found: re.Match[str]) -> str:
+        magic = found["magic"]
+        if not magic or "noescape" in magic:
+            return found[0]
+        code = neutralise_lines(magic).rstrip("\n")
+        # The rest of a statement that goes on in further lines is not in a comment.
+        runs = not code.endswith(("pass", "get_ipython()")) and (
+            tree_of(code) or code.endswith(("(", "[", "{", ",", ":"))
+        )
+        return found["indent"] + magic if runs else found[0]
+
+    return _COMMENTED_MAGIC.sub(live, cell) if "%" in cell else cell
+
+
+def calls_magics(code: str) -> bool:
+    return ("_magic(" in code or "ipython()." in code) and bool(_CALL.search(code))
+
+
+def _with_inner_waivers(code: str) -> str:
+    """A waiver in a cell that has become a string goes on the line that holds the string."""
+    lines = numbered(code)
+    texts = [line.text for line in lines]
+    program = expanded(lines)
+    for rows, comment in comments(joined(program)):
+        row = program[rows[-1] - 1].number - 1
+        if "audit-backtests" in comment and lines[row].text.endswith(("')", '")')):
+            texts[row] += f"  {comment}"
+    return "".join(f"{text}\n" for text in texts)
+
+
+def expanded(lines: Sequence[Line]) -> list[Line]:
+    """With each call of a magic replaced by the code that it runs."""
+    if not calls_magics(joined(lines)):
+        return list(lines)
+    result: list[Line] = []
+    done = 0
+    for start, end in statements(lines):
+        code = joined(lines[start:end])
+        if calls_magics(_STRING_OR_COMMENT.sub("", code)):
+            result += [*lines[done:start], *_expansion(lines[start:end], code)]
+            done = end
+    return [*result, *lines[done:]]
+
+
+def _expansion(lines: Sequence[Line], code: str) -> Sequence[Line]:
+    first, indent = lines[0].number, indent_of(code)
+    if not (written := _magic_as_written(code.lstrip())):
+        if not _HOLDS_CODE.search(code):
+            return lines
+        cause = "the code that this call hands to IPython cannot be read from the text"
+        return [lines[0]._replace(unread=cause), *lines[1:]]
+    text, last = written
+    if run := RUNS_A_FILE.fullmatch(text):
+        return [Line(first, f"{indent}pass", runs=run[1])]
+    inner = expanded(dedented(numbered(neutralise(text), 0)))
+    if not any(line.runs or line.text.strip() not in ("", "pass") for line in inner):
+        return lines
+    # A string in triple quotes keeps its lines. Any other has them all on one.
+    height, end = text.count("\n"), (last.end_lineno or 1) - 1
+    spread = end - last.lineno + 1 >= height - text.startswith("%%") > 0
+    placed = (
+        line._replace(
+            number=lines[max(end - height + line.number, 0) if spread else last.lineno - 1].number
+        )
+        for line in inner
+    )
+    return indented(placed, indent)
+
+
+def _magic_as_written(statement: str) -> tuple[str, ast.expr] | None:
+    """The text that a notebook would hold for a call of a magic, and the call's last argument."""
+    match getattr(tree_of(statement), "body", None):
+        case [ast.Expr(ast.Call(ast.Attribute(attr=method), arguments, []))]:
+            target = ""
+        case [ast.Assign([name], ast.Call(ast.Attribute(attr=method), arguments, []))]:
+            target = f"{ast.unparse(name)} = " if "cell" not in method else ""
+        case _:
+            return None
+    texts = [a.value for a in arguments if isinstance(a, ast.Constant) and isinstance(a.value, str)]
+    if method not in _OPENINGS or not texts or len(texts) != len(arguments):
+        return None
+    opening = _OPENINGS[method] + " ".join(texts[:2]).removeprefix(_OPENINGS[method])
+    return target + "\n".join([opening, *texts[2:]]).replace("\r\n", "\n"), arguments[-1]
