@@ -35,7 +35,7 @@ from pytest_backtest_audit.git import Changes
 from pytest_backtest_audit.options import Options
 from pytest_backtest_audit.sources import Project
 from pytest_backtest_audit.sources.checkout import Checkout
-from pytest_backtest_audit.sources.discovery import Choice, Search, choose, is_excluded
+from pytest_backtest_audit.sources.discovery import Choice, Search, choose, excluder
 from pytest_backtest_audit.sources.kinds import holds_python
 from pytest_backtest_audit.sources.project import absolute
 from pytest_backtest_audit.tables import unknown
@@ -87,8 +87,8 @@ class Session:
         for path in self.paths:
             files |= {folder / "pyproject.toml" for folder in path.parents}
             files |= self._search.settings_files(path) if path.is_dir() else set()
-        excluded = is_excluded(settings)
-        kept = (file for file in files if not excluded(str(file)))
+        excluded = excluder(self.project, settings)
+        kept = (file for file in files if not excluded(file))
         return replace(settings, nested=nested_settings(kept, settings.root, read))
 
     def _open_project(self, settings: Settings) -> Project:
@@ -248,9 +248,9 @@ class Session:
 
     def _search_notices(self, modules: Sequence[ModuleResult]) -> Iterator[Notice]:
         """Where a run in another checkout, or in another folder, would differ."""
-        name, excluded = self.project.name, is_excluded(self.settings)
+        name, excluded = self.project.name, excluder(self.project, self.settings)
         for folder in sorted(self.project.checkout.absent_submodules):
-            searched = any(map(folder.is_relative_to, self.paths)) and not excluded(f"{folder}/*")
+            searched = any(map(folder.is_relative_to, self.paths)) and not excluded(folder / "*")
             if searched and (self.changes is None or folder in self.changes.paths):
                 yield Notice(
                     f"the submodule {name(folder)} is not checked out, and was not searched"

@@ -133,7 +133,7 @@ def _on_disk(folder: Path) -> list[str]:
 
 
 def _by_folder(paths: Iterable[Path]) -> dict[Path, set[str]]:
-    names = defaultdict(set)
+    names: dict[Path, set[str]] = defaultdict(set)
     for path in paths:
         for entry in (path, *path.parents[:-1]):
             if entry.name in names[entry.parent]:

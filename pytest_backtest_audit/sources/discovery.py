@@ -83,10 +83,10 @@ class Search:
 def choose(
     paths: Iterable[Path], project: Project, settings: Settings, cache: Cache | None = None
 ) -> Iterator[Choice]:
-    excluded, included = is_excluded(settings), _included(settings)
+    excluded, included = excluder(project, settings), _included(settings)
     content = _Content(project, cache or Cache())
     for path in paths:
-        if excluded(str(path)):
+        if excluded(path):
             yield Choice(path, False, "matches `exclude`")
         elif included(str(path)):
             yield Choice(path, True, "matches `include`")
@@ -94,8 +94,10 @@ def choose(
             yield content.choice(path)
 
 
-def is_excluded(settings: Settings) -> Matcher:
-    return _matcher(settings.exclude, str(settings.root))
+def excluder(project: Project, settings: Settings) -> Callable[[Path], bool]:
+    """Whether a file matches `exclude`. A relative path is taken from the project's `cwd`."""
+    matches = _matcher(settings.exclude, str(settings.root))
+    return lambda path: matches(str(project.cwd / path))
 
 
 def _included(settings: Settings) -> Matcher:

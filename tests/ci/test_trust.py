@@ -161,9 +161,9 @@ def test_added_waivers_are_listed_and_may_be_refused(repo, settings, status):
     repo.branch(base, change | {"pyproject.toml": ""})
     outcome = repo.gate()
     assert outcome.status == status
-    (notice,) = [each for each in outcome.report["notices"] if "waiver" in each["message"]]
-    assert (notice["path"], notice["line"]) == ("new.py", 3)
-    assert "new waiver of `lookahead_bias` (oracle)" in notice["message"]
+    waived = [each for module in outcome.report["modules"] for each in module["waived"]]
+    assert [each["waiver"]["path"] for each in waived if each["new"]] == ["new.py"]
+    assert ("new waiver of `lookahead_bias` (oracle)" in outcome.notices) == bool(status)
 
 
 def test_an_old_waiver_that_comes_to_hide_a_new_flaw_is_new(repo):
