@@ -21,6 +21,7 @@ from pytest_backtest_audit.secrets import MASK, mask_secrets
 from pytest_backtest_audit.sources import Project
 
 _SHORTEST_SECRET = 4  # a shorter one, out of its place, is just a word
+_CONTEXT = 3  # lines around a span in which its secret's name is looked for
 _TELLING_START = 8  # characters that identify a secret which a message has cut short
 
 
@@ -55,15 +56,18 @@ class Mask:
         self._keys = tuple(keys)
 
     def line(self, path: str, cell: int | None, number: int) -> Line:
-        try:
-            lines = self._project.read(path).lines(cell)
-        except NotAuditedError:
-            return Line()
+        lines = self._lines(path, cell)
         if not 0 < number <= len(lines):
             return Line()
         # The whole cell, since a secret's name may stand on another line.
         shown = _masked_lines("\n".join(lines), self._keys)
         return Line(lines[number - 1], shown[number - 1])
+
+    def _lines(self, path: str, cell: int | None) -> list[str]:
+        try:
+            return self._project.read(path).lines(cell)
+        except NotAuditedError:
+            return []
 
     def prose(self, text: str, about: Sequence[Evidence] = ()) -> str:
         """A message may quote a secret from the lines it is `about`, without the telling name."""
@@ -76,8 +80,10 @@ class Mask:
 
     def _secrets_in(self, spans: Sequence[Evidence]) -> Iterator[str]:
         for span in spans:
-            for number in range(span.line, span.end_line + 1):
-                line = self.line(span.path, span.cell, number)
+            # Masking every cited file whole would show in the time of a cached run.
+            first, last = max(span.line - 1 - _CONTEXT, 0), span.end_line + _CONTEXT
+            near = self._lines(span.path, span.cell)[first:last]
+            for line in map(Line, near, _masked_lines("\n".join(near), self._keys)):
                 found = (line.original[each] for each in line.secrets())
                 yield from (secret for secret in found if len(secret) >= _SHORTEST_SECRET)
 
@@ -135,6 +141,6 @@ def _at(path: str, cell: int | None, line: int) -> Sequence[Evidence]:
 _masked = lru_cache(maxsize=4096)(mask_secrets)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def _masked_lines(text: str, keys: tuple[str, ...]) -> list[str]:
     return mask_secrets(text, keys).split("\n")
