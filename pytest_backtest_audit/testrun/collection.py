@@ -16,8 +16,8 @@ from pytest_backtest_audit.options import PYTEST_PREFIX, Options
 from pytest_backtest_audit.problems import PROBLEMS, describe
 from pytest_backtest_audit.reports.files import destinations
 from pytest_backtest_audit.sources.discovery import choose
+from pytest_backtest_audit.sources.kinds import holds_python
 from pytest_backtest_audit.sources.project import absolute
-from pytest_backtest_audit.sources.source import SUFFIXES
 from pytest_backtest_audit.testrun.items import (
     ITEM_NAME,
     AuditFile,
@@ -67,8 +67,7 @@ class Audits:
             return test.partition("[")[0] == ITEM_NAME
         if self._alone:
             return True
-        is_code = path.suffix.lower() in SUFFIXES
-        return is_code and (self._is_backtest(path) or not self._holds_tests(path))
+        return holds_python(path) and (self._is_backtest(path) or not self._holds_tests(path))
 
     def _is_backtest(self, path: Path) -> bool:
         return next(choose([path], self.gate.project, self.gate.settings)).picked
@@ -90,7 +89,7 @@ class Audits:
 
     def _may_run(self, path: Path) -> bool:
         """A test module keeps its tests even when it is audited too; a backtest is never run."""
-        if path.suffix.lower() not in SUFFIXES:
+        if not holds_python(path):
             return True
         if path not in self._named and not self._is_backtest(path):
             return True

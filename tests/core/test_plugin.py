@@ -219,6 +219,13 @@ def test_a_test_module_that_holds_a_backtest_keeps_its_tests(run):
     result.stdout.fnmatch_lines(["test_carry.py::test_own PASSED*", "test_carry.py::audit PASSED*"])
 
 
+def test_a_named_document_is_audited_if_it_is_a_notebook_and_else_left_to_doctest(run):
+    files = {"study.md": f"```{{code-cell}} python\n{FLAWED}```\n", "README.md": ">>> 1 + 1\n2\n"}
+    result = run(files, "--audit-backtests", "--doctest-glob=*.md", "-v", *files)
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(["README.md::README.md PASSED*", "study.md::audit FAILED*"])
+
+
 def test_a_warning_passes_and_is_shown_in_full(run):
     settings = '[tool.audit-backtests]\nlevels = {lookahead_bias = "warning"}'
     result = run({"a.py": FLAWED, "pyproject.toml": settings}, "--audit-only")
