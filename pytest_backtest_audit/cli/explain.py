@@ -11,11 +11,13 @@ from typing import Any
 from pytest_backtest_audit.analysis.rules import RULES
 from pytest_backtest_audit.analysis.rules.rule import Rule
 from pytest_backtest_audit.findings import Flaw, UsageError
+from pytest_backtest_audit.gate.change_rules import CHANGE_RULES
 from pytest_backtest_audit.gate.policy import MODEL_RULE
 from pytest_backtest_audit.reports.colour import Paint, paint_for
 from pytest_backtest_audit.reports.escaping import inert_json
 from pytest_backtest_audit.tables import unknown
 
+_RULES = RULES | CHANGE_RULES
 _WIDTH = 96
 _EXAMPLES = {"flawed": "Flawed", "repaired": "Repaired", "lookalike": "Looks alike, and is fine"}
 _RULE_KEYS = ("id", "flaw", "severity", "summary", "explanation", "fix", *_EXAMPLES)
@@ -45,16 +47,16 @@ def run(args: argparse.Namespace) -> int:
 
 def _look_up(name: str | None) -> tuple[list[Flaw], list[Rule]]:
     if name is None:
-        return list(Flaw), list(RULES.values())
-    if rule := RULES.get(name.lower().replace("_", "-")):
+        return list(Flaw), list(_RULES.values())
+    if rule := _RULES.get(name.lower().replace("_", "-")):
         return [], [rule]
     if name == MODEL_RULE:  # a model may report any class
         return list(Flaw), []
     try:
         flaw = Flaw(name.lower().replace("-", "_"))
     except ValueError:
-        raise UsageError(unknown("flaw class or rule", name, [*Flaw, *RULES])) from None
-    return [flaw], [rule for rule in RULES.values() if rule.flaw is flaw]
+        raise UsageError(unknown("flaw class or rule", name, [*Flaw, *_RULES])) from None
+    return [flaw], [rule for rule in _RULES.values() if rule.flaw is flaw]
 
 
 def _as_json(rules: list[Rule]) -> list[dict[str, Any]]:
@@ -63,8 +65,8 @@ def _as_json(rules: list[Rule]) -> list[dict[str, Any]]:
 
 def _overview(flaw: Flaw, paint: Paint) -> Iterator[str]:
     yield f"{paint(flaw.value, 'strong')}: {flaw.meaning}"
-    width = max(map(len, RULES))
-    for rule in RULES.values():
+    width = max(map(len, _RULES))
+    for rule in _RULES.values():
         if rule.flaw is flaw:
             level = paint(f"{rule.severity:7}", rule.severity)
             yield f"  {rule.id:{width}}  {level}  {rule.summary}"

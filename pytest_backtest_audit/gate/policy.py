@@ -16,8 +16,13 @@ MODEL_RULE = "model-review"
 def known_ids(auditors: Iterable[Auditor]) -> dict[str, Flaw | None]:
     """Every flaw class and rule, with its class. An auditor may list its own in `rules`."""
     from pytest_backtest_audit.analysis.rules import RULES
+    from pytest_backtest_audit.gate.change_rules import CHANGE_RULES
 
-    others = [MODEL_RULE, *(rule for each in auditors for rule in getattr(each, "rules", ()))]
+    others = [
+        MODEL_RULE,
+        *CHANGE_RULES,
+        *(rule for each in auditors for rule in getattr(each, "rules", ())),
+    ]
     ids: dict[str, Flaw | None] = dict.fromkeys(others)
     ids.update({flaw.value: flaw for flaw in Flaw})
     ids.update({rule.id: rule.flaw for rule in RULES.values()})

@@ -1,9 +1,11 @@
-"""Let only what is new stop a run: set known findings aside, and point out added waivers."""
+"""Let only what is new stop a run: set known findings aside, and point out what a change hides."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from pytest_backtest_audit.auditors import Auditor
 from pytest_backtest_audit.auditors.static import StaticAuditor
@@ -19,6 +21,9 @@ from pytest_backtest_audit.gate.policy import is_reported
 from pytest_backtest_audit.gate.verdict import Notice
 from pytest_backtest_audit.options import Options
 from pytest_backtest_audit.sources import Project
+
+if TYPE_CHECKING:
+    from pytest_backtest_audit.gate.change_leads import ChangeLeads
 
 _STALE_ENTRIES_LISTED = 20
 
@@ -50,10 +55,11 @@ class Ratchet:
     ) -> Iterator[ModuleResult]:
         held = []
         for result in results:
-            if (self.baseline and result.findings) or self._needs_merge_base(result):
+            may_be_known = self.baseline and result.findings
+            if may_be_known or self._needs_merge_base(result) or self._may_have_lost_sight(result):
                 held.append(result)
             else:
-                yield result
+                yield self._compare(result, None)
         # In a fixed order, so that the same one of two copies of a renamed file always fails.
         held.sort(key=lambda result: result.path)
         pasts = self._merge_bases(held, auditors)
@@ -66,7 +72,12 @@ class Ratchet:
         if self._history is None:
             return {}
         by_all = [each.path for each in results if self._needs_merge_base(each)]
-        by_static = [r.path for r in results if r.path not in by_all and self._needs_trades(r)]
+        by_static = [
+            each.path
+            for each in results
+            if not self._needs_merge_base(each)
+            and (self._needs_trades(each) or self._may_have_lost_sight(each))
+        ]
         static = [each for each in auditors if isinstance(each, StaticAuditor)]
         pasts: dict[str, MergeBase] = {}
         for modules, asked in ((by_all, auditors), (by_static, static)):
@@ -81,14 +92,26 @@ class Ratchet:
             if cause := past.failure(result.path):
                 note = f"its findings may be old; it was not audited at the merge base: {cause}"
                 result = replace(result, notes=(*result.notes, note))
-        if baseline := past.findings if past and self._adopting else self.baseline:
+        baseline = past.findings if past and self._adopting else self.baseline
+        if baseline and result.findings:
             match = baseline.match(result.path, result.findings)
             if past and match.unlisted:
                 added = past.lacks(result.path, result.findings, match.unlisted)
                 match.known -= added
                 match.further |= added
             result = match.set_aside(result)
-        return result
+        return self._leads.add_to(result, past) if self._leads else result
+
+    @cached_property
+    def _leads(self) -> ChangeLeads | None:
+        if self._history is None or self._changes is None:
+            return None
+        from pytest_backtest_audit.gate.change_leads import ChangeLeads
+
+        return ChangeLeads(self.ledger.project, self._settings, self._history)
+
+    def _may_have_lost_sight(self, result: ModuleResult) -> bool:
+        return bool(self._leads and self._leads.may_have_lost_sight(result))
 
     def _needs_trades(self, result: ModuleResult) -> bool:
         """An entry that lists no trades excuses those that the merge base has."""

@@ -102,7 +102,11 @@ def idle_notice(
     waiver: Waiver, ids: Mapping[str, Flaw | None], settings: Settings, *, conclusive: bool
 ) -> Notice | None:
     """What to say of a waiver that waived nothing. Only a `conclusive` run can call it stale."""
+    from pytest_backtest_audit.gate.change_rules import CHANGE_RULES
+
     message = fault(waiver, ids)
+    # Such a lead is raised only once, and its waiver then tells why the change was sound.
+    conclusive = conclusive and waiver.target not in CHANGE_RULES
     if not message and conclusive and is_reported(waiver.target, ids[waiver.target], settings):
         message = f"stale waiver: no `{waiver.target}` finding cites this line; remove it"
     return Notice(message, waiver.path, waiver.cell, waiver.line) if message else None

@@ -1,0 +1,184 @@
+"""Leads on what a change takes away: a safeguard, or the analyzer's sight of the trades."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from pytest_backtest_audit.analysis.rules.rule import Rule
+from pytest_backtest_audit.config import Settings
+from pytest_backtest_audit.findings import (
+    Evidence,
+    Finding,
+    Flaw,
+    ModuleResult,
+    Severity,
+    Status,
+    Trade,
+    place,
+)
+from pytest_backtest_audit.gate.change_rules import NO_LONGER_CHECKED, REMOVED_SAFEGUARD
+from pytest_backtest_audit.gate.history import History
+from pytest_backtest_audit.gate.merge_base import MergeBase
+from pytest_backtest_audit.gate.policy import apply_levels, is_reported
+from pytest_backtest_audit.gate.routes import reading_order, routes
+from pytest_backtest_audit.gate.safeguards.code import Code, Line
+from pytest_backtest_audit.gate.safeguards.removals import Comparison, Removal
+from pytest_backtest_audit.gate.safeguards.versions import Versions
+from pytest_backtest_audit.gate.waivers import waive
+from pytest_backtest_audit.secrets import mask_secrets
+from pytest_backtest_audit.sources import Project
+
+_CONFIDENCE = 0.4
+_LONGEST_QUOTE = 120
+_TIMING = (Flaw.LOOKAHEAD_BIAS, Flaw.FULL_SAMPLE_LEAKAGE)
+
+
+class ChangeLeads:
+    def __init__(self, project: Project, settings: Settings, history: History) -> None:
+        self._project = project
+        self._settings = settings
+        self._versions = Versions(project, history)
+
+    def may_have_lost_sight(self, result: ModuleResult) -> bool:
+        """Whether it is worth auditing the module at the merge base, to see if it was checked."""
+        rule = NO_LONGER_CHECKED
+        if result.status is not Status.UNCHECKED or not self._versions.former_name(result.path):
+            return False
+        with suppress(RecursionError):
+            edits = self._versions.edits(result.path)
+            if not (edits.edited or edits.added or edits.deleted):
+                return False
+        return is_reported(rule.id, rule.flaw, self._settings)
+
+    def add_to(self, result: ModuleResult, past: MergeBase | None) -> ModuleResult:
+        """No baseline holds these leads, and whichever waiver hides one is shown as new."""
+        leads: list[Finding] = []
+        if not result.errors:
+            with suppress(RecursionError):  # an expression too deep to compare
+                leads += self._removals(result)
+                leads += self._lost_sight(result, past) if past else ()
+        if not leads:
+            return result
+        standing, waived = waive(list(apply_levels(leads, self._settings)), self._project)
+        return replace(
+            result,
+            findings=tuple(sorted((*result.findings, *standing), key=reading_order)),
+            waived=(*result.waived, *(replace(each, new=True) for each in waived)),
+        )
+
+    def _removals(self, result: ModuleResult) -> Iterator[Finding]:
+        versions, module = self._versions, result.path
+        comparison = Comparison(versions.edits(module), lambda: versions.unchanged(module))
+        for removal in comparison.removals():
+            code = comparison.whole
+            lines = removal.users or (removal.line,)
+            if (
+                any(code.is_used(line, module) for line in lines)
+                and not _is_reported(removal, result, code)
+                and not _is_harmless(removal, result)
+            ):
+                yield _removal_lead(removal)
+
+    def _lost_sight(self, result: ModuleResult, past: MergeBase) -> Iterator[Finding]:
+        former = self._versions.former_name(result.path)
+        before = past.results.get(past.now.key(former)) if former else None
+        if result.checked or not (before and before.coverage.trades):
+            return
+        trades, edits = before.coverage.trades, self._versions.edits(result.path)
+        traded = [line for line in edits.old.lines if _is_at(line, trades)]
+        changed = [*edits.edited.values(), *edits.added]
+        # The trade's own line if that changed, or else the first change to the backtest.
+        likeliest = [
+            *(edits.edited[line] for line in traded if line in edits.edited),
+            *(after for line in traded if line in edits.deleted for after in edits.after(line)),
+            *sorted(
+                changed,
+                key=lambda line: (
+                    line.path != result.path,
+                    line.statement.cell or 0,
+                    line.statement.line,
+                ),
+            ),
+        ]
+        first = place(trades[0].path, trades[0].cell, trades[0].line)
+        label = f"changed: at the merge base, a trade was judged at {first}"
+        span = _span(likeliest[0], label) if likeliest else Evidence(result.path, 1, 1, label)
+        message = f"after this change, no trade of {result.path} can be judged"
+        yield _lead(NO_LONGER_CHECKED, NO_LONGER_CHECKED.flaw, message, [span])
+
+
+def _is_reported(removal: Removal, result: ModuleResult, code: Code) -> bool:
+    shown = [*result.findings, *(each.finding for each in result.waived if each.new)]
+    return any(
+        _bears_on(removal, finding)
+        or (
+            finding.rule in removal.safeguard.rules
+            and any(code.are_linked(removal.line, line) for line in _cited(finding, code.lines))
+        )
+        for finding in shown
+    )
+
+
+def _is_harmless(removal: Removal, result: ModuleResult) -> bool:
+    """Not so on the way from a known flaw to its trade: that flaw may have grown."""
+    hidden = [*result.known, *(each.finding for each in result.waived)]
+    followed = getattr(result.coverage, "followed", ())
+    return (
+        removal.safeguard.traceable
+        and all(_is_at(line, followed) for line in removal.users or (removal.line,))
+        and not any(_bears_on(removal, finding) for finding in hidden)
+    )
+
+
+def _bears_on(removal: Removal, finding: Finding) -> bool:
+    safeguard = removal.safeguard
+    if safeguard.traceable:
+        is_kin = finding.flaw in _TIMING or finding.rule in safeguard.rules
+    else:
+        is_kin = finding.flaw is safeguard.flaw and finding.severity is Severity.ERROR
+    return is_kin and bool(_cited(finding, [removal.line, *removal.users]))
+
+
+def _cited(finding: Finding, lines: Iterable[Line]) -> list[Line]:
+    spans = [span for route in routes(finding) for span in route]
+    return [line for line in lines if _is_at(line, spans)]
+
+
+def _is_at(line: Line, places: Iterable[Trade | Evidence]) -> bool:
+    statement = line.statement
+    return any(
+        (each.path, each.cell) == (line.path, statement.cell)
+        and statement.line <= each.line <= statement.end_line
+        for each in places
+    )
+
+
+def _removal_lead(removal: Removal) -> Finding:
+    safeguard, was = removal.safeguard, mask_secrets(removal.was.text.replace("\n", " "))
+    quote = was if len(was) <= _LONGEST_QUOTE else f"{was[:_LONGEST_QUOTE]}..."
+    label = f"`{quote}` is gone from before this" if removal.deleted else f"this was `{quote}`"
+    evidence = [_span(removal.line, f"changed: {label}")]
+    evidence += [_span(line, "used here") for line in removal.users[:1]]
+    message = f"this change removes {safeguard.name}, so {safeguard.risk}"
+    return _lead(REMOVED_SAFEGUARD, safeguard.flaw, message, evidence)
+
+
+def _span(line: Line, label: str) -> Evidence:
+    statement = line.statement
+    return Evidence(line.path, statement.line, statement.end_line, label, statement.cell)
+
+
+def _lead(rule: Rule, flaw: Flaw, message: str, evidence: Sequence[Evidence]) -> Finding:
+    return Finding(
+        flaw=flaw,
+        rule=rule.id,
+        severity=rule.severity,
+        confidence=_CONFIDENCE,
+        auditor="static",
+        message=message,
+        fix=rule.fix,
+        evidence=tuple(evidence),
+        lead=True,
+    )

@@ -1,0 +1,1 @@
+"""Safeguards that a change removes, told from syntax alone: it must work where tracing fails."""

@@ -1,0 +1,103 @@
+"""A backtest's changed files, as they are and as they were at the merge base."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from pytest_backtest_audit.findings import NotAuditedError, UsageError
+from pytest_backtest_audit.gate.history import History
+from pytest_backtest_audit.gate.safeguards.code import Code, Line, read_lines
+from pytest_backtest_audit.gate.safeguards.edits import Edits
+from pytest_backtest_audit.gate.statements import UNREADABLE
+from pytest_backtest_audit.sources import Project, Source
+from pytest_backtest_audit.sources.project import absolute
+
+_LEAST_KEPT_BY_A_RENAME = 0.5
+
+
+class Versions:
+    """Each file is read once, however many backtests import it."""
+
+    def __init__(self, project: Project, history: History) -> None:
+        self._project = project
+        self._history = history
+        self._changes = history.changes
+        self._imports = project.with_deleted(self._changes.deleted)
+        self._now: dict[Path, list[Line]] = {}
+        self._then: dict[Path, list[Line]] = {}
+        self._edits: dict[tuple[Path, ...], Edits] = {}
+
+    def edits(self, module: str) -> Edits:
+        changed = tuple(sorted(p for p in self._files(module) if p in self._changes.paths))
+        if changed not in self._edits:
+            former = dict.fromkeys(filter(None, map(self._former, changed)))
+            old = Code(line for path in former for line in self._old_lines(path))
+            self._edits[changed] = Edits(old, Code(self._new_lines(changed)))
+        return self._edits[changed]
+
+    def unchanged(self, module: str) -> list[Line]:
+        return self._new_lines(p for p in self._files(module) if p not in self._changes.paths)
+
+    def former_name(self, module: str) -> str | None:
+        path = self._former(absolute(self._project.cwd / module))
+        return self._project.name(path) if path else None
+
+    def _files(self, module: str) -> list[Path]:
+        path = absolute(self._project.cwd / module)
+        return [path, *self._imports.imported_paths(path)]
+
+    def _new_lines(self, paths: Iterable[Path]) -> list[Line]:
+        lines = []
+        for path in paths:
+            if path not in self._now:
+                self._now[path] = _lines(self._project.read, path)
+            lines += self._now[path]
+        return lines
+
+    def _old_lines(self, path: Path) -> list[Line]:
+        if path not in self._then:
+            self._then[path] = _lines(self._old_source, path)
+        return self._then[path]
+
+    def _old_source(self, path: Path) -> Source:
+        data = None
+        with suppress(UsageError):  # it was a link that led out of the repository
+            data = self._history.repository.read(self._history.merge_base, path)
+        return Source.from_bytes(path, self._project.name(path), data or b"")
+
+    def _former(self, path: Path) -> Path | None:
+        """An added file may be a deleted one under a new name."""
+        if path not in self._changes.added:
+            return path
+        if not (self._deleted and (text := _text(self._project, path))):
+            return None
+        kept = {old: len(text & had) / len(had) for old, had in self._deleted.items() if had}
+        best = max(kept, key=lambda old: (kept[old], old.name == path.name), default=None)
+        return best if best and kept[best] >= _LEAST_KEPT_BY_A_RENAME else None
+
+    @cached_property
+    def _deleted(self) -> dict[Path, set[str]]:
+        suffixes = {path.suffix for path in self._changes.added}
+        paths = sorted(path for path in self._changes.deleted if path.suffix in suffixes)
+        paths = [path for path in paths if path.suffix.lower() in (".py", ".ipynb")]
+        self._history.restore(paths)
+        then = self._project.mirrored(self._history.mirror) if paths else self._project
+        return {path: _text(then, self._history.mirror(path)) for path in paths}
+
+
+def _lines(read: Callable[[Path], Source], path: Path) -> list[Line]:
+    try:
+        return read_lines(read(path))
+    except (NotAuditedError, *UNREADABLE):
+        return []
+
+
+def _text(project: Project, path: Path) -> set[str]:
+    try:
+        cells = project.read(path).cells
+    except NotAuditedError:
+        return set()
+    return {line.strip() for cell in cells for line in cell.lines} - {""}
