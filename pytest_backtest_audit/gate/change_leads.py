@@ -124,7 +124,7 @@ def _is_reported(removal: Removal, result: ModuleResult, code: Code) -> bool:
 def _is_harmless(removal: Removal, result: ModuleResult) -> bool:
     """Not so on the way from a known flaw to its trade: that flaw may have grown."""
     hidden = [*result.known, *(each.finding for each in result.waived)]
-    followed = getattr(result.coverage, "followed", ())
+    followed = result.coverage.followed
     return (
         removal.safeguard.traceable
         and all(_is_at(line, followed) for line in removal.users or (removal.line,))

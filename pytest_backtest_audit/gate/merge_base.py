@@ -14,8 +14,8 @@ from pytest_backtest_audit.gate.history import History
 from pytest_backtest_audit.gate.routes import Route
 from pytest_backtest_audit.gate.waivers import waivers_at
 from pytest_backtest_audit.sources.discovery import choose
+from pytest_backtest_audit.sources.kinds import may_hold_python
 from pytest_backtest_audit.sources.project import absolute
-from pytest_backtest_audit.sources.source import SUFFIXES
 
 
 class MergeBase:
@@ -33,7 +33,7 @@ class MergeBase:
         paths = [absolute(ledger.project.cwd / name) for name in modules]
         kept = [path for path in paths if path.is_relative_to(root) and path not in changes.added]
         # An added module may be a deleted one under a new name.
-        readable = [path for path in sorted(changes.deleted) if path.suffix.lower() in SUFFIXES]
+        readable = [path for path in sorted(changes.deleted) if may_hold_python(path.name)]
         deleted = [] if changes.added.isdisjoint(paths) else readable
 
         imported = {each for path in paths for each in ledger.project.imported_paths(path)}

@@ -13,6 +13,7 @@ from pytest_backtest_audit.gate.safeguards.code import Code, Line, read_lines
 from pytest_backtest_audit.gate.safeguards.edits import Edits
 from pytest_backtest_audit.gate.statements import UNREADABLE
 from pytest_backtest_audit.sources import Project, Source
+from pytest_backtest_audit.sources.kinds import may_hold_python
 from pytest_backtest_audit.sources.project import absolute
 
 _LEAST_KEPT_BY_A_RENAME = 0.5
@@ -25,7 +26,8 @@ class Versions:
         self._project = project
         self._history = history
         self._changes = history.changes
-        self._imports = project.with_deleted(self._changes.deleted)
+        deleted = self._changes.deleted
+        self._imports = project.with_deleted(deleted) if deleted else project
         self._now: dict[Path, list[Line]] = {}
         self._then: dict[Path, list[Line]] = {}
         self._edits: dict[tuple[Path, ...], Edits] = {}
@@ -70,22 +72,31 @@ class Versions:
 
     def _former(self, path: Path) -> Path | None:
         """An added file may be a deleted one under a new name."""
-        if path not in self._changes.added:
-            return path
-        if not (self._deleted and (text := _text(self._project, path))):
-            return None
-        kept = {old: len(text & had) / len(had) for old, had in self._deleted.items() if had}
-        best = max(kept, key=lambda old: (kept[old], old.name == path.name), default=None)
-        return best if best and kept[best] >= _LEAST_KEPT_BY_A_RENAME else None
+        return self._renames.get(path) if path in self._changes.added else path
 
     @cached_property
-    def _deleted(self) -> dict[Path, set[str]]:
-        suffixes = {path.suffix for path in self._changes.added}
-        paths = sorted(path for path in self._changes.deleted if path.suffix in suffixes)
-        paths = [path for path in paths if path.suffix.lower() in (".py", ".ipynb")]
-        self._history.restore(paths)
-        then = self._project.mirrored(self._history.mirror) if paths else self._project
-        return {path: _text(then, self._history.mirror(path)) for path in paths}
+    def _renames(self) -> dict[Path, Path]:
+        added, deleted = (
+            sorted(path for path in paths if may_hold_python(path.name))
+            for paths in (self._changes.added, self._changes.deleted)
+        )
+        if not (added and deleted):
+            return {}
+        self._history.restore(deleted)
+        then = self._project.mirrored(self._history.mirror)
+        were = {path: _text(then, self._history.mirror(path)) for path in deleted}
+        are = {path: _text(self._project, path) for path in added}
+        pairs = [
+            (shared / len(text | had), old.name == new.name, new, old)
+            for new, text in are.items()
+            for old, had in were.items()
+            if had and (shared := len(text & had)) >= _LEAST_KEPT_BY_A_RENAME * len(had)
+        ]
+        renames: dict[Path, Path] = {}
+        for *_, new, old in sorted(pairs, reverse=True):
+            if new not in renames and old not in renames.values():
+                renames[new] = old
+        return renames
 
 
 def _lines(read: Callable[[Path], Source], path: Path) -> list[Line]:
