@@ -43,7 +43,7 @@ _COMMENTED_MAGIC = re.compile(
 )
 _PROSE_CELL = re.compile(r".*\[(?:markdown|md|raw)\]")
 _COMMENTED_CELL = re.compile(
-    r""".*(?:language="(?:python|pypy)|active="(?![^"]*\bpy\b)[^"]*ipynb)"""
+    r""".*(?:language="(?:python|pypy)|"frozen": true|active="(?![^"]*\bpy\b)[^"]*ipynb)"""
 )
 _COLAB_CELL = re.compile(
     r"(?<=ensure Python compatibility\.\n)(?:#(?: .*)?\n)*?# %%.*\n(?:#(?: .*)?(?:\n|\Z))*"

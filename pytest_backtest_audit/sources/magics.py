@@ -26,7 +26,7 @@ _OTHER_LANGUAGES = frozenset(
     sql sqlcmd read_sql sparksql spark_sql bigquery bq bqsql duckdb dql hive athena kql cypher
     sparql gremlin q prql configure
     r ruby perl julia octave matlab stata mata sas scala java kotlin groovy go rust haskell lua
-    c cpp cuda cu fortran cython cython_inline cython_pyximport stan ampl ampl_eval gams
+    c cpp cuda cu fortran stan ampl ampl_eval gams
     ai ask chat""".split()  # noqa: SIM905
 )
 # Line magics whose arguments may look like Python. The others' are read if they are Python.
@@ -63,7 +63,10 @@ _PROMPTS = re.compile(r"^(?:>>>|\.\.\.)(?: |$)", re.MULTILINE)
 def neutralise(text: str) -> str:
     if any(_is_another_language(magic) for magic in _cell_magics(text)):
         return "\n" * text.count("\n")
-    return neutralise_lines(_PROMPTS.sub("", text) if text.lstrip().startswith(">>>") else text)
+    code = neutralise_lines(_PROMPTS.sub("", text) if text.lstrip().startswith(">>>") else text)
+    # Cython is a language of its own only where it uses its own syntax.
+    is_cython = any(magic.startswith("cython") for magic in _cell_magics(text))
+    return "\n" * text.count("\n") if is_cython and not tree_of(code) else code
 
 
 def unknown_magic(text: str) -> str | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -21,6 +22,7 @@ from pytest_backtest_audit.sources.positions import Positions, Span
 from pytest_backtest_audit.sources.runs import Follow, Place, spliced
 from pytest_backtest_audit.sources.source import NO_CHUNKS, Cell, NotPythonError, Source
 
+_LINE_NAMED = re.compile(r"(?<= line )\d+")
 _ECONOMIES = (
     (cst.CSTNode, "__post_init__", cst.CSTNode.__post_init__, tuple),  # a call that does nothing
     (cst, "SimpleWhitespace", cst.SimpleWhitespace, lru_cache(256)(cst.SimpleWhitespace)),
@@ -106,6 +108,7 @@ class _ParsedCell:
         except (cst.ParserSyntaxError, cst.CSTValidationError, ValueError) as error:
             line, cause = _syntax_error(code, error)
             place = self._place(max(line, 1))
+            cause = _LINE_NAMED.sub(lambda n: str(self._place(int(n[0])).line), cause)
             above = [chunk.text for chunk in place.cell.chunks if chunk.line <= place.line]
             if magic := unknown_magic(above[-1] if above else place.cell.text):
                 cause += (
