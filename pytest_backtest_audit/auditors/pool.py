@@ -45,7 +45,10 @@ def run_tasks(
     """Yield results as they finish. A batch stays with one worker until another falls idle."""
     if multiprocessing.current_process().daemon:
         # A worker can start no workers, and its own parent already guards it.
-        yield from ((task, work(task)) for batch in batches for task in batch)
+        for task in (task for batch in batches for task in batch):
+            result = work(task)
+            gc.collect()  # or the next task would freeze this one's garbage
+            yield task, result
         return
     waiting = deque(deque(batch) for batch in batches)
     workers = [_Worker(work, seconds) for _ in range(jobs)]
