@@ -2,6 +2,7 @@
 
 import json
 import re
+from textwrap import indent
 
 import pytest
 
@@ -64,6 +65,30 @@ def test_leaks_are_blocked_or_listed_and_no_file_is_written(team, monkeypatch, s
     assert (spot["path"], spot["line"], spot["before"]) == ("backtest.py", 8, UNUSED)
     assert {path: path.stat().st_mtime_ns for path in team.root.rglob("*.py")} == before
     assert not (team.root / "audit-calibration.json").exists()
+
+
+def notebook(*cells):
+    return json.dumps({"cells": [{"cell_type": "code", "source": cell} for cell in cells]})
+
+
+QUARTO = "- Steps\n\n" + indent(f"```{{python}}\n{SOUND}```\n", "  ")
+MARIMO = "import marimo\napp = marimo.App()\n@app.cell\ndef _():\n{}    return\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "where"),
+    [
+        ({"a.ipynb": notebook("%matplotlib inline", SOUND)}, ("a.ipynb", 2, 4)),
+        ({"a.ipynb": notebook("%run steps.py"), "steps": SOUND}, ("steps.py", None, 4)),
+        ({"a.qmd": QUARTO}, ("a.qmd", None, 7)),
+        ({"a.py": MARIMO.format(indent(SOUND, "    "))}, ("a.py", None, 8)),
+    ],
+)
+def test_notebooks_and_documents_are_planted_in(team, files, where):
+    write(team, **files)
+    run = figures(team, next(iter(files)), "--jobs", 1)
+    assert [(p["path"], p["cell"], p["line"]) for p in run["plants"]] == [where] * 3
+    assert (run["recall"], run["fpr"]) == (1, 0)
 
 
 def test_the_text_has_the_blind_spots_the_unchecked_share_and_the_caveat(team):

@@ -86,12 +86,16 @@ NO_LEAK = [
 
 
 def planted(tmp_path, text, name="backtest.py"):
-    """Each plant with the cells that it makes."""
+    """Each plant with the cells, or else the bytes, that it makes."""
     path, project = tmp_path / name, Project(tmp_path)
     path.write_bytes(text.encode())
-    reach = planter.reach_of([path], project)
-    plants = [*planter.in_code(path, (path,), project), *planter.in_settings(reach, project)]
-    return [(p, [c.text for c in PlantedProject(project, [p]).read(p.path).cells]) for p in plants]
+    return [
+        (plant, [cell.text for cell in PlantedProject(project, [plant]).read(path).cells])
+        for plant in planter.in_code(path, (path,), project)
+    ] + [
+        (plant, PlantedProject(project, [plant]).read_bytes(plant.path))
+        for plant in planter.in_settings(planter.reach_of([path], project), project)
+    ]
 
 
 @pytest.mark.parametrize(("operator", "code", "old", "new"), PLANTS)
@@ -124,6 +128,7 @@ def test_a_notebook_keeps_its_magics_and_its_other_cells(tmp_path):
     [
         ("run.yaml", "\ufeffcosts:\r\n  fee: 1.0e-3  # a side\r\n  # fee: 2\r\n", "1.0e-3", "0.0"),
         ("run.toml", "[split]\nshuffle = false\nnote = \"a, fee = 2, b\"\n", "false", "true"),
+        ("run.yml", "\ufeffslippage: 2\r\n", "2", "0"),
         ("run.json", '{"window":20,"embargo_days":5}', ":5", ":0"),
         ("run.ini", "[trading]\nsignal_lag: 1\n; fee = 3\n", "1", "0"),
     ],
@@ -134,8 +139,7 @@ def test_a_settings_file_is_planted_in(tmp_path, name, text, old, new):
         (folder / name).write_bytes(text.encode())
     (tmp_path / f"unread_{name}").write_bytes(text.encode())
     leaks = [(p.path, cells) for p, cells in planted(tmp_path, f"load('{name}')") if p.leak]
-    clean = text.removeprefix("\ufeff").replace("\r", "")
-    assert leaks == [(tmp_path / name, [clean.replace(old, new)])]
+    assert leaks == [(tmp_path / name, text.replace(old, new).encode())]
 
 
 STRATEGY = """\

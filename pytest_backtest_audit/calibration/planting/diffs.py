@@ -38,10 +38,10 @@ def describe(plants: Iterable[Plant], project: Project, keys: Sequence[str]) -> 
         return mask_secrets("\n".join(source.lines(cell)), keys).split("\n")
 
     for plant in plants:
-        source, row = project.read(plant.path), plant.line - 1
         if plant.is_setting:  # a secret beside it may have no quotes, and so no mask
             before, after = plant.old, plant.new
         else:
+            source, row = project.read(plant.path), plant.line - 1
             before, planted = masked(source, plant.cell)[row], plant.applied_to(source)
             if before == source.lines(plant.cell)[row]:
                 after = mask_secrets(planted.lines(plant.cell)[row], keys)
@@ -51,7 +51,7 @@ def describe(plants: Iterable[Plant], project: Project, keys: Sequence[str]) -> 
             plant.id,
             plant.operator,
             plant.leak,
-            source.name,
+            project.name(plant.path),
             plant.cell,
             plant.line,
             *_shortened(before.strip(), after.strip()),

@@ -55,7 +55,8 @@ def prepare(session: Session, request: Request, seed: int, progress: Progress) -
     diffs = list(describe(plants, project, keys))
     plan = Plan(seed, sum(plant.leak for plant in offered), len(backtests), diffs)
 
-    files = _digests([*backtests, *reach, *(plant.path for plant in plants)], project)
+    files = _digests([*backtests, *reach], project)
+    files |= {p.id: cache_key(project.read_bytes(p.path)) for p in plants if p.is_setting}
     work = cache_key(own_code(), replace(settings, token_budget=None), files, plan)
     conditions = [
         Condition(

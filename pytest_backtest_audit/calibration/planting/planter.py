@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -16,7 +17,7 @@ from pytest_backtest_audit.calibration.planting.operators.operator import only_s
 from pytest_backtest_audit.calibration.planting.plants import TREE_BUDGET_BYTES, Plant, shared_start
 from pytest_backtest_audit.calibration.planting.syntax import Site, code
 from pytest_backtest_audit.findings import NotAuditedError
-from pytest_backtest_audit.sources import Parsed, Project, Source
+from pytest_backtest_audit.sources import Parsed, Project
 
 _EDITED = cst.Call | cst.Subscript | cst.Integer | cst.Float | cst.Assign
 
@@ -45,21 +46,21 @@ def in_code(path: Path, backtests: tuple[Path, ...], project: Project) -> Iterat
             if new is None or only_shows_or_tests(site):
                 continue
             if edit := _one_line(site.node, new, parsed):
-                name = _id(operator.name, parsed.source, project, *edit[:3])
+                name = _id(operator.name, path, project, *edit[:3])
                 yield Plant(name, operator.name, operator.leak, path, *edit, backtests)
 
 
 def in_settings(reach: Reach, project: Project) -> Iterator[Plant]:
     readers = settings_files.Readers(reach, project)
-    for source in settings_files.find(project):
-        for number, line in enumerate(source.lines(), 1):
+    for path, data in settings_files.find(project):
+        for number, line in enumerate(data.decode(errors="surrogateescape").split("\n"), 1):
             for change in setting.changes(line):
-                if backtests := readers.of(source, change.key):
+                if backtests := readers.of(path, change.key):
                     yield Plant(
-                        id=_id(change.operator, source, project, None, number, change.column),
+                        id=_id(change.operator, path, project, None, number, change.column),
                         operator=change.operator,
                         leak=change.operator == setting.LEAK,
-                        path=source.path,
+                        path=path,
                         cell=None,
                         line=number,
                         column=change.column,
@@ -78,8 +79,8 @@ def _parsed(path: Path, project: Project) -> Parsed | None:
         return None  # the audit of the untouched code says why
 
 
-def _id(operator: str, source: Source, project: Project, *place: int | None) -> str:
-    return cache_key(operator, Project(project.root).name(source.path), place)[:16]
+def _id(operator: str, path: Path, project: Project, *place: int | None) -> str:
+    return cache_key(operator, os.path.relpath(path, project.root).replace(os.sep, "/"), place)[:16]
 
 
 def _one_line(
@@ -97,9 +98,11 @@ def _one_line(
     if len(before) != len(after) or len(changed) != 1:
         return None
     span, row = parsed.locate(node, ""), changed[0]
+    if span.path != parsed.source.name or span.column is None:
+        return None  # in a file that this one runs, or in the string of an exported magic
     old, fresh = before[row].lstrip(), after[row].lstrip()
     text = parsed.source.lines(span.cell)[span.line + row - 1]
-    column = text.find(old, 0 if row else span.column or 0)
+    column = text.find(old, 0 if row else span.column)
     if column < 0:
         return None
     # Two edits in one chain of calls start at one column, but differ from different ones.

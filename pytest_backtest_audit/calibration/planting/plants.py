@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_backtest_audit.cache import cache_key
-from pytest_backtest_audit.sources import Project, Source
+from pytest_backtest_audit.sources import Cell, Project, Source
+from pytest_backtest_audit.sources.project import absolute
 
 if TYPE_CHECKING:
     from pytest_backtest_audit.sources import Parsed
@@ -39,37 +40,68 @@ class Plant:
     is_setting: bool = False
 
     def applied_to(self, source: Source) -> Source:
-        cells = list(source.cells)
-        index = [cell.number for cell in cells].index(self.cell)
-        lines = cells[index].text.split("\n")
-        text = lines[self.line - 1]
-        lines[self.line - 1] = text[: self.column] + self.new + text[self.column + len(self.old) :]
-        cells[index] = replace(cells[index], text="\n".join(lines))
+        cells = (self._in_cell(cell) if cell.number == self.cell else cell for cell in source.cells)
         return replace(source, cells=tuple(cells))
+
+    def applied_to_bytes(self, data: bytes) -> bytes:
+        text = self._in_text(data.decode(errors="surrogateescape"), self.line, self.column)
+        return text.encode(errors="surrogateescape")
+
+    def _in_cell(self, cell: Cell) -> Cell:
+        """A document's chunk has its own copy of the line, which may be indented less."""
+        from_the_end = len(cell.lines[self.line - 1].rstrip()) - self.column
+        chunks = []
+        for chunk in cell.chunks:
+            lines, line = chunk.text.split("\n"), self.line - chunk.line + 1
+            if 1 <= line <= len(lines) and lines[line - 1].strip():
+                column = len(lines[line - 1].rstrip()) - from_the_end
+                chunk = chunk._replace(text=self._in_text(chunk.text, line, column))
+            chunks.append(chunk)
+        text = self._in_text(cell.text, self.line, self.column)
+        return replace(cell, text=text, chunks=tuple(chunks))
+
+    def _in_text(self, text: str, line: int, column: int) -> str:
+        lines = text.split("\n")
+        before = lines[line - 1]
+        lines[line - 1] = before[:column] + self.new + before[column + len(self.old) :]
+        return "\n".join(lines)
 
 
 class PlantedProject(Project):
-    """Reading a planted file, be it code or settings, gives the planted text.
+    """Gives planted code from `read`, and planted settings from `read_bytes`.
 
     All else is shared with the untouched project, its trees too. No edit imports a file of the
     project, so what imports what stays as it was.
     """
 
-    def __init__(self, untouched: Project, plants: Iterable[Plant]) -> None:
+    def __init__(self, untouched: Project, plants: Sequence[Plant]) -> None:
         vars(self).update(vars(untouched))
-        self._planted = {each.path: each.applied_to(untouched.read(each.path)) for each in plants}
-        self._own_trees = Project(self.root, self.cwd)
+        self._parsed = {}
+        self._untouched = untouched
+        self._settings = {plant.path: plant for plant in plants if plant.is_setting}
+        self._code = {
+            plant.path: plant.applied_to(untouched.read(plant.path))
+            for plant in plants
+            if not plant.is_setting
+        }
 
     def read(self, path: Path | str) -> Source:
         source = super().read(path)
-        return self._planted.get(source.path, source)
+        return self._code.get(source.path, source)
+
+    def read_bytes(self, file: Path) -> bytes | None:
+        data, plant = super().read_bytes(file), self._settings.get(absolute(self.cwd / file))
+        return plant.applied_to_bytes(data) if plant and data else data
 
     def parse(self, source: Source) -> Parsed:
-        planted = source.path in self._planted
-        return self._own_trees.parse(source) if planted else super().parse(source)
+        # A notebook's tree takes in the files that it runs.
+        within = [source.path, *(self.imported_paths(source.path) if source.runs else ())]
+        if self._code.keys().isdisjoint(within):
+            return self._untouched.parse(source)
+        return super().parse(source)
 
     def release_trees(self, keep_bytes: int) -> None:
-        super().release_trees(max(keep_bytes, TREE_BUDGET_BYTES))
+        self._untouched.release_trees(max(keep_bytes, TREE_BUDGET_BYTES))
 
 
 def shared_start(first: str, second: str) -> int:

@@ -11,7 +11,7 @@ from pathlib import Path
 from pytest_backtest_audit.calibration.planting.vocabulary import words
 from pytest_backtest_audit.findings import NotAuditedError, UsageError
 from pytest_backtest_audit.git import git
-from pytest_backtest_audit.sources import Project, Source
+from pytest_backtest_audit.sources import Project
 
 SUFFIXES = (".yaml", ".yml", ".toml", ".json", ".ini", ".cfg")
 MAX_BYTES = 100_000  # a larger file is data
@@ -19,11 +19,12 @@ _SETTINGS = words("config configuration conf cfg setting param parameter")
 _OUTPUTS = words("output result report artifact artefact log run cache")
 
 
-def find(project: Project) -> Iterator[Source]:
+def find(project: Project) -> Iterator[tuple[Path, bytes]]:
     for path in sorted(project.root / name for name in _names(project.root)):
-        with suppress(OSError, NotAuditedError):
-            if path.suffix.lower() in SUFFIXES and path.stat().st_size <= MAX_BYTES:
-                yield project.read(path)
+        with suppress(OSError):
+            small = path.suffix.lower() in SUFFIXES and path.stat().st_size <= MAX_BYTES
+            if small and (data := project.read_bytes(path)):
+                yield path, data
 
 
 def _names(root: Path) -> Iterator[str]:
@@ -48,13 +49,13 @@ class Readers:
             with suppress(NotAuditedError):
                 self._code.append(("\n".join(c.code for c in project.read(path).cells), backtests))
 
-    def of(self, settings: Source, key: str) -> tuple[Path, ...]:
+    def of(self, settings: Path, key: str) -> tuple[Path, ...]:
         """Those that name the file, or else the key, for a file given on a command line."""
-        folder = os.path.relpath(settings.path.parent, self._root)
+        folder = os.path.relpath(settings.parent, self._root)
         if words(folder) & _OUTPUTS:  # a run's own copy of its settings, or its costs in total
             return ()
-        by_file = self._that_name(settings.path.name)
-        if not by_file and not words(f"{folder} {settings.path.stem}") & _SETTINGS:
+        by_file = self._that_name(settings.name)
+        if not by_file and not words(f"{folder} {settings.stem}") & _SETTINGS:
             return ()
         by_key = self._that_name(key)
         return tuple(sorted(by_file & by_key or by_key or by_file))

@@ -15,10 +15,10 @@ from pytest_backtest_audit.calibration.planting.vocabulary import safeguard, wor
 
 LEAK, CONTROL = "unsafe-setting", "safer-setting"
 _ENTRY = re.compile(
-    r"""(?:^[ \t-]*+|[{,][ \t]*+)
+    r"""(?:^[\ufeff \t-]*+|[{,][ \t]*+)
         (?P<entry>(?P<quote>["']?)(?P<key>[A-Za-z][\w.-]{0,80})(?P=quote)[ \t]*[:=][ \t]*
             (?P<value>(?:\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,2})?|[Ff]alse|no))
-        (?=[ \t]*(?:$|[,}\#;]))
+        (?=\s*(?:$|[,}\#;]))
       | "(?:\\.|[^"\\])*+" | (?<!\S)[\#;].*""",
     re.VERBOSE,
 )
