@@ -88,7 +88,7 @@ def choose(
     for path in paths:
         if excluded(path):
             yield Choice(path, False, "matches `exclude`")
-        elif included(str(path)):
+        elif included(str(path)) and (path.suffix.lower() in SUFFIXES or holds_python(path)):
             yield Choice(path, True, "matches `include`")
         else:
             yield content.choice(path)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from pytest_backtest_audit.sources.lexical import STRING, comments
@@ -54,9 +55,8 @@ _COMMENT_MARK = re.compile(r"^#(?: MAGIC)? ?", re.MULTILINE)
 
 def module_code(text: str) -> str:
     """A module as plain Python, line for line."""
-    if _SAVED_FROM_CELLS.search("\n" + text):
-        text = "".join(map(_cell_code, _cells(text)))
-    return _with_inner_waivers(text) if "audit-backtests" in text and calls_magics(text) else text
+    saved = _SAVED_FROM_CELLS.search("\n" + text)
+    return "".join(map(_cell_code, _cells(text))) if saved else text
 
 
 def _cells(text: str) -> Iterator[str]:
@@ -106,16 +106,32 @@ def calls_magics(code: str) -> bool:
     return ("_magic(" in code or "ipython()." in code) and bool(_CALL.search(code))
 
 
-def _with_inner_waivers(code: str) -> str:
-    """A waiver in a cell that has become a string goes on the line that holds the string."""
+def folded(code: str) -> str:
+    """`expanded`, but line for line, as waivers and the baseline read code. It is never run."""
     lines = numbered(code)
-    texts = [line.text for line in lines]
-    program = expanded(lines)
-    for rows, comment in comments(joined(program)):
-        row = program[rows[-1] - 1].number - 1
-        if "audit-backtests" in comment and lines[row].text.endswith(("')", '")')):
-            texts[row] += f"  {comment}"
+    held = defaultdict(list)
+    for line in expanded(lines):
+        if line.text.strip():
+            held[line.number].append(line)
+    remarks = {rows[-1]: f"  {comment}" for rows, comment in comments(code)}
+    texts = (
+        line.text
+        if held[line.number] == [line]
+        else _on_one_line(held[line.number]) + remarks.get(line.number, "")
+        for line in lines
+    )
     return "".join(f"{text}\n" for text in texts)
+
+
+def _on_one_line(lines: Sequence[Line]) -> str:
+    if len(lines) < 2:
+        return joined(lines).rstrip("\n")
+    parts = (joined(lines[start:end]).strip() for start, end in statements(lines))
+    # The header of a block cannot follow a `;`, so a string stands for it.
+    texts = (ast.unparse(tree) if (tree := tree_of(part)) else repr(part) for part in parts)
+    simple = "; ".join(repr(text) if "\n" in text else text for text in texts)
+    remarks = "".join(f"  {text}" for _, text in comments(joined(lines)) if "audit-" in text)
+    return indent_of(lines[0].text) + simple + remarks
 
 
 def expanded(lines: Sequence[Line]) -> list[Line]:

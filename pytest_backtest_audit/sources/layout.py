@@ -80,9 +80,12 @@ class Layout:
         if folder not in self._roots:
             own = "tool.audit-backtests.import-roots" if self._own_settings else ""
             last = self._folders(folder, own)
-            projects = [folder]
+            projects, seen = [folder], set()
             for project in projects:
-                projects += [p for p in dict.fromkeys(self._needed(project)) if p not in projects]
+                if (real := os.path.realpath(project)) in seen:
+                    continue
+                seen.add(real)
+                projects += self._needed(project)
                 last += self._folders(project, *_PACKAGE_FOLDERS)
                 wheel = self._folders(project, "tool.hatch.build.targets.wheel.packages")
                 last += [package.parent for package in wheel]

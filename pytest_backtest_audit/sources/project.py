@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -17,7 +16,7 @@ from pytest_backtest_audit.sources.imports import imported_names
 from pytest_backtest_audit.sources.kinds import DOCUMENTS, suffix_of
 from pytest_backtest_audit.sources.layout import Layout
 from pytest_backtest_audit.sources.lookup import Lookup
-from pytest_backtest_audit.sources.runs import target_of
+from pytest_backtest_audit.sources.runs import is_installed, is_written_by, target_of
 from pytest_backtest_audit.sources.source import MissingError, NotPythonError, Source
 
 if TYPE_CHECKING:
@@ -269,9 +268,7 @@ class Project:
     def _script(self, notebook: Path, runner: Source, magic: str) -> Path | None:
         """None for an installed module, a file that the notebook writes, or a part in R."""
         target = target_of(magic)
-        file = re.escape(target.name.rpartition("/")[2].removesuffix(".py"))
-        written = re.compile(rf"""%%(?:write)?file\b.*[\s/"']{file}\.py\b""")
-        if any(written.search(cell.text) for cell in runner.cells):
+        if is_written_by(runner, target):
             return None
         for start in dict.fromkeys((notebook, runner.path)):
             found = [lookup.script(start, target) for lookup in self._lookups]
@@ -282,6 +279,6 @@ class Project:
                     if isinstance(error, NotPythonError) and suffix_of(path.name) in DOCUMENTS:
                         return None
                 return path
-        if target.is_module and not re.search(r"[${]", target.name):
+        if is_installed(target, runner):
             return None
         return self._stand_in(NotAuditedError(f"`%{magic}` names no file of the project"))

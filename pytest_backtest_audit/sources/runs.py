@@ -41,6 +41,22 @@ def target_of(magic: str) -> Target:
     return Target("")
 
 
+def is_written_by(runner: Source, target: Target) -> bool:
+    """Then its code is already read, in the cell that writes it."""
+    stem = re.escape(target.name.rpartition("/")[2].removesuffix(".py"))
+    writing = re.compile(rf"""%%(?:write)?file\b.*[\s/"']{stem}\.py\b""")
+    return any(writing.search(cell.text) for cell in runner.cells)
+
+
+def is_installed(target: Target, runner: Source) -> bool:
+    """Whether a target that the project lacks comes with the environment, as a library does."""
+    if target.is_module:
+        return not re.search(r"[${]", target.name)
+    # QuantConnect's research notebooks start its engine with a script from its own image.
+    is_start = target.name.rpartition("/")[2] == "start.py"
+    return is_start and any("QuantBook" in cell.text for cell in runner.cells)
+
+
 class Place(NamedTuple):
     """One line of the code that is parsed, and the line of a cell that it was made from."""
 
@@ -56,8 +72,11 @@ class Place(NamedTuple):
     def column(self, column: int) -> int | None:
         """The same place in the line as it was written, if the rest of it stands there."""
         written = "".join(self.cell.lines[self.line - 1 : self.line])
-        if written == self.code:
+        if len(written) == len(self.code):
             return column
+        # A cell that was exported as one string has many lines in one.
+        if (code := self.code.strip()) and written.count(code) == 1:
+            return max(written.index(code) + column - len(indent_of(self.code)), 0)
         moved = column + len(written) - len(self.code)
         return moved if moved >= 0 and written.endswith(self.code[column:]) else None
 

@@ -15,7 +15,7 @@ from typing import Any
 from pytest_backtest_audit.findings import NotAuditedError
 from pytest_backtest_audit.sources import kinds, marimo
 from pytest_backtest_audit.sources.documents import Chunk, document_text, python_chunks
-from pytest_backtest_audit.sources.exports import calls_magics, expanded, module_code
+from pytest_backtest_audit.sources.exports import calls_magics, expanded, folded, module_code
 from pytest_backtest_audit.sources.kinds import SUFFIXES as SUFFIXES
 from pytest_backtest_audit.sources.languages import names_python, reads_as_python, stated_language
 from pytest_backtest_audit.sources.magics import neutralise
@@ -56,6 +56,11 @@ class Cell:
     @cached_property
     def code(self) -> str:
         """The text as plain Python, line for line."""
+        return folded(self._plain) if calls_magics(self._plain) else self._plain
+
+    @cached_property
+    def _plain(self) -> str:
+        """As `code`, but that some magics are still calls that hold code in a string."""
         if not self.chunks:
             return module_code(self.text) if self.number is None else neutralise(self.text)
         texts = {line.number: line.text for lines in self._chunk_lines for line in lines}
@@ -68,11 +73,12 @@ class Cell:
             parts = list(map(_as_run, self.chunks, self._chunk_lines))
             reactive = any(chunk.reactive for chunk in self.chunks)
             return marimo.in_order(parts) if reactive else [line for p in parts for line in p]
-        if self.number is None and marimo.is_notebook(self.code):
-            return expanded(marimo.flattened(numbered(self.code)))
-        if self.number is not None and _STARTS_INDENTED.match(self.code):
-            return expanded(dedented(numbered(self.code)))
-        return expanded(numbered(self.code)) if calls_magics(self.code) else None
+        code = self._plain
+        if self.number is None and marimo.is_notebook(code):
+            return expanded(marimo.flattened(numbered(code)))
+        if self.number is not None and _STARTS_INDENTED.match(code):
+            return expanded(dedented(numbered(code)))
+        return expanded(numbered(code)) if calls_magics(code) else None
 
     @cached_property
     def program(self) -> str:

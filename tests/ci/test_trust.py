@@ -14,6 +14,7 @@ from tests.ci.repos import (
     LEAKY_HELPER,
     SECOND_LEAK,
     SOUND,
+    SOUND_HELPER,
     WAIVED,
     importing,
     notebook,
@@ -59,6 +60,17 @@ def test_a_key_cannot_be_redirected(repo, server):
         repo.branch({"pyproject.toml": reviewer(server)}, change)
         assert repo.gate().status == 0
     assert (len(server.calls), elsewhere.calls) == (1, [])
+
+
+def test_a_model_is_sent_the_code_of_a_document_and_none_of_its_prose(repo, server):
+    document = f"Our fund is called Heron.\n\n```{{code-cell}}\n{importing()}```\n"
+    change = {"study.md": document, "helpers.py": SOUND_HELPER}
+    repo.branch({"pyproject.toml": reviewer(server)}, change)
+    assert repo.gate().status == 0
+    [sent] = [call.user for call in server.calls]
+    assert "4| from helpers import rises" in sent
+    assert "def rises" in sent
+    assert "Heron" not in sent
 
 
 def test_the_calibration_record_comes_from_the_base(repo, server):
