@@ -15,7 +15,7 @@ from pytest_backtest_audit.cache import cache_key, own_code
 from pytest_backtest_audit.config import AuditorSettings
 from pytest_backtest_audit.findings import Coverage, Finding, NotAuditedError, place
 from pytest_backtest_audit.sources import Project, Source
-from pytest_backtest_audit.sources.discovery import _matcher
+from pytest_backtest_audit.sources.discovery import excluder
 
 SECONDS_PER_MODULE = 120
 _TREE_BUDGET_BYTES = 400_000  # of source, whose trees a worker keeps for the next module
@@ -59,12 +59,12 @@ class StaticAuditor:
         self, sources: Sequence[Source], project: Project
     ) -> dict[Source, Conventions]:
         settings = self._context.settings
-        is_excluded = _matcher(settings.exclude, str(settings.root))
+        is_excluded = excluder(project, settings)
         return {
             source: Conventions(
                 settings.model_cutoffs,
                 settings.order_functions,
-                tuple(p for p in project.imported_paths(source.path) if is_excluded(str(p))),
+                tuple(filter(is_excluded, project.imported_paths(source.path))),
             )
             for source in sources
         }

@@ -150,7 +150,7 @@ class Layout:
                     self._documents[file] = tomllib.loads(text)
                 elif "pythonpath" in text:
                     parser = configparser.ConfigParser(interpolation=None, strict=False)
-                    parser.read_string(text)
+                    parser.read_file(text.splitlines())
                     self._documents[file] = {name: dict(parser[name]) for name in parser}
         return self._documents[file]
 
