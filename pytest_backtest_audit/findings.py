@@ -54,6 +54,10 @@ class Severity(StrEnum):
     WARNING = "warning"
 
 
+# The label of the call that tells one use of a shared trading function from another.
+THROUGH_CALL = "path: traded through this call"
+
+
 @dataclass(frozen=True, slots=True)
 class Evidence:
     """A span of source. Lines are 1-based and inclusive; in a notebook they count within `cell`.

@@ -9,7 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from pytest_backtest_audit.analysis.facts import Facts, Step
-from pytest_backtest_audit.analysis.ledger import Act, Ledger
+from pytest_backtest_audit.analysis.ledger import Act, Decision, Ledger
 from pytest_backtest_audit.analysis.origins import Origin
 from pytest_backtest_audit.analysis.rules.rule import Verdict
 from pytest_backtest_audit.findings import Coverage, Loss, Trade
@@ -52,12 +52,19 @@ def coverage_of(ledger: Ledger, verdicts: Iterable[Verdict]) -> Coverage:
     doubts = [verdict.lost_at for verdict in verdicts if verdict.lost_at]
     reasons = {_place(step): step.label for step in reversed(doubts)}
     return Coverage(
-        trades=_places(decision.step for decision in ledger.judged),
+        trades=_places(decision.step for decision in ledger.decisions if _counts(decision)),
         lost=tuple(
             Loss(at.path, at.cell, at.line, reasons[at]) for at in sorted(reasons, key=_order)
         ),
         followed=_places(_followed(ledger)),
     )
+
+
+def _counts(decision: Decision) -> bool:
+    """A guess is no trade judged, nor is an engine's run or a fill whose signal was not seen."""
+    if decision.act in (Act.OUTPUT, Act.FOLLOW) or decision.idle or not decision.stands:
+        return False
+    return decision.act is not Act.ORDER or decision.rows is None or decision.time is not None
 
 
 def _followed(ledger: Ledger) -> list[Step]:

@@ -23,6 +23,7 @@ class Step(NamedTuple):
     parsed: Parsed
     node: cst.CSTNode
     label: str
+    called_from: Step | None = None  # for a decision: the outermost call that led to it
 
 
 Trail = tuple[Step, ...]
@@ -125,6 +126,7 @@ class Root:
     of_bars: bool = False  # a price was read from one of its elements
     stacked: bool = False  # it holds several instruments a date
     panel: bool = False  # and is worked on as such
+    levels: tuple[str, ...] = ()  # the names in its index
 
 
 @dataclass(eq=False, slots=True)
@@ -344,6 +346,10 @@ class Facts(NamedTuple):
 
     def marked(self, *taints: Taint) -> list[Mark]:
         return [mark for mark in self.marks if mark.taint in taints] if self.marks else []
+
+    @property
+    def has_hindsight(self) -> bool:
+        return bool(self.marks) or any(reach.cause for reach in self.reach)
 
     @property
     def is_setting(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint
@@ -14,17 +14,24 @@ from pytest_backtest_audit.analysis.values import (
     Const,
     Contents,
     Data,
+    External,
     Instance,
     Items,
     Mapping,
+    Method,
+    OneOf,
+    Partial,
     Value,
     constant,
     entries_of,
     facts_of,
     influenced,
+    is_behaviour,
+    options_of,
 )
 
 MOST_ITEMS = 48
+TYPICAL_ITEMS = 12
 # Fees and taxes really do change by date.
 FEE_SIZED = 0.011
 _ABSENT: Any = object()
@@ -91,6 +98,20 @@ class Heap:
                 self.write(slots, key, _join_contents(left, right, 0))
             else:
                 self.write(slots, key, choose(left, right, condition, optional=optional))
+
+    def alternatives(self, options: Iterable[Value], act: Callable[[Value], Value]) -> Value:
+        """Act on each option from the same state, and join what the acts leave and return."""
+        results, joined = [], None
+        for option in options:
+            checkpoint = self.checkpoint()
+            results.append(act(option))
+            writes = self.undo(checkpoint)
+            if joined is not None:
+                self.merge(joined, writes, NOTHING, optional=False)
+                writes = self.undo(checkpoint)
+            joined = writes
+        self.redo(joined or {})
+        return join_all(results)
 
     def _put(self, slots: Slots, key: Hashable, value: object) -> None:
         if value is _ABSENT:
@@ -164,6 +185,8 @@ def join(a: Value, b: Value, *, optional: bool = False, depth: int = 0) -> Value
         return result
     if isinstance(a, Data) and isinstance(b, Data):
         return _join_data(a, b, optional)
+    if _are_rivals(a, b):
+        return _one_of([*options_of(a), *options_of(b)], depth)
     if depth < DEEPEST_CONTAINER:
         if isinstance(a, Items) and isinstance(b, Items):
             return Items(*_join_contents(a.contents, b.contents, depth + 1))
@@ -171,8 +194,36 @@ def join(a: Value, b: Value, *, optional: bool = False, depth: int = 0) -> Value
             return Mapping(_join_slots(a.slots, b.slots, depth + 1))
         if isinstance(a, Instance) and isinstance(b, Instance) and a.cls is b.cls:
             slots = _join_slots(a.slots, b.slots, depth + 2)
-            return Instance(a.cls, slots, blend(a.facts, b.facts))
+            return Instance(a.cls, slots, blend(a.facts, b.facts), a.lasting)
     return max(a, b, key=_detail)
+
+
+def _are_rivals(a: Value, b: Value) -> bool:
+    """Whether both must be kept, because no one value can stand for the two."""
+    if isinstance(a, Instance) and isinstance(b, Instance):
+        return a.cls is not b.cls or (a.lasting and b.lasting and not a.cls.fields)
+    code = (Instance, External, Method)
+    sides = [is_behaviour(side) or isinstance(side, code) for side in (a, b)]
+    return all(sides) and (is_behaviour(a) or is_behaviour(b))
+
+
+def _one_of(values: list[Value], depth: int) -> Value:
+    options: list[Value] = []
+    for value in values:
+        twin = next((i for i, kept in enumerate(options) if _is_twin(kept, value)), None)
+        if twin is None:
+            options.append(value)
+        elif isinstance(value, Instance):
+            options[twin] = join(options[twin], value, depth=depth)
+    return OneOf(tuple(options[:MOST_ITEMS])) if len(options) > 1 else options[0]
+
+
+def _is_twin(a: Value, b: Value) -> bool:
+    if isinstance(a, Instance) and isinstance(b, Instance):
+        return a is b or not _are_rivals(a, b)
+    if isinstance(a, Partial) and isinstance(b, Partial):
+        return (a.function, a.args, a.kwargs) == (b.function, b.args, b.kwargs)
+    return a is b
 
 
 def join_all(values: Iterable[Value]) -> Value:
@@ -231,8 +282,26 @@ def element(value: Value) -> Value:
     """One value that stands for any of a container's."""
     if isinstance(value, Items):
         items, _, presence = value.contents
-        return influenced(join_all(items[-12:]), presence) if items else Data(presence)
+        return influenced(_any_of(items), presence) if items else Data(presence)
     if isinstance(value, Mapping):
         rest = value.slots.get(REST)
-        return join_all([*list(value.named.values())[-12:], *([rest] if rest else [])])
+        return _any_of([*value.named.values(), *([rest] if rest else [])])
     return NONE
+
+
+def _any_of(values: Sequence[Value]) -> Value:
+    """The last few stand for the rest, but for those that may bring a flaw of their own."""
+    few = [v for v in values[:-TYPICAL_ITEMS] if is_singular(v)] + [*values[-TYPICAL_ITEMS:]]
+    result = join_all(few)
+    if isinstance(result, Data) and all(result is not value for value in few):
+        result.stands_for = tuple([v for v in values if isinstance(v, Data)])
+    return result
+
+
+def is_singular(item: Value, depth: int = 0) -> bool:
+    """Whether no other item of a list can stand for this one: it is code, or it reads ahead."""
+    if isinstance(item, Data):
+        return any(reach.cause for facts in item.slots.values() for reach in facts.reach)
+    if isinstance(item, (Items, Mapping)) and depth < 2:
+        return any(is_singular(inner, depth + 1) for inner in entries_of(item))
+    return is_behaviour(item)

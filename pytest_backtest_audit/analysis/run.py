@@ -66,13 +66,14 @@ class Run(ABC):
         self.engine_clock = Linear.fresh("t", Role.CLOCK)  # of an engine that calls back
         self.files: dict[str, Value] = {}  # what the program saved, by path
         self.price_reads: list[Linear] = []  # the times of single prices that were read
-        self.returned_at: cst.CSTNode | None = None
+        self.returned_at: tuple[Scope, cst.CSTNode] | None = None
         self.engine_settings: dict[str, Value] = {}
         self.stored_at: dict[str, tuple[Scope, cst.CSTNode]] = {}  # by column
         self.bases: dict[Symbol, Linear] = {}  # of the loops through time that have ended
         self.new_extremes: set[cst.CSTNode] = set()  # assignments that track a peak or a trough
         self.unknowns: list[Data] = []  # of an optimisation problem that is yet to be solved
         self.feeds: list[Value] = []  # tables handed to an engine
+        self.consulted: Trail = ()  # where the settings of the library call under way were given
         self.products: dict[tuple[Linear, Linear, str], Linear] = {}
 
     @abstractmethod
@@ -82,6 +83,21 @@ class Run(ABC):
 
     @abstractmethod
     def attribute(self, value: Value, name: str) -> Value: ...
+
+    @abstractmethod
+    def call_method(
+        self, owner: Value, name: str, args: Sequence[Value], kwargs: dict[str, Value]
+    ) -> Value: ...
+
+    @abstractmethod
+    def set_attribute(self, owner: Value, name: str, value: Value) -> None: ...
+
+    @abstractmethod
+    def item(self, container: Value, key: Value) -> Value: ...
+
+    @abstractmethod
+    def module(self, name: str) -> Value:
+        """What importing this dotted name gives."""
 
     @abstractmethod
     def each_bar(self, table: Facts, body: Callable[[Linear], None]) -> None:
@@ -119,6 +135,8 @@ class Run(ABC):
 
     def decide(self, decision: Decision) -> Decision:
         decision.uncalled = self.uncalled
+        if self.calls:
+            decision.step = decision.step._replace(called_from=self.calls[0])
         self.ledger.decisions.append(decision)
         return decision
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -23,6 +23,8 @@ HOLE = "\0"
 REST: Hashable = object()
 KEYS: Hashable = object()
 DEEPEST_CONTAINER = 3
+MOST_SUMMED = 24
+_PLUMBING = ("__init__", "__post_init__", "__repr__", "__str__", "__eq__", "__hash__", "__lt__")
 
 
 class Value:
@@ -43,13 +45,14 @@ NONE = Const(None)
 class Data(Value):
     """A number, series, table or library object. `slots[REST]` describes unnamed columns."""
 
-    __slots__ = ("maker", "members", "name", "slots")
+    __slots__ = ("maker", "members", "name", "slots", "stands_for")
 
     def __init__(self, facts: Facts, columns: dict[Hashable, Facts] | None = None) -> None:
         self.slots: dict[Hashable, Facts] = {REST: facts, **columns} if columns else {REST: facts}
         self.name: Hashable = None  # of a series
         self.maker = ""  # the library call that made it
         self.members: dict[Hashable, Value] = {}  # attributes set on it, and its maker's arguments
+        self.stands_for: tuple[Data, ...] = ()  # the tables that get the columns which it is given
 
     @property
     def facts(self) -> Facts:
@@ -120,10 +123,16 @@ class Function(Value):
     scope: Scope
     decorators: tuple[str, ...] = ()
     owner: Class | None = None
+    markers: tuple[Value, ...] = ()  # the libraries' decorators, for an engine to read
+    wraps: Function | None = None  # if a decorator has put this in its place
+
+    @property
+    def written(self) -> Function:
+        return self.wraps or self
 
     @property
     def name(self) -> str:
-        name = getattr(self.node, "name", None)
+        name = getattr(self.written.node, "name", None)
         return "lambda" if name is None else str(name.value)
 
 
@@ -143,6 +152,14 @@ class Class(Value):
     def library_bases(self) -> list[str]:
         return [b.path for c in self.lineage for b in c.bases if isinstance(b, External)]
 
+    @property
+    def has_methods(self) -> bool:
+        return any(
+            isinstance(member, Function) and name not in _PLUMBING
+            for cls in self.lineage
+            for name, member in cls.slots.items()
+        )
+
     def find(self, name: str, after: Class | None = None) -> Value | None:
         if after is None and name in self.slots:
             return self.slots[name]
@@ -156,6 +173,14 @@ class Instance(Value):
     cls: Class
     slots: dict[Hashable, Value] = field(default_factory=dict)
     facts: Facts = NOTHING  # what decided that it was made
+    lasting: bool = False  # it has methods, and is no record that a loop makes on each pass
+
+
+@dataclass(eq=False, slots=True)
+class OneOf(Value):
+    """Any of several functions, classes or objects."""
+
+    options: tuple[Value, ...]
 
 
 @dataclass(eq=False, slots=True)
@@ -264,6 +289,25 @@ def _setting(path: str) -> Linear:
     return Linear.fresh(path.rpartition(".")[2])
 
 
+def is_callable(value: Value | None) -> bool:
+    if isinstance(value, OneOf):
+        return any(map(is_callable, value.options))
+    if isinstance(value, Instance):
+        return value.cls.find("__call__") is not None
+    return isinstance(value, (Function, Partial, Class))
+
+
+def is_behaviour(value: Value) -> bool:
+    """Code, or an object with code of its own, as opposed to data."""
+    return isinstance(value, (Function, Partial, Class, OneOf)) or (
+        isinstance(value, Instance) and value.lasting
+    )
+
+
+def options_of(value: Value) -> tuple[Value, ...]:
+    return value.options if isinstance(value, OneOf) else (value,)
+
+
 def constant(value: Value | None, default: Any = None) -> Any:
     return value.value if isinstance(value, Const) else default
 
@@ -300,8 +344,12 @@ def parts_of(value: Value, depth: int = 0) -> list[Facts]:
     """What is known of each column or item apart."""
     if isinstance(value, Data):
         return list(value.slots.values())
+    if isinstance(value, OneOf):
+        return [facts for option in value.options for facts in parts_of(option, depth + 1)]
     if depth < 3 and isinstance(value, (Items, Mapping, Instance)):
-        parts = [facts for item in entries_of(value)[:40] for facts in parts_of(item, depth + 1)]
+        parts = [
+            facts for item in _telling(entries_of(value)) for facts in parts_of(item, depth + 1)
+        ]
         return [*parts, value.contents.presence] if isinstance(value, Items) else parts
     return [facts_of(value)]
 
@@ -327,6 +375,8 @@ def facts_of(value: Value | None, depth: int = 0) -> Facts:
         return _alike(
             [facts_of(item, depth + 2) for item in list(value.slots.values())[:24]], value.facts
         )
+    if isinstance(value, OneOf):
+        return _alike([facts_of(option, depth + 1) for option in value.options], NOTHING)
     if isinstance(value, Window):
         return facts_of(value.data)
     if isinstance(value, External):
@@ -337,13 +387,19 @@ def facts_of(value: Value | None, depth: int = 0) -> Facts:
         return NOTHING
     if isinstance(value, Items):
         items, _, presence = value.contents
-        return _alike([facts_of(item, depth + 1) for item in items[:24]], presence)
+        return _alike([facts_of(item, depth + 1) for item in _telling(items)], presence)
     if isinstance(value, Mapping):
         keys = facts_of(value.slots.get(KEYS), depth + 1)
-        return _alike([facts_of(item, depth + 1) for item in value.values[:24]], keys)
+        return _alike([facts_of(v, depth + 1) for v in _telling(value.values)], keys)
     if isinstance(value, Slice):
         return blend(facts_of(value.start, depth + 1), facts_of(value.stop, depth + 1))
     return NOTHING
+
+
+def _telling(items: Sequence[Value]) -> list[Value]:
+    """The first of many stand for the rest, but for those that know of the future."""
+    later = (i for i in items[MOST_SUMMED:] if isinstance(i, Data) and i.facts.has_hindsight)
+    return [*items[:MOST_SUMMED], *later]
 
 
 @lru_cache(maxsize=1024, typed=True)
@@ -384,11 +440,16 @@ def changed(value: Value, change: Callable[[Facts], Facts], depth: int = 0) -> V
         return Mapping({k: changed(v, change, depth + 1) for k, v in value.slots.items()})
     if isinstance(value, Instance) and value.cls.fields and len(value.cls.fields) < 24:
         slots = {k: changed(v, change, depth + 2) for k, v in value.slots.items()}
-        return Instance(value.cls, slots, change(value.facts))
+        return Instance(value.cls, slots, change(value.facts), value.lasting)
+    if isinstance(value, OneOf):
+        return OneOf(tuple([changed(option, change, depth) for option in value.options]))
     return value
 
 
 def influenced(value: Value, by: Facts) -> Value:
     if not by.reach and not by.marks:
         return value
-    return changed(value, lambda facts: informed(facts, by))
+    result = changed(value, lambda facts: informed(facts, by))
+    if isinstance(value, Data) and isinstance(result, Data):
+        result.stands_for = value.stands_for or (value,)
+    return result

@@ -12,7 +12,7 @@ from pytest_backtest_audit.analysis.ledger import Ledger
 from pytest_backtest_audit.analysis.rules import RULES
 from pytest_backtest_audit.analysis.rules.lateness import MAY_BE_A_LAG, ONLY_A_NAME
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
-from pytest_backtest_audit.findings import Evidence, Finding, Severity
+from pytest_backtest_audit.findings import THROUGH_CALL, Evidence, Finding, Severity
 
 CERTAIN = 0.95
 UNCALLED = 0.8
@@ -29,6 +29,9 @@ def verdicts_on(ledger: Ledger) -> list[tuple[Rule, Verdict]]:
 
 
 def _noting_loss(verdict: Verdict) -> Verdict:
+    if verdict.hedge == ONLY_A_NAME:
+        reason = "handed on to code that is not seen to trade it"
+        return verdict._replace(lost_at=verdict.trail[-1]._replace(label=reason))
     if verdict.hedge != MAY_BE_A_LAG or verdict.unknown_call is None:
         return verdict
     reason = verdict.unknown_call.label.partition(": ")[2]
@@ -39,7 +42,8 @@ def findings_from(verdicts: Iterable[tuple[Rule, Verdict]]) -> list[Finding]:
     """One finding for each place where a flaw enters, by its most certain path."""
     reached: dict[object, dict[object, tuple[Rule, Verdict]]] = defaultdict(dict)
     for rule, verdict in verdicts:
-        paths, end = reached[rule.flaw, verdict.trail[0].node], verdict.trail[-1].node
+        paths, last = reached[rule.flaw, verdict.trail[0].node], verdict.trail[-1]
+        end = last.node, last.called_from and last.called_from.node
         if end not in paths or _confidence(rule, verdict) > _confidence(*paths[end]):
             paths[end] = rule, verdict
     by_line: dict[tuple[str, int, int, str], list[Finding]] = defaultdict(list)
@@ -65,8 +69,8 @@ def _as_one(findings: list[Finding]) -> Finding:
     paths: dict[object, tuple[Evidence, ...]] = {}
     for each in (best, *rest):
         if each.severity is best.severity:
-            end = each.evidence[-1]
-            paths.setdefault((end.path, end.cell, end.line), each.evidence)
+            ends = [s for s in each.evidence[:-1] if s.label == THROUGH_CALL] + [each.evidence[-1]]
+            paths.setdefault(tuple((s.path, s.cell, s.line) for s in ends), each.evidence)
     return replace(best, other_paths=tuple(paths.values())[1:])
 
 
@@ -96,7 +100,7 @@ def _finding(rule: Rule, verdict: Verdict) -> Finding:
         fix=rule.fix,
         evidence=_evidence(steps),
         notes=tuple(notes),
-        lead=verdict.lost_at is not None or verdict.hedge == ONLY_A_NAME,
+        lead=verdict.lost_at is not None,
     )
 
 
@@ -106,10 +110,13 @@ def _evidence(steps: list[Step]) -> tuple[Evidence, ...]:
     if not rest:
         return (first,)
     *path, last = rest
-    lines = {(span.path, span.cell, span.line) for span in (first, last)}
+    ending = [last]
+    if call := steps[-1].called_from:
+        ending.insert(0, call.parsed.locate(call.node, THROUGH_CALL))
+    lines = {(span.path, span.cell, span.line) for span in (first, *ending)}
     between = []
     for span in path:
         if (span.path, span.cell, span.line) not in lines:
             lines.add((span.path, span.cell, span.line))
             between.append(span)
-    return (first, *between[: MOST_EVIDENCE - 2], last)
+    return (first, *between[: MOST_EVIDENCE - 1 - len(ending)], *ending)

@@ -2,11 +2,14 @@
 
 import re
 import textwrap
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pytest_backtest_audit.analysis.analyzer import analyse
+from pytest_backtest_audit.analysis.analyzer import analyse, interpret
 from pytest_backtest_audit.analysis.conventions import Conventions
+from pytest_backtest_audit.analysis.origins import Fate
+from pytest_backtest_audit.analysis.verdicts import verdicts_on
 from pytest_backtest_audit.findings import Severity
 from pytest_backtest_audit.sources import Project
 
@@ -58,15 +61,37 @@ def with_imports(code):
     return "; ".join(line for name, line in _IMPORTS.items() if name in used) + "\n" + code
 
 
-def audit(files):
-    """The findings on the first of a project's files, which are given by name, exactly as saved."""
+@contextmanager
+def _project(files):
     with TemporaryDirectory() as folder:
         for name, text in files.items():
             path = Path(folder, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8")
         project = Project(Path(folder))
-        return analyse(project.read(next(iter(files))), project, Conventions())[0]
+        yield project.read(next(iter(files))), project
+
+
+def analysed(files, **conventions):
+    """The findings and coverage of the first of a project's files, which are given by name."""
+    with _project(files) as (source, project):
+        return analyse(source, project, Conventions(**conventions))
+
+
+def audit(files):
+    return analysed(files)[0]
+
+
+def fates(code, other_files=()):
+    """The fate of the origins on each line of a backtest."""
+    with _project({"backtest.py": code, **dict(other_files)}) as (source, project):
+        ledger = interpret(source, project, Conventions())
+        verdicts_on(ledger)
+        steps = [
+            (o.step, o.fate) for o in ledger.origins.values() if o.step.parsed.source is source
+        ]
+        gravest_last = sorted(steps, key=lambda each: each[1] in (Fate.TRADED, Fate.LOST))
+        return {step.parsed.locate(step.node, "").line: fate for step, fate in gravest_last}
 
 
 def findings(code, **other_modules):

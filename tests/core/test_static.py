@@ -135,6 +135,6 @@ def test_a_cached_run_imports_nothing_heavy(desk):
     script = "import sys, pytest_backtest_audit.cli as c; c.main(['check']); print(*sys.modules)"
     for _ in ("cold", "cached"):
         done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "1 audited, 1 failed" in done.stdout
+    assert "0 passed, 1 failed" in done.stdout
     heavy = {"libcst", "rich", "pytest", "yaml", "scipy", "numpy", "pydantic", "multiprocessing"}
     assert heavy.isdisjoint(done.stdout.splitlines()[-1].split())

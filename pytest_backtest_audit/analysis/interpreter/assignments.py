@@ -8,6 +8,7 @@ from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Field, Kind
 from pytest_backtest_audit.analysis.heap import element
 from pytest_backtest_audit.analysis.interpreter import names, syntax
 from pytest_backtest_audit.analysis.interpreter.core import Exchange, Interpreter, executes
+from pytest_backtest_audit.analysis.interpreter.definitions import SETTER
 from pytest_backtest_audit.analysis.interpreter.expressions import OPERATORS, key_of, named
 from pytest_backtest_audit.analysis.libraries import table
 from pytest_backtest_audit.analysis.linear import ROW, THIS_ROW
@@ -32,6 +33,7 @@ from pytest_backtest_audit.analysis.values import (
     Items,
     Method,
     Module,
+    OneOf,
     Value,
     constant,
     facts_of,
@@ -183,19 +185,32 @@ def assign(run: Interpreter, target: cst.BaseExpression, value: Value, at: cst.C
     elif type(target) is cst.Attribute:
         owner = run.evaluate(target.value)
         run.node = at
-        if isinstance(owner, (Instance, Class)):
-            run.heap.write(owner.slots, target.attr.value, value)
-        elif isinstance(owner, Module):
-            run.heap.write(owner.scope.slots, target.attr.value, value)
-        else:
-            table.set_attribute(run, owner, target.attr.value, value)
+        set_attribute(run, owner, target.attr.value, value)
     elif type(target) is cst.Subscript:
         container, key = run.evaluate(target.value), key_of(run, target)
         run.node = at
-        if not table.set_item(run, container, key, value):
+        if isinstance(container, Instance) and container.cls.find("__setitem__"):
+            run.call_method(container, "__setitem__", [key, value], {})
+        elif not table.set_item(run, container, key, value):
+            checkpoint = run.heap.checkpoint()
             storing.store(run, container, key, value)
+            storing.share(run, container, checkpoint)
             outputs.stored(run, container, key)
             _write_through(run, target.value, container)
+
+
+def set_attribute(run: Interpreter, owner: Value, name: str, value: Value) -> None:
+    if isinstance(owner, OneOf):
+        for option in owner.options:
+            set_attribute(run, option, name, value)
+    elif isinstance(owner, Instance) and (setter := owner.cls.find(SETTER.format(name))):
+        run.call(setter, [owner, value])
+    elif isinstance(owner, (Instance, Class)):
+        run.heap.write(owner.slots, name, value)
+    elif isinstance(owner, Module):
+        run.heap.write(owner.scope.slots, name, value)
+    else:
+        table.set_attribute(run, owner, name, value)
 
 
 def _traced(run: Interpreter, value: Data, target: cst.BaseExpression) -> Data:
@@ -210,7 +225,7 @@ def _traced(run: Interpreter, value: Data, target: cst.BaseExpression) -> Data:
     if facts.rows is None and len(traced.quotes) == 1 and not traced.quotes[0].trail:
         priced = traced.quotes[0]._replace(trail=(run.step("path: the price of the trade"),))
         traced = traced._replace(quotes=(priced,))
-    if facts.marks or any(reach.cause for reach in facts.reach):
+    if facts.has_hindsight:
         name = syntax.last_name(target)
         fates.stored(run, facts, name, f"`{name}`")
     return passed_here(run, value, traced)
@@ -225,6 +240,8 @@ def passed_here(run: Interpreter, value: Data, facts: Facts) -> Data:
         return value
     result = value.map(lambda _: facts)
     result.maker, result.members = value.maker, value.members
+    if value.facts.rows is not None and facts.quotes and facts.quotes[0].field is Field.OTHER:
+        result.stands_for = value.stands_for or (value,)  # it may be a table with two names
     return result
 
 

@@ -28,12 +28,14 @@ from pytest_backtest_audit.analysis.values import (
     Mapping,
     Method,
     Module,
+    OneOf,
     Parent,
     Partial,
     Scope,
     Value,
     changed,
     facts_of,
+    is_callable,
     parts_of,
 )
 
@@ -44,6 +46,7 @@ CALLS_ALWAYS_FOLLOWED = 50
 STEPS_A_FUNCTION = 12_000
 # A module that has cost this much gets a tenth of both, so that it still ends within its budget.
 STEPS_BEFORE_THRIFT = 300_000
+MOST_NESTED_CLOSURES = 12  # that share their code, as composed steps do
 UNREAD = "**"  # keyword arguments came from a dict whose keys are unknown
 
 
@@ -80,13 +83,22 @@ def _callee(run: Interpreter, node: cst.BaseExpression) -> Value:
         value = run.evaluate(node)
         undefined = isinstance(value, Data) and value.facts.raw and not value.maker
         return External(f"unknown.{node.value}") if undefined and type(node) is cst.Name else value
-    owner, name = run.evaluate(node.value), node.attr.value
+    owner = run.evaluate(node.value)
     run.node = node
+    return member(run, owner, node.attr.value)
+
+
+def member(run: Interpreter, owner: Value, name: str) -> Value:
+    """What `owner.name(...)` calls."""
+    if isinstance(owner, OneOf):
+        # Of several kinds of object, those that lack the method are not the ones that get here.
+        found = [member(run, option, name) for option in owner.options]
+        return OneOf(tuple([each for each in found if not isinstance(each, Method)] or found[:1]))
     if isinstance(owner, Instance):
         held = owner.slots.get(name) or owner.cls.find(name)
         if held is None or (isinstance(held, Data) and not held.maker):
             return Method(owner, name)
-    elif isinstance(owner, Data) and isinstance(owner.members.get(name), (Function, Partial)):
+    elif isinstance(owner, Data) and is_callable(owner.members.get(name)):
         return owner.members[name]
     elif not isinstance(owner, (External, Module, Class, Parent)):
         return Method(owner, name)
@@ -124,6 +136,8 @@ def call(run: Interpreter, function: Value, args: list[Value], kwargs: dict[str,
     if isinstance(function, Partial):
         return call(run, function.function, [*function.args, *args], {**function.kwargs, **kwargs})
     node = run.node
+    if isinstance(function, OneOf):
+        return run.heap.alternatives(function.options, lambda each: call(run, each, args, kwargs))
     if isinstance(function, Function):
         result = _enter(run, function, args, kwargs)
         if (run.loops or run.ledger.trials) and not run.constructing:
@@ -144,6 +158,7 @@ def instantiate(
 ) -> Instance:
     signal = trades.is_signal(run.guard) and bool(cls.fields or run.timeline)
     instance = Instance(cls, facts=run.guard._replace(rows=None) if signal else NOTHING)
+    instance.lasting = not run.repeating and cls.has_methods
     run.instances[cls] = instance
     constructing, run.constructing = run.constructing, True
     initialiser = cls.find("__init__")
@@ -170,11 +185,14 @@ def _enter(
     run: Interpreter, function: Function, args: list[Value], kwargs: dict[str, Value]
 ) -> Value:
     node = function.node
-    calls, steps = run.spent.get(node, (0, 0))
+    # One wrapper may stand in for many functions, and each has a budget of its own.
+    account = node if function.wraps is None else (node, function.wraps.node)
+    calls, steps = run.spent.get(account, (0, 0))
     thrift = 10 if run.steps > STEPS_BEFORE_THRIFT else 1
     exhausted = calls * thrift >= CALLS_ALWAYS_FOLLOWED and steps * thrift > STEPS_A_FUNCTION
     exhausted &= len(run.frames) > 1 or len(run.loops) > 1
-    recursive = any(frame.function and frame.function.node is node for frame in run.frames)
+    active = [f.function for f in run.frames if f.function and f.function.node is node]
+    recursive = function in active or len(active) >= MOST_NESTED_CLOSURES
     too_deep = len(run.frames) > DEEPEST_CALL
     if exhausted or recursive or too_deep or _is_abstract(node):
         run.retries += run.frames[-1].function is function
@@ -188,7 +206,8 @@ def _enter(
     before = run.steps
     outer = run.scope, run.guard, run.screen, run.missed
     frame = Frame(function, len(run.loops), receiver=args[0] if args else None)
-    run.spent[node] = (calls + 1, steps)
+    run.spent.setdefault(node, (0, 0))
+    run.spent[account] = (calls + 1, steps)
     cited = type(run.node) is not cst.FunctionDef and type(node) is not cst.Lambda
     depth = len(run.calls)
     if cited and any(
@@ -207,8 +226,8 @@ def _enter(
     del run.calls[depth:]
     result = _result(run, frame, outer[1])
     run.scope, run.guard, run.screen, run.missed = outer
-    run.spent[node] = (calls + 1, steps + run.steps - before)
-    run.returned_at = frame.last_return
+    run.spent[account] = (run.spent[account][0], steps + run.steps - before)
+    run.returned_at = frame.last_return and (function.scope, frame.last_return)
     return result
 
 

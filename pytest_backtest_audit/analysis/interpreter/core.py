@@ -79,8 +79,9 @@ class Interpreter(Run):
         self.set_aside: dict[Scope, TopLevel] = {}
         self.literals: dict[int, Value] = {}  # by the identity of their nodes
         self.defined: list[Function | Class] = []
+        self.lambdas: dict[cst.Lambda, Function] = {}
         self.instances: dict[Class, Instance] = {}
-        self.spent: dict[cst.CSTNode, tuple[int, int]] = {}  # calls and steps, by function
+        self.spent: dict[object, tuple[int, int]] = {}  # calls and steps, by function
         self.contexts: dict[str, Value] = {}
         self.changing_attributes: dict[str, bool] = {}
         self.exchange: Exchange | None = None

@@ -51,13 +51,16 @@ def visit_uncalled(run: Interpreter, module: Scope) -> None:
             for definition in batch:
                 for function in _functions(definition):
                     is_root = mentions[function.name[::-1]] <= 1
-                    if function.node not in run.spent and (is_root or not roots_only):
+                    if function.written.node not in run.spent and (is_root or not roots_only):
                         _visit(run, function, definition)
+    for node, function in list(run.lambdas.items()):
+        if node not in run.spent and function.scope.parsed is module.parsed:
+            _visit(run, function, function)
 
 
 def _home(definition: Function | Class) -> object:
     functions = _functions(definition)
-    return functions[0].scope.parsed if functions else None
+    return functions[0].written.scope.parsed if functions else None
 
 
 def _functions(definition: Function | Class) -> list[Function]:
@@ -67,13 +70,14 @@ def _functions(definition: Function | Class) -> list[Function]:
 
 
 def _visit(run: Interpreter, function: Function, owner: Function | Class) -> None:
-    run.scope, run.node, run.guard = function.scope, function.node, NOTHING
+    written = function.written
+    run.scope, run.node, run.guard = written.scope, written.node, NOTHING
     bound: list[Value] = []
     if isinstance(owner, Class) and "staticmethod" not in function.decorators:
         bound = [owner if "classmethod" in function.decorators else instance_of(run, owner)]
-        if function.node in run.spent:
+        if written.node in run.spent:
             return
-    run.spent.setdefault(function.node, (0, 0))
+    run.spent.setdefault(written.node, (0, 0))
     arguments = unknown_arguments(run, function, len(bound))
     if not bound and arguments:
         # zipline hands the object that `initialize` set up to every other callback.
@@ -84,7 +88,7 @@ def _visit(run: Interpreter, function: Function, owner: Function | Class) -> Non
     result = run.call(function, bound, arguments)
     if function.name == "initialize":
         _forget_flags(run)
-    run.node = run.returned_at or function.node
+    run.scope, run.node = run.returned_at or (written.scope, written.node)
     outputs.returned(run, function.name, result)
     for name, argument in arguments.items():
         reason = f"left in `{name}`, an argument of `{function.name}`, which nothing here calls"
@@ -120,8 +124,8 @@ def _overridable(value: Value) -> Value:
 def unknown_arguments(
     run: Interpreter, function: Function, skipped: int, depth: int = 0
 ) -> dict[str, Value]:
-    params = function.node.params
-    outer, run.scope = run.scope, function.scope
+    params = function.written.node.params
+    outer, run.scope = run.scope, function.written.scope
     arguments = {
         param.name.value: _argument(run, param, depth)
         for param in [*params.posonly_params, *params.params, *params.kwonly_params][skipped:]

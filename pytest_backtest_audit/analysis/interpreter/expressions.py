@@ -11,7 +11,6 @@ from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Field, Kind, Ph
 from pytest_backtest_audit.analysis.heap import choose, join
 from pytest_backtest_audit.analysis.interpreter import names, syntax
 from pytest_backtest_audit.analysis.interpreter.core import Exchange, Interpreter, evaluates
-from pytest_backtest_audit.analysis.libraries import table
 from pytest_backtest_audit.analysis.merging import blend
 from pytest_backtest_audit.analysis.operations import (
     arithmetic,
@@ -35,7 +34,6 @@ from pytest_backtest_audit.analysis.values import (
     Const,
     Data,
     Deferred,
-    Function,
     Items,
     Mapping,
     Slice,
@@ -183,7 +181,7 @@ def key_of(run: Interpreter, node: cst.Subscript) -> Value:
 def _subscript(run: Interpreter, node: cst.Subscript) -> Value:
     container, key = run.evaluate(node.value), key_of(run, node)
     run.node = node
-    value = table.get_item(run, container, key)
+    value = run.item(container, key)
     return _at_level(run, node, value) if run.touches else value
 
 
@@ -347,11 +345,6 @@ def named(run: Interpreter, value: Value, node: cst.CSTNode) -> Value:
     if isinstance(value, Const) and value.step is None and value.value is not None:
         return Const(value.value, Step(run.scope.parsed, node, ""), value.facts, value.fallback)
     return value
-
-
-@evaluates(cst.Lambda)
-def _lambda(run: Interpreter, node: cst.Lambda) -> Value:
-    return Function(node, run.scope)
 
 
 @evaluates(cst.NamedExpr)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 import libcst as cst
 
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Mark, Taint, Trait
+from pytest_backtest_audit.analysis.heap import is_singular
 from pytest_backtest_audit.analysis.interpreter import names, syntax
 from pytest_backtest_audit.analysis.interpreter.assignments import assign
 from pytest_backtest_audit.analysis.interpreter.core import Exits, Interpreter, evaluates, executes
@@ -34,14 +35,17 @@ from pytest_backtest_audit.analysis.values import (
     Stream,
     Value,
     changed,
+    entries_of,
     influenced,
     number_of,
+    text_of,
     unknown,
 )
 
 # A list is unrolled while that costs less than this; otherwise its ends stand for it.
 UNROLLING_STEPS = 700
 DEEPEST_SECOND_PASS = 3
+MOST_ROUNDS = 3
 
 Body = Callable[[], str]
 Binder = Callable[[Value], None]
@@ -80,7 +84,11 @@ def _widen(run: Interpreter, assigned: Iterable[cst.BaseExpression]) -> None:
             state = run.scope.slots.get(target.value.value)
             slots = state.slots if isinstance(state, Mapping) else {}
             for key, held in list(slots.items()):
-                if isinstance(held, Const) and repr(key)[1:-1] in syntax.dotted(target):
+                if (
+                    isinstance(held, Const)
+                    and isinstance(key, str)
+                    and key in syntax.dotted(target)
+                ):
                     run.heap.write(slots, key, names.widened(held, "k"))
 
 
@@ -158,7 +166,10 @@ def _over_items(
             loop.exact = False
             _widen(run, assigned())
             if len(run.loops) <= DEEPEST_SECOND_PASS:
-                visit(items[-1])
+                # A function among them is not read at all unless it is visited.
+                others = filter(is_singular, items[place + 1 : -1] if not run.timeline else ())
+                for other in (*others, items[-1]):
+                    visit(other)
             return
 
 
@@ -233,12 +244,42 @@ def _while(run: Interpreter, node: cst.While) -> str:
     loop.stop = loop.first and loop.first + Linear.fresh("several")
     if loop.first is not None and not loop.first.has(Role.CLOCK):
         loop.stop = None
+    waiting = _queues_in(run, node.test)
+    before = [queue.contents.items for queue in waiting]
     _one_pass(run, loop, begin, lambda: run.execute(node.body.body))
+    for _ in range(MOST_ROUNDS if len(run.loops) <= DEEPEST_SECOND_PASS else 0):
+        # Handling one event may queue another, which is handled in the same bar.
+        now = [queue.contents.items for queue in waiting]
+        if list(map(_kinds_of, now)) == list(map(_kinds_of, before)):
+            break
+        before = now
+        _one_pass(run, loop, begin, lambda: run.execute(node.body.body))
     if _needs_second_pass(run, loop):
         loop.now += Linear.of(STRIDE)
         _one_pass(run, loop, begin, lambda: run.execute(node.body.body))
     finish(run, loop, checkpoint)
     return ""
+
+
+def _queues_in(run: Interpreter, test: cst.BaseExpression) -> list[Items]:
+    """The list that `while events:` or `while not self.events.empty():` is working through."""
+    if type(test) is cst.UnaryOperation:
+        return _queues_in(run, test.expression)
+    if type(test) is cst.Comparison:
+        return _queues_in(run, test.left)
+    if type(test) is cst.Call:
+        owner = test.func.value if type(test.func) is cst.Attribute else None
+        return _queues_in(run, owner or (test.args[0].value if test.args else cst.Ellipsis()))
+    held = run.evaluate(test) if type(test) in (cst.Name, cst.Attribute) else None
+    return [held] if isinstance(held, Items) else []
+
+
+def _kinds_of(events: tuple[Value, ...]) -> set[object]:
+    """Events differ by their class, or by the texts that they hold."""
+    return {
+        (getattr(event, "cls", None), *filter(None, map(text_of, entries_of(event))))
+        for event in events
+    }
 
 
 def _tested_names(test: cst.BaseExpression) -> list[str]:

@@ -5,8 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from pytest_backtest_audit.analysis.facts import Facts
-from pytest_backtest_audit.analysis.interpreter import calls, entries, loops, names, syntax
+from pytest_backtest_audit.analysis.interpreter import (
+    assignments,
+    calls,
+    entries,
+    handlers,  # noqa: F401
+    loops,
+    names,
+    patterns,  # noqa: F401
+    syntax,
+)
 from pytest_backtest_audit.analysis.interpreter.core import Interpreter
+from pytest_backtest_audit.analysis.libraries import table
 from pytest_backtest_audit.analysis.linear import ZERO, Linear
 from pytest_backtest_audit.analysis.operations import storing, timing
 from pytest_backtest_audit.analysis.values import (
@@ -14,11 +24,14 @@ from pytest_backtest_audit.analysis.values import (
     Class,
     External,
     Function,
+    Imported,
     Instance,
     Items,
+    OneOf,
     Partial,
     Stream,
     Value,
+    constant,
 )
 
 
@@ -30,6 +43,29 @@ class Machine(Interpreter):
 
     def attribute(self, value: Value, name: str) -> Value:
         return names.attribute(self, value, name)
+
+    def call_method(
+        self, owner: Value, name: str, args: Sequence[Value], kwargs: dict[str, Value]
+    ) -> Value:
+        return self.call(calls.member(self, owner, name), args, kwargs)
+
+    def set_attribute(self, owner: Value, name: str, value: Value) -> None:
+        assignments.set_attribute(self, owner, name, value)
+
+    def item(self, container: Value, key: Value) -> Value:
+        if isinstance(container, OneOf):
+            return self.heap.alternatives(container.options, lambda each: self.item(each, key))
+        if isinstance(container, Instance):
+            if container.cls.find("__getitem__"):
+                return self.call_method(container, "__getitem__", [key], {})
+            if isinstance(place := constant(key), int) and 0 <= place < len(container.cls.fields):
+                return self.attribute(container, container.cls.fields[place])
+        return names.resolved(self, table.get_item(self, container, key))
+
+    def module(self, name: str) -> Value:
+        dotted = name.lstrip(".")
+        wanted = Imported(self.scope.parsed.source, dotted, len(name) - len(dotted))
+        return names.resolved(self, wanted)
 
     def each_bar(self, table: Facts, body: Callable[[Linear], None]) -> None:
         first = table.rows.first if table.rows else ZERO

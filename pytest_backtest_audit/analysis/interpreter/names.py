@@ -15,6 +15,7 @@ from pytest_backtest_audit.analysis.libraries import table
 from pytest_backtest_audit.analysis.linear import Linear, Role
 from pytest_backtest_audit.analysis.operations.inputs import new_input
 from pytest_backtest_audit.analysis.values import (
+    REST,
     Class,
     Const,
     Data,
@@ -22,8 +23,10 @@ from pytest_backtest_audit.analysis.values import (
     Function,
     Imported,
     Instance,
+    Mapping,
     Method,
     Module,
+    OneOf,
     Parent,
     Partial,
     Scope,
@@ -187,6 +190,11 @@ def module_scope(run: Interpreter, source: Source, name: str = "imported") -> Sc
 def attribute(run: Interpreter, value: Value, name: str) -> Value:
     if isinstance(value, Instance):
         return _of_instance(run, value, name)
+    if isinstance(value, OneOf):
+        having = [each for each in value.options if _has(each, name)] or value.options[:1]
+        return run.heap.alternatives(having, lambda each: attribute(run, each, name))
+    if isinstance(value, (Function, Class)) and name in ("__name__", "__qualname__"):
+        return Const(value.name)
     if isinstance(value, External):
         path = f"{value.path}.{name}"
         if value.importer is not None:
@@ -203,8 +211,19 @@ def attribute(run: Interpreter, value: Value, name: str) -> Value:
     return table.attribute(run, value, name)
 
 
+def _has(value: Value, name: str) -> bool:
+    return not isinstance(value, Instance) or name in value.slots or bool(value.cls.find(name))
+
+
 def _of_instance(run: Interpreter, instance: Instance, name: str) -> Value:
+    if name == "__dict__":
+        return Mapping(instance.slots)
+    if name == "__class__":
+        return instance.cls
     held = instance.slots.get(name) or _bound(run, instance.cls.find(name), instance.cls, instance)
+    if held is None and instance.cls.find("__getattr__"):
+        return run.call_method(instance, "__getattr__", [Const(name)], {})
+    held = held or instance.slots.get(REST)
     if held is None and name in _ENGINE_CLOCKS and instance.cls.library_bases:
         held = instance.slots[name] = Data(Facts(Kind.DATE, number=run.engine_clock))
     elif held is None:

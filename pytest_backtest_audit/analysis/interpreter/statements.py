@@ -8,8 +8,8 @@ import libcst as cst
 
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint, Touch
 from pytest_backtest_audit.analysis.heap import Writes
-from pytest_backtest_audit.analysis.interpreter import names, syntax
-from pytest_backtest_audit.analysis.interpreter.assignments import assign, passed_here
+from pytest_backtest_audit.analysis.interpreter import syntax
+from pytest_backtest_audit.analysis.interpreter.assignments import passed_here
 from pytest_backtest_audit.analysis.interpreter.core import Exits, Interpreter, executes
 from pytest_backtest_audit.analysis.interpreter.expressions import key_of
 from pytest_backtest_audit.analysis.interpreter.searches import note_retry, note_threshold
@@ -24,11 +24,8 @@ from pytest_backtest_audit.analysis.operations import (
 )
 from pytest_backtest_audit.analysis.values import (
     NONE,
-    Class,
     Const,
     Data,
-    Function,
-    Scope,
     changed,
     is_blank,
 )
@@ -103,48 +100,6 @@ def _delete(run: Interpreter, node: cst.Del) -> str:
     return ""
 
 
-@executes(cst.With)
-def _with(run: Interpreter, node: cst.With) -> str:
-    for item in node.items:
-        value = run.evaluate(item.item)
-        if item.asname is not None:
-            assign(run, item.asname.name, value, item)
-    return run.execute(node.body.body)
-
-
-@executes(cst.Try, cst.TryStar)
-def _try(run: Interpreter, node: cst.Try | cst.TryStar) -> str:
-    """Handlers are read for what they do, but the normal path is what follows."""
-    returns = len(run.frames[-1].returns)
-    leaves = run.execute([node.body, *([node.orelse] if node.orelse else [])])
-    guard, answered = run.guard, len(run.frames[-1].returns)
-    for handler in node.handlers:
-        checkpoint = run.heap.checkpoint()
-        handled = run.execute(handler.body.body)
-        run.guard = guard
-        if leaves == "raise":
-            leaves = handled
-        else:
-            run.heap.undo(checkpoint)
-    if answered > returns:
-        del run.frames[-1].returns[answered:]
-    return (run.execute([node.finalbody]) if node.finalbody else "") or leaves
-
-
-@executes(cst.Match)
-def _match(run: Interpreter, node: cst.Match) -> str:
-    subject = run.evaluate(node.subject)
-    condition = comparison.condition(subject)
-
-    def cases(start: int) -> str:
-        if start == len(node.cases):
-            return ""
-        case = node.cases[start]
-        return branch(run, condition, lambda: run.execute(case.body.body), lambda: cases(start + 1))
-
-    return cases(0)
-
-
 @executes(cst.If)
 def _if(run: Interpreter, node: cst.If) -> str:
     test = run.evaluate_test(node.test)
@@ -171,6 +126,9 @@ def branch(run: Interpreter, condition: Facts, then: Arm, otherwise: Arm) -> str
         fates.acts(run, condition, "decides what is done on each bar, but no trade was found there")
     outer = run.guard, run.screen, run.touches
     inherited = comparison.guarding(condition)
+    if run.engine and run.timeline is not None:
+        # Elsewhere, a test of the last row alone asks whether the data is fit to use.
+        inherited = with_marks(inherited, *condition.marked(Taint.LAST_ROW))
     deciding = dates.deciding(run, condition, inherited)
     guard = blend(run.guard, inherited) if inherited is not NOTHING else run.guard
     screen = _screen(run, condition)
@@ -246,41 +204,3 @@ def rejoin(run: Interpreter, exits: Exits) -> None:
     for writes, condition in exits.waiting:
         run.heap.merge(writes, {}, condition, optional=False)
     exits.waiting.clear()
-
-
-@executes(cst.FunctionDef)
-def _function(run: Interpreter, node: cst.FunctionDef) -> str:
-    decorators = tuple(syntax.dotted(d.decorator).rpartition(".")[2] for d in node.decorators)
-    if "setter" in decorators or "overload" in decorators:
-        return ""
-    in_class = run.scope.is_class
-    function = Function(node, (run.scope.parent if in_class else None) or run.scope, decorators)
-    names.bind(run, node.name.value, function)
-    if not in_class:
-        run.defined.append(function)
-    return ""
-
-
-@executes(cst.ClassDef)
-def _class(run: Interpreter, node: cst.ClassDef) -> str:
-    bases = tuple(run.evaluate(base.value) for base in node.bases)
-    outer = run.scope
-    run.scope = body = Scope(outer.parsed, outer, is_class=True)
-    checkpoint = run.heap.checkpoint()
-    run.execute(node.body.body)
-    run.heap.forget(checkpoint)
-    run.scope = outer
-    declared = [
-        statement.target.value
-        for line in node.body.body
-        for statement in (line.body if type(line) is cst.SimpleStatementLine else ())
-        if type(statement) is cst.AnnAssign and type(statement.target) is cst.Name
-    ]
-    inherited = [name for base in bases if isinstance(base, Class) for name in base.fields]
-    cls = Class(node.name.value, bases, body.slots, tuple(dict.fromkeys(inherited + declared)))
-    for member in body.slots.values():
-        if isinstance(member, Function) and member.owner is None and member.scope is outer:
-            member.owner = cls
-    names.bind(run, cls.name, cls)
-    run.defined.append(cls)
-    return ""

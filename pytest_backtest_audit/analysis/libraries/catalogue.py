@@ -2,6 +2,7 @@
 
 from pytest_backtest_audit.analysis.libraries import (  # noqa: F401
     calendars,
+    concurrency,
     containers,
     estimators,
     indicators,
@@ -18,6 +19,7 @@ from pytest_backtest_audit.analysis.libraries import (  # noqa: F401
     pandas_windows,
     polars_frames,
     python,
+    reflection,
     standard_library,
     statistics,
 )

@@ -52,7 +52,7 @@ def _mapping(call: Call) -> Mapping:
     return call.args[0]
 
 
-@method("append add appendleft insert put", of=Items)
+@method("append add appendleft insert put put_nowait", of=Items)
 def _append(call: Call) -> Value:
     storing.append(call.run, _items(call), tuple(call.args[1:][-1:]))
     return NONE

@@ -45,6 +45,7 @@ def _answer(call: Call, model: Value | None, prompt: Value | None) -> Data:
 
 
 @method("create generate_content chat complete parse generate", of=ANY)
+@method("stream generate_content_stream", of=ANY)
 @function(ANY, "create completion acompletion chat generate")
 def _request(call: Call) -> Value | None:
     prompt = call.arg(None, *_PROMPTS)

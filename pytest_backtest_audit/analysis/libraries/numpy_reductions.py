@@ -39,6 +39,8 @@ def _quantile(call: Call) -> Value:
 
 def reduced(call: Call, across: bool) -> Value:
     run, data = call.run, call.data
+    if data.maker == tables.TRANSPOSED and call.option(None, "axis", default=0) in (0, 1):
+        across = not across
     listed = (
         call.args
         and isinstance(call.args[0], Items)

@@ -57,10 +57,10 @@ from pytest_backtest_audit.analysis.values import (
     Function,
     Items,
     Mapping,
-    Partial,
     Value,
     constant,
     facts_of,
+    is_callable,
     members_of,
     text_of,
 )
@@ -205,7 +205,10 @@ def _stamped(data: Data, index: Facts) -> Data:
 @method("set_index")
 def _set_index(call: Call) -> Value:
     data = call.data
-    for key in members_of(call.arg(1, "keys")):
+    keys = members_of(call.arg(1, "keys"))
+    for root in data.facts.roots:
+        root.levels = tuple(map(text_of, keys))
+    for key in keys:
         stamps = column(call.run, data, key.value) if isinstance(key, Const) else facts_of(key)
         if stamps.kind is Kind.DATE:
             return _stamped(data, stamps)
@@ -259,9 +262,7 @@ def _rename(call: Call) -> Value:
 def _assign(call: Call) -> Value:
     result = call.data.map(lambda facts: facts)
     for name, value in call.kwargs.items():
-        computed = (
-            call.run.call(value, [result]) if isinstance(value, (Function, Partial)) else value
-        )
+        computed = call.run.call(value, [result]) if is_callable(value) else value
         storing.store(call.run, result, Const(name), computed)
     return result
 

@@ -39,6 +39,7 @@ from pytest_backtest_audit.analysis.values import (
     Mapping,
     Value,
     changed,
+    constant,
     facts_of,
     members_of,
     text_of,
@@ -93,6 +94,8 @@ def _group(call: Call) -> Value:
         for key in members_of(value)
     ]
     data = call.data
+    if "level" in call.kwargs:
+        keys = [_level_name(data, key) for key in keys]
     grouping = (
         Grouping.UNKNOWN
         if crosswise(call) and "axis" in call.kwargs
@@ -102,6 +105,14 @@ def _group(call: Call) -> Value:
     grouped = data.map(lambda facts: facts._replace(grouping=grouping, gate=gate or facts.gate))
     grouped.maker = "groups"
     return grouped
+
+
+def _level_name(data: Data, level: Value) -> Value:
+    place = constant(level)
+    names = {root.levels for root in data.facts.roots if len(root.levels) > 1}
+    if type(place) is int and len(names) == 1 and 0 <= place < len(levels := names.pop()):
+        return Const(levels[place])
+    return level
 
 
 def _bucket(run: Run, data: Data, keys: list[Value]) -> Facts | None:

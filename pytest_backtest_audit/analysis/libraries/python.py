@@ -22,11 +22,12 @@ from pytest_backtest_audit.analysis.operations import (
     text,
     vocabulary,
 )
-from pytest_backtest_audit.analysis.operations.inputs import new_input, use
+from pytest_backtest_audit.analysis.operations.inputs import use
 from pytest_backtest_audit.analysis.operations.prices import GAINS
 from pytest_backtest_audit.analysis.values import (
     NONE,
     REST,
+    Class,
     Const,
     Data,
     Instance,
@@ -41,7 +42,6 @@ from pytest_backtest_audit.analysis.values import (
     members_of,
     number_of,
     own_facts,
-    text_of,
     unknown,
 )
 
@@ -119,11 +119,15 @@ def _zip(call: Call) -> Value:
 
 
 @function("builtins", "map")
+@function("itertools", "starmap")
 def _map(call: Call) -> Value | None:
-    if len(call.args) != 2:
+    if len(call.args) < 2:
         return None
-    run = call.run
-    return run.collect(call.args[1], lambda item: run.call(call.args[0], [item]))
+    run, (task, *lists) = call.run, call.args
+    if len(lists) == 1 and call.name == "map":
+        return run.collect(lists[0], lambda item: run.call(task, [item]))
+    rows = iteration.zipped(run, lists) if call.name == "map" else lists[0]
+    return run.collect(rows, lambda row: run.call(task, members_of(row)))
 
 
 @function("builtins", "list tuple set frozenset iter reversed")
@@ -181,10 +185,12 @@ def _dict(call: Call) -> Value:
     return result
 
 
-@function("builtins", "getattr")
-def _getattr(call: Call) -> Value:
-    name = text_of(call.arg(1))
-    return call.run.attribute(call.args[0], name) if name.isidentifier() else new_input()
+@function("builtins", "isinstance")
+def _isinstance(call: Call) -> Value | None:
+    value, classes = call.arg(0), members_of(call.arg(1))
+    if isinstance(value, Instance) and all(isinstance(each, Class) for each in classes):
+        return Const(any(each in value.cls.lineage for each in classes))
+    return None
 
 
 @function("builtins", "isinstance hasattr callable issubclass type id")

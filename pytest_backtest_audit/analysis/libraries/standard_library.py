@@ -25,6 +25,7 @@ from pytest_backtest_audit.analysis.values import (
     Value,
     changed,
     facts_of,
+    is_callable,
     members_of,
     text_of,
     unknown,
@@ -87,7 +88,6 @@ def _grid(call: Call) -> Value | None:
     return Items([Mapping({key: unknown() for key in grid.named}) for _ in range(2)], more=True)
 
 
-@function("builtins", "vars")
 @function("dataclasses", "asdict")
 def _fields(call: Call) -> Value | None:
     value = call.arg(0)
@@ -163,6 +163,26 @@ def _partial(call: Call) -> Value | None:
     return Partial(call.args[0], tuple(call.args[1:]), call.kwargs) if call.args else None
 
 
+@function("itertools", "chain from_iterable")
+def _chain(call: Call) -> Value:
+    nested = call.name == "from_iterable" and call.args
+    parts = iteration.unpacked(call.run, call.args[0])[0] if nested else call.args
+    chained = Items([])
+    for part in parts:
+        iteration.extend(call.run, chained, part)
+    return chained
+
+
+@function("functools", "cache lru_cache wraps update_wrapper")
+@method("__call__", of="functools")
+def _same_function(call: Call) -> Value:
+    given = call.args[0 if call.path else 1 :]
+    wrapped = given and call.name != "wraps" and is_callable(given[0])
+    return given[0] if wrapped else call.made(NOTHING)
+
+
+@function("builtins", "staticmethod")
+@function("numba", "jit njit")
 @function("joblib", "delayed")
 @function("typing", "cast")
 def _last_argument(call: Call) -> Value | None:
@@ -213,27 +233,3 @@ def _fold(call: Call) -> Value | None:
 def _operator(call: Call) -> Value | None:
     op = {"and_": "&", "or_": "|", "add": "+", "mul": "*", "sub": "-"}[call.name]
     return arithmetic.binary(call.run, op, *call.args) if len(call.args) == 2 else None
-
-
-@function(
-    "concurrent multiprocessing joblib", "ThreadPoolExecutor ProcessPoolExecutor Pool Parallel"
-)
-def _workers(call: Call) -> Value:
-    return call.made(NOTHING)
-
-
-@method("submit map imap starmap __call__ result", of="concurrent multiprocessing joblib")
-def _work(call: Call) -> Value:
-    run, task, *rest = call.run, call.arg(1) or call.args[0], *call.args[2:]
-    if call.name == "submit":
-        return run.call(task, rest, call.kwargs)
-    if call.name in ("__call__", "result") or not rest:
-        return task
-    spread = call.name == "starmap"
-    return run.collect(rest[0], lambda item: run.call(task, members_of(item) if spread else [item]))
-
-
-@function("concurrent", "as_completed")
-@method("result", of=ANY)
-def _finished(call: Call) -> Value | None:
-    return call.arg(0)

@@ -37,6 +37,7 @@ from pytest_backtest_audit.analysis.values import (
 
 ANY = "*"
 _UNBOUND = ("pandas.Series.", "pandas.DataFrame.")
+_LEARNING = ("fit", "predict", "transform", "fit_transform", "score")
 SEEDS = ("seed", "random_state", "random_seed")
 
 
@@ -61,6 +62,7 @@ class Call:
     def option(self, place: int | None, *names: str, default: Any = None) -> Any:
         """An argument's constant value: the default if it is absent, `...` if it is unknown."""
         value = self.arg(place, *names)
+        self._consult(value)
         return default if value is None else constant(value, ...)
 
     def size(self, place: int | None, *names: str, default: int = 1) -> Linear:
@@ -68,7 +70,15 @@ class Call:
         if value is None or is_none(value):
             return Linear(default)
         selection.as_parameter(facts_of(value))
+        self._consult(value)
         return number_of(value) or Linear.fresh("k")
+
+    def _consult(self, value: Value | None) -> None:
+        """A switch that is on, or a negative count, may be what makes this call read ahead."""
+        if isinstance(value, Const) and value.step is not None:
+            number = number_of(value)
+            if value.value is True or (number is not None and number.sign == -1):
+                self.run.consulted = (value.step._replace(label=f"path: set to {value.value}"),)
 
     @property
     def data(self) -> Data:
@@ -210,6 +220,7 @@ def library_constant(path: str) -> Value | None:
 
 
 def _first(call: Call, handlers: tuple[Handler, ...]) -> Value | None:
+    call.run.consulted = ()
     for handler in handlers:
         if (result := handler(call)) is not None:
             fates.combined(call.run, call.args, result)
@@ -258,11 +269,21 @@ def _owners(receiver: Value) -> tuple[object, ...]:
     return (type(receiver),)
 
 
+def _is_foreign(value: Data) -> bool:
+    """An object that a package which we do not know has made, and that is not used as a table."""
+    raw = value.facts.raw
+    is_handle = raw is not None and not raw.root.timed and raw.parent is None
+    return is_handle and bool(value.maker) and (package_of(value.maker), ANY) not in _METHODS
+
+
 def call_method(
     run: Run, receiver: Value, name: str, args: list[Value], kwargs: dict[str, Value]
 ) -> Value:
     request = Call(run, name, [receiver, *args], kwargs)
     if isinstance(receiver, Data):
+        if name not in _LEARNING and _is_foreign(receiver):
+            # Its `add` or `update` need not be a table's.
+            unknown_code.handed_over(run, name, request.values[1:])
         use(receiver.facts)
     result = _first(request, _method_handlers(_owners(receiver), name))
     if result is None:

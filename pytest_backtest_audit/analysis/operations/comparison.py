@@ -231,7 +231,9 @@ def as_signal(run: Run, facts: Facts) -> Facts:
 def _is_sanity_check(op: str, a: Facts, b: Facts) -> bool:
     """Whether there is cash, a usable price or a non-zero divisor: no view on the market."""
     if a.kind in _ACCOUNT or a.kind is Kind.NAME or a is b:  # `x != x` finds NaN
-        return True
+        # Twice a price looks like cash, until it is set against that very price's future.
+        same = a.quotes and b.quotes and a.quotes[0].series is b.quotes[0].series
+        return not (same and b.kind is Kind.PLAIN and any(reach.cause for reach in b.reach))
     if b.reach or b.marks or b.rows is not None:
         return False
     priced = bool(a.quotes) and a.quotes[0].field is not Field.OTHER

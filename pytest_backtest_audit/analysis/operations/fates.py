@@ -68,7 +68,7 @@ def _reading_ahead(run: Run, facts: Facts) -> Iterator[Origin]:
 
 def _exposed(run: Run, facts: Facts) -> list[Origin]:
     """The origins whose knowledge of the future this value could hand to a trade."""
-    found = []
+    found: list[Origin] = []
     if any(reach.cause for reach in facts.reach):
         moved = all(r.cause in (None, Cause.SHIFT, Cause.INDEX) for r in facts.reach)
         # Later rows are read by position to fill orders and score them; a test makes a signal.

@@ -69,6 +69,7 @@ from pytest_backtest_audit.analysis.values import (
     text_of,
 )
 
+PLAIN_ARRAY = "array"  # the maker of one that an engine does not index in its own way
 BY_POSITION = ("iloc", "iat")
 BY_LABEL = ("loc", "at", "ix")
 
@@ -221,6 +222,7 @@ def _of_data(run: Run, data: Data, key: Value, indexer: str) -> Value:
         return _columns(run, data, key, "")
     if (
         run.engine == "backtrader"
+        and data.maker != PLAIN_ARRAY
         and (loop := run.timeline)
         and (ago := number_of(key))
         and data.facts.rows is not None

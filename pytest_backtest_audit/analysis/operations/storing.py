@@ -74,6 +74,18 @@ def store(run: Run, container: Value, key: Value, value: Value) -> None:
         _in_list(run, container, key, value)
 
 
+def share(run: Run, container: Value, checkpoint: int) -> None:
+    """Give the columns that were stored since the checkpoint to the tables that it stands for."""
+    table = container.receiver if isinstance(container, Method) else container
+    if not isinstance(table, Data) or not table.stands_for or table.facts.rows is None:
+        return
+    for (_, name), (slots, facts) in run.heap.written(checkpoint).items():
+        if slots is table.slots and name is not REST:
+            for each in table.stands_for:
+                if each.facts.rows is not None and each.facts.rows.same_as(table.facts.rows):
+                    run.heap.write(each.slots, name, facts)
+
+
 def recorded(run: Run, value: Value) -> Value:
     """A value as it goes into a list, a dict or an array: a trade's result is booked there."""
     if not run.loops and not run.uncalled:

@@ -45,7 +45,7 @@ _DOWNLOADERS = frozenset({"yfinance", "requests", "httpx", "ccxt", "akshare", "t
 def extended(run: Run, trail: Trail, label: str) -> Trail:
     if trail and trail[-1].node is run.node:
         return trail
-    kept = trail if len(trail) < LONGEST_TRAIL else (trail[0], *trail[2:])
+    kept = trail if len(trail) < LONGEST_TRAIL else (*trail[:2], *trail[3:])
     return (*kept, run.step(label))
 
 
@@ -94,7 +94,7 @@ def shift(run: Run, facts: Facts, bars: Linear, cause: Cause = Cause.SHIFT) -> F
             origin = run.step(f"origin: row t reads data through {after.time}")
             turned = (facts.backwards,) if facts.backwards else ()
             trail = (*turned, origin._replace(label=origin.label.replace("origin", "path")))
-            trail = trail if turned else (origin,)
+            trail = trail if turned else (origin, *run.consulted)
             via = after.via | _arises(run, trail[0], cause)
             return after._replace(trail=trail, cause=cause, limit=limit, via=via)
         if after.trail:

@@ -12,12 +12,14 @@ from pytest_backtest_audit.analysis.libraries.table import (
     driver,
     function,
     method,
+    prop,
     replace,
+    setter,
 )
 from pytest_backtest_audit.analysis.libraries.unknown_code import fetched, note_dates
 from pytest_backtest_audit.analysis.linear import ZERO
 from pytest_backtest_audit.analysis.merging import blend, only_marks
-from pytest_backtest_audit.analysis.operations import costs, selection, timing
+from pytest_backtest_audit.analysis.operations import costs, indexing, selection, timing
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,
@@ -79,8 +81,7 @@ def _construct(call: Call) -> Value:
     if ".feeds" in call.path:
         return _feed(call)
     if call.name in ("Cerebro", "BackBroker", "BrokerBack"):
-        if call.option(None, "coc") is True:
-            run.sight(Sighting.CLOSE_FILL_SWITCH, (run.step(_SWITCH),))
+        _switch(run, NONE, call.kwargs.get("coc", NONE))
         common.charge(call, "slip_perc", "slip_fixed")
         return call.made(NOTHING)
     if run.engine != "backtrader":
@@ -98,9 +99,29 @@ def _feed(call: Call) -> Value:
 
 @method("set_coc", of=ANY)
 def _cheat_on_close(call: Call) -> Value:
-    if call.option(1, "coc") is True:
-        call.run.sight(Sighting.CLOSE_FILL_SWITCH, (call.run.step(_SWITCH),))
+    _switch(call.run, NONE, call.arg(1, "coc") or NONE)
     return NONE
+
+
+@setter("coc")
+def _switch(run: Run, broker: Value, setting: Value) -> None:
+    if "backtrader" in run.ledger.libraries and constant(setting):
+        run.sight(Sighting.CLOSE_FILL_SWITCH, (run.step(_SWITCH),))
+
+
+@method("getdatabyname", of="backtrader")
+def _by_name(call: Call) -> Value | None:
+    return call.run.feeds[-1] if call.run.engine == "backtrader" else None
+
+
+@prop("array")
+def _whole_buffer(run: Run, line: Data, name: str) -> Value | None:
+    """All of a line's preloaded bars, indexed as any array is."""
+    if run.engine != "backtrader":
+        return None
+    buffer = line.map(lambda facts: facts)
+    buffer.maker = indexing.PLAIN_ARRAY
+    return buffer
 
 
 @method("setcommission set_slippage_perc set_slippage_fixed addcommissioninfo", of=ANY)

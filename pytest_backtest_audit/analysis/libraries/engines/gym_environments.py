@@ -41,9 +41,8 @@ def _drive(run: Run, cls: Class) -> None:
         ]
         if offsets and not any(offset.terms for offset in offsets):
             latest = max(0, max(offset.constant for offset in offsets) - now.constant)
-            step = run.step("decision: the agent observes it")._replace(
-                node=run.returned_at or run.node
-            )
+            run.scope, run.node = run.returned_at or (run.scope, run.node)
+            step = run.step("decision: the agent observes it")
             seen = observation._replace(
                 reach=tuple([r._replace(tested=True) for r in observation.reach])
             )

@@ -7,7 +7,7 @@ from pytest_backtest_audit.analysis.ledger import Sighting
 from pytest_backtest_audit.analysis.libraries import indicators
 from pytest_backtest_audit.analysis.libraries.engines import common
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, item_setter, method
-from pytest_backtest_audit.analysis.libraries.unknown_code import fetched, note_dates
+from pytest_backtest_audit.analysis.libraries.unknown_code import fetched, handed_over, note_dates
 from pytest_backtest_audit.analysis.linear import THIS_ROW, Linear
 from pytest_backtest_audit.analysis.merging import blend_all, derived, with_marks
 from pytest_backtest_audit.analysis.operations import comparison, costs, timing, trades
@@ -46,7 +46,8 @@ def _trade(run: Run, signal: Facts, price: Facts) -> None:
 def _portfolio(call: Call) -> Value:
     run, close = call.run, facts_of(call.arg(0, "close"))
     price = facts_of(call.kwargs["price"]) if "price" in call.kwargs else close
-    signals = [facts_of(v) for v in (*call.args[1:3], *map(call.kwargs.get, _SIGNALS)) if v]
+    by_place = call.args[1:5] if call.name == "from_signals" else call.args[1:2]
+    signals = [facts_of(v) for v in (*by_place, *map(call.kwargs.get, _SIGNALS)) if v]
     for signal in signals:
         _trade(run, signal, price)
     common.charge(call, *_COSTS)
@@ -95,9 +96,11 @@ def _setting(run: Run, name: str, value: Value) -> None:
         costs.engine_setting(run, value)
 
 
-@function("bt", "WeighTarget SelectWhere")
+@function("bt", "WeighTarget SelectWhere SetStat")
 def _algo(call: Call) -> Value:
     signal = facts_of(call.data)
+    if call.name == "SetStat" and call.arg(1, "lag") is not None:
+        signal = timing.shift(call.run, signal, Linear.fresh("its lag"))
     _trade(call.run, signal, NOTHING)
     return Data(Facts(marks=signal.marks))
 
@@ -115,5 +118,6 @@ def _backtest(call: Call) -> Value:
 
 @function("bt")
 def _other(call: Call) -> Value:
+    handed_over(call.run, call.name, call.values)
     inputs = call.inputs()
     return Data(Facts(inputs.kind if inputs.kind is Kind.SCORE else Kind.PLAIN, marks=inputs.marks))
