@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import PurePath
 
 from pytest_backtest_audit.analysis.rules.rule import Rule
 from pytest_backtest_audit.config import Settings
@@ -24,6 +26,7 @@ from pytest_backtest_audit.gate.merge_base import MergeBase
 from pytest_backtest_audit.gate.policy import apply_levels, is_reported
 from pytest_backtest_audit.gate.routes import reading_order, routes
 from pytest_backtest_audit.gate.safeguards.code import Code, Line
+from pytest_backtest_audit.gate.safeguards.edits import Edits
 from pytest_backtest_audit.gate.safeguards.removals import Comparison, Removal
 from pytest_backtest_audit.gate.safeguards.versions import Versions
 from pytest_backtest_audit.gate.waivers import waive
@@ -86,27 +89,38 @@ class ChangeLeads:
         before = past.results.get(past.now.key(former)) if former else None
         if result.checked or not (before and before.coverage.trades):
             return
-        trades, edits = before.coverage.trades, self._versions.edits(result.path)
-        traded = [line for line in edits.old.lines if _is_at(line, trades)]
-        changed = [*edits.edited.values(), *edits.added]
-        # The trade's own line if that changed, or else the first change to the backtest.
-        likeliest = [
-            *(edits.edited[line] for line in traded if line in edits.edited),
-            *(after for line in traded if line in edits.deleted for after in edits.after(line)),
-            *sorted(
-                changed,
-                key=lambda line: (
-                    line.path != result.path,
-                    line.statement.cell or 0,
-                    line.statement.line,
-                ),
-            ),
-        ]
+        trades = before.coverage.trades
+        cause = _likeliest_cause(self._versions.edits(result.path), trades, result.path)
         first = place(trades[0].path, trades[0].cell, trades[0].line)
         label = f"changed: at the merge base, a trade was judged at {first}"
-        span = _span(likeliest[0], label) if likeliest else Evidence(result.path, 1, 1, label)
+        span = _span(cause, label) if cause else Evidence(result.path, 1, 1, label)
         message = f"after this change, no trade of {result.path} can be judged"
         yield _lead(NO_LONGER_CHECKED, NO_LONGER_CHECKED.flaw, message, [span])
+
+
+def _likeliest_cause(edits: Edits, trades: Sequence[Trade], module: str) -> Line | None:
+    """A change to the trade, or to a call of its function, or else the nearest other change."""
+    traded = [line for line in edits.old.lines if _is_at(line, trades)]
+    paths = {trade.path for trade in trades}
+    imports = (line.node for line in edits.old.lines if isinstance(line.node, ast.ImportFrom))
+    entries = {name for line in traded for name in line.statement.scope.split(".")} | {
+        alias.asname or alias.name
+        for node in imports
+        for alias in node.names
+        if any(PurePath(path).stem == (node.module or "").rpartition(".")[2] for path in paths)
+    }
+    callers = [line for line in edits.old.lines if line.reads & entries]
+    for line in (*traded, *callers):
+        if line in edits.edited:
+            return edits.edited[line]
+        if line not in edits.became and (later := edits.after(line)):
+            return later[0]
+    changed = {*edits.edited.values(), *edits.added}
+    return min(
+        (line for line in edits.new.lines if line in changed),
+        key=lambda line: (not line.writes, line.path not in paths, line.path != module),
+        default=None,
+    )
 
 
 def _is_reported(removal: Removal, result: ModuleResult, code: Code) -> bool:

@@ -112,13 +112,14 @@ def test_a_backtest_that_can_no_longer_be_judged_is_a_lead(repo):
     assert found(outcome) == [("no-longer-checked", name, 5) for name in ("moved.py", "run.py")]
 
 
-def test_deleting_the_helper_that_traded_is_a_lead(repo):
-    engine = "import pandas as pd\ndef sim(held):\n" + "".join(
-        f"    {line}\n" for line in (START.splitlines()[1], TRACED.splitlines()[4], "return pnl")
-    )
-    repo.branch({"engine.py": engine, "run.py": f"from engine import sim\n{UNTRACED}"})
-    repo.commit({"engine.py": None})
+def test_losing_the_helper_that_traded_is_a_lead(repo):
+    body = (START.splitlines()[1], TRACED.splitlines()[4], "return pnl")
+    engine = "import pandas as pd\ndef sim(held):\n" + "".join(f"    {line}\n" for line in body)
+    run = f"from engine import sim\n{UNTRACED}"
+    repo.branch({"engine.py": engine, "run.py": run}, {"engine.py": None})
     assert leads(repo.changed("run.py")) == [("no-longer-checked", "run.py", 1)]
+    repo.write({"engine.py": engine, "run.py": "x = 1\n" + run.replace("sim(", "desk.run(")})
+    assert leads(repo.changed("run.py")) == [("no-longer-checked", "run.py", 7)]
 
 
 def test_leads_cost_no_model_call(repo, server):
