@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from difflib import SequenceMatcher
@@ -12,6 +13,7 @@ from pytest_backtest_audit.gate.safeguards.syntax import defined_name, name_of, 
 
 # The share of names that two statements have in common, by whether they write the same thing.
 _LEAST_LIKENESS = {True: 0.3, False: 0.6}
+_METHOD = re.compile(r"\.\w+\(")
 _MOST_COMPARISONS = 100_000
 
 
@@ -34,6 +36,7 @@ class Edits:
             heirs = [line for heir in self._heirs(scope) for line in new.scopes[heir]]
             self._pair_alike(lines, heirs, same_head=True)
             self._pair_alike(lines, heirs, same_head=False)
+        self._pair_equal(lambda line: (line.scope, _METHOD.sub(".(", line.text)))
         self.edited = {was: now for was, now in self.became.items() if was.text != now.text}
         self.deleted = self._left(old.lines)
         self.added = self._left(new.lines)

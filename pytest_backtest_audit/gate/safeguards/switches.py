@@ -107,9 +107,10 @@ def _series(node: ast.expr) -> str:
 def _fit(call: ast.Call, _: Constants) -> Iterator[Use]:
     if name_of(call) in ("fit", "fit_transform") and call.args:
         data = call.args[0]
-        if "train" in all_words(data) or _ends_now(data):
-            yield Use(PAST_ROWS, "fit")
-        elif not _is_cut(data) and not all_words(data) & {"tr", "window", "history", "past"}:
+        said = all_words(data)
+        if "train" in said or _ends_now(data):
+            yield Use(PAST_ROWS, "fit", "test" not in said)
+        elif not _is_cut(data) and not said & {"tr", "window", "history", "past"}:
             yield Use(PAST_ROWS, "fit", safe=False)
 
 

@@ -75,7 +75,10 @@ def inputs(statement: ast.stmt) -> list[ast.AST]:
     """The parts of a statement that it reads."""
     match statement:
         case ast.Assign(value=value) | ast.AnnAssign(value=value):
-            return [value] if value else []
+            # As in `bars.loc[condition, "buy"] = 1`.
+            picks = (rows(each) for each in targets(statement) if isinstance(each, ast.Subscript))
+            conditions = [each for each in picks if not isinstance(each, ast.Constant | ast.Name)]
+            return [value, *conditions] if value else []
     return [statement]
 
 
