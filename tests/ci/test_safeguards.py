@@ -120,6 +120,10 @@ HARMLESS = [
     "Backtest(bars, Cross, «commission=0.002|**options»)",
     "«if short:\n  cash += proceeds\n  cash -= fee\n|»print(cash)",
     "log.append({'costs': fees« + slippage|»})",
+    "«|full = prepare(data)\n»train = «data|full».iloc[:split].copy()",
+    "distance = table[letters« - 1|»]",
+    "tail_loss = ranked[: worst_idx«| + 1»].mean()",
+    "«cash[day] = cash[day - 1]\n|»print(cash)",
     "spread = a« - beta * b|»",
 ]
 

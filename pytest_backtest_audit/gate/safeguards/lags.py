@@ -12,6 +12,7 @@ from pytest_backtest_audit.gate.safeguards.syntax import (
     argument,
     column,
     inputs,
+    is_a_time,
     name_of,
     offset,
     option,
@@ -54,7 +55,7 @@ def _reads(node: ast.AST, when: int, constants: Constants) -> Iterator[tuple[str
                     yield str(node.args[0].value), when
         case ast.Subscript():
             index = rows(node)
-            if not isinstance(index, ast.Slice):
+            if is_a_time(index):
                 when = offset(index, constants) or when
             if column(node):
                 yield column(node), _moved_within(node.value, constants) or when

@@ -44,6 +44,10 @@ def _uses(node: ast.stmt, constants: Constants) -> Counter[Use]:
     return Counter(use for each in (lags, switches, amounts) for use in each.uses(node, constants))
 
 
+def _count(uses: Counter[Use], safeguard: Safeguard) -> int:
+    return sum(count for use, count in uses.items() if use.safe and use.safeguard is safeguard)
+
+
 class Comparison:
     """`unchanged` reads the backtest's other files, which few changes need."""
 
@@ -138,13 +142,14 @@ class Comparison:
         has = _uses(after, self._edits.new.constants)
         for use in had - has:
             twin = use._replace(safe=False)
-            # In `close > close.shift(1)` the shift is the signal, and may become any other.
-            is_signal = use.safeguard is LAG and had[twin]
-            if (
-                use.safe
-                and has[twin] > had[twin]
-                and not (is_signal and lags.without_lags(before) != lags.without_lags(after))
-            ):
+            if not use.safe or has[twin] <= had[twin]:
+                continue
+            if use.safeguard is not LAG:
+                is_lost = _count(has, use.safeguard) < _count(had, use.safeguard)
+            else:
+                # In `close > close.shift(1)` the shift is the signal, and may become any other.
+                is_lost = not had[twin] or lags.without_lags(before) == lags.without_lags(after)
+            if is_lost:
                 yield use.safeguard
 
     def _has_a_default(self, term: Term) -> bool:
@@ -216,11 +221,16 @@ def _doing_nothing(line: Line) -> ast.stmt | None:
     match line.node:
         case ast.AugAssign(target=target):
             return ast.Assign([target], target)
-        case ast.Assign(targets=[target]) if line.writes <= line.reads:
+        case ast.Assign(targets=[target], value=value) if _holds(value, target):
             return ast.Assign([target], target)
         case ast.Expr(value=ast.Call() as call) if amounts.named(name_of(call)):
             return ast.Pass()
     return None
+
+
+def _holds(whole: ast.expr, part: ast.expr) -> bool:
+    alike = (each for each in ast.walk(whole) if type(each) is type(part))
+    return ast.unparse(part) in map(ast.unparse, alike)
 
 
 def _spelled_out(line: Line, code: Code, shared: set[str], edited: set[Line]) -> ast.stmt:

@@ -20,13 +20,13 @@ from pytest_backtest_audit.gate.safeguards.syntax import (
     argument,
     calls,
     inputs,
+    is_a_time,
     name_of,
     names,
     offset,
     option,
     receiver,
     rows,
-    terms,
     vocabulary,
     words,
 )
@@ -36,7 +36,6 @@ _STATISTICS = vocabulary("mean std var median min max sum quantile percentile ra
 _FORWARD = ("ffill", "pad", "forward_fill")
 _NOT_FORWARD = ("bfill", "backfill", "backward_fill", "interpolate", "nearest")
 _FOLDS = ("KFold", "StratifiedKFold", "GroupKFold")
-_NOW = vocabulary("i t idx index bar day date today now current end split train cutoff asof")
 
 
 def uses(statement: ast.stmt, constants: Constants) -> Iterator[Use]:
@@ -55,12 +54,8 @@ def _histories(statement: ast.stmt, constants: Constants) -> Iterator[Use]:
         if isinstance(node, ast.Subscript) and isinstance(span := rows(node), ast.Slice):
             if span.upper is None:
                 yield Use(HISTORY, name_of(node), safe=False)
-            elif _is_now(span.upper):
+            elif is_a_time(span.upper):
                 yield Use(HISTORY, name_of(node), offset(span.upper, constants) <= 0)
-
-
-def _is_now(bound: ast.expr) -> bool:
-    return bool(words(name_of(terms(bound)[0][1])) & _NOW)
 
 
 def _is_cut(node: ast.expr) -> bool:
@@ -74,7 +69,7 @@ def _is_cut(node: ast.expr) -> bool:
 
 def _ends_now(node: ast.expr) -> bool:
     spans = (each for each in ast.walk(node) if isinstance(each, ast.Slice))
-    return any(span.upper and _is_now(span.upper) for span in spans)
+    return any(span.upper and is_a_time(span.upper) for span in spans)
 
 
 def _window(call: ast.Call, constants: Constants) -> Iterator[Use]:

@@ -20,6 +20,13 @@ def vocabulary(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+_TIMES = vocabulary(
+    "bar day date time today now current step period month week signal entry rebalance"
+    " split train cutoff asof"
+)
+_COUNTERS = vocabulary("i j k n t idx index row pos loc end")
+
+
 @cache
 def words(name: str) -> frozenset[str]:
     return frozenset(word.lower() for word in _WORD.findall(name))
@@ -149,6 +156,12 @@ def terms(node: ast.expr, sign: int = 1) -> list[tuple[int, ast.expr]]:
         case ast.UnaryOp(op=ast.USub()):
             return terms(node.operand, -sign)
     return [(sign, node)]
+
+
+def is_a_time(index: ast.expr) -> bool:
+    """Whether an index counts from the present bar, or from where training ends."""
+    said = words(name_of(terms(index)[0][1]))
+    return bool(said & _TIMES) or (bool(said) and said <= _COUNTERS)
 
 
 def offset(index: ast.expr, constants: Constants) -> int:
