@@ -81,7 +81,7 @@ NO_LEAK = [
     "s = x.expanding().std()\nlast = s.iloc[-1]",
     "model.fit(X[:cut])",
     "loader = DataLoader(rows, shuffle=False)",
-    "fee = 0\nmax_cost = 5\nretry_delay = 2\ngap = 0.02",
+    "fee = 0\ncost = 1e999999\nmax_cost = 5\nretry_delay = 2\ngap = 0.02",
 ]
 
 
@@ -129,6 +129,7 @@ def test_a_notebook_keeps_its_magics_and_its_other_cells(tmp_path):
         ("run.yaml", "\ufeffcosts:\r\n  fee: 1.0e-3  # a side\r\n  # fee: 2\r\n", "1.0e-3", "0.0"),
         ("run.toml", "[split]\nshuffle = false\nnote = \"a, fee = 2, b\"\n", "false", "true"),
         ("run.yml", "\ufeffslippage: 2\r\n", "2", "0"),
+        ("run.json", '{"fee": "0.25"}', "0.25", "0.0"),
         ("run.json", '{"window":20,"embargo_days":5}', ":5", ":0"),
         ("run.ini", "[trading]\nsignal_lag: 1\n; fee = 3\n", "1", "0"),
     ],

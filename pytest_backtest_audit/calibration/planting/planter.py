@@ -40,7 +40,7 @@ def in_code(path: Path, backtests: tuple[Path, ...], project: Project) -> Iterat
     for site in module.walk():
         for operator in IN_CODE if isinstance(site.node, _EDITED) else ():
             new = None
-            # Such as an edit of a generator that loses its brackets.
+            # Such as a piece of several lines, which is no expression without its brackets.
             with suppress(cst.ParserSyntaxError, cst.CSTValidationError):
                 new = operator.edit(site)
             if new is None or only_shows_or_tests(site):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from decimal import Decimal
 
 import libcst as cst
@@ -9,10 +10,12 @@ import libcst as cst
 from pytest_backtest_audit.calibration.planting.syntax import Site, called
 from pytest_backtest_audit.calibration.planting.vocabulary import Safeguard, safeguard, words
 
+_PLAIN = re.compile(r"[\d_.]{1,30}(?:[eE][-+]?\d\d?)?")
+
 
 def amount_at(site: Site, kind: Safeguard) -> str | None:
     """The text of a positive number, or of the first in `5 / 10_000`, that is named as `kind`."""
-    if not isinstance(site.node, cst.Integer | cst.Float) or not site.node.evaluated_value:
+    if not isinstance(site.node, cst.Integer | cst.Float):
         return None
     whole = site
     match site.around:
@@ -23,7 +26,8 @@ def amount_at(site: Site, kind: Safeguard) -> str | None:
     caller = site.within(cst.Call)
     splits = whole.name == "gap" and caller and words(called(caller.node)) & {"split", "fold", "cv"}
     named = Safeguard.GAP if splits else safeguard(whole.name)
-    return site.node.value if named is kind and site.node.value[1:2] not in set("xob") else None
+    number = site.node.value
+    return number if named is kind and _PLAIN.fullmatch(number) and float(number) else None
 
 
 def zero(number: str) -> str:

@@ -15,11 +15,12 @@ from pytest_backtest_audit.calibration.planting.vocabulary import safeguard, wor
 
 LEAK, CONTROL = "unsafe-setting", "safer-setting"
 _ENTRY = re.compile(
-    r"""(?:^[\ufeff \t-]*+|[{,][ \t]*+)
-        (?P<entry>(?P<quote>["']?)(?P<key>[A-Za-z][\w.-]{0,80})(?P=quote)[ \t]*[:=][ \t]*
-            (?P<value>(?:\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,2})?|[Ff]alse|no))
-        (?=\s*(?:$|[,}\#;]))
-      | "(?:\\.|[^"\\])*+" | (?<!\S)[\#;].*""",
+    r"""(?:^[\ufeff\s-]*+|[{,]\s*+)
+        (?P<entry>(?P<quote>["']?)(?P<key>[A-Za-z][\w.-]{0,80})(?P=quote)\s*+[:=]\s*+(?P<text>["']?)
+            (?P<value>(?:\d(?:_?\d){0,15}(?:\.\d{0,30})?|\.\d{1,30})(?:[eE][-+]?\d\d?)?|[Ff]alse|no)
+            (?P=text))
+        (?=\s*+(?:$|[,}\#;]))
+      | "(?:\\.|[^"\\])*+"? | (?<!\S)[\#;].*""",
     re.VERBOSE,
 )
 _ON = {"false": "true", "False": "True", "no": "yes"}
@@ -38,10 +39,11 @@ class Change(NamedTuple):
 def changes(line: str) -> Iterator[Change]:
     for found in _ENTRY.finditer(line):
         if found["entry"]:
-            start = found["entry"].removesuffix(found["value"])
+            start = line[found.start("entry") : found.start("value")]
             for operator, value in _values(found["key"], found["value"]):
                 key = found["key"].rpartition(".")[2]
-                yield Change(operator, key, found.start("entry"), found["entry"], start + value)
+                changed = start + value + found["text"]
+                yield Change(operator, key, found.start("entry"), found["entry"], changed)
 
 
 def _values(key: str, value: str) -> Iterator[tuple[str, str]]:
