@@ -23,7 +23,8 @@ LABELS = words("label y future forward fwd next tomorrow outcome")
 RETURNS = words("return ret pnl")
 # What is worked out after the trades are made, or to show them.
 AFTERMATH = words(
-    "drawdown dd mdd peak underwater sharpe sortino calmar turnover benchmark bench ic nav equity"
+    "drawdown dd mdd peak underwater sharpe sortino calmar turnover benchmark bench ic nav "
+    "attribution contribution performance metric"
 )
 DISPLAY = words("plot plt ax fig draw chart visualize visualise print display logger report render")
 

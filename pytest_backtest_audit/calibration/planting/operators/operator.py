@@ -60,4 +60,4 @@ def is_of_results(series: cst.BaseExpression) -> bool:
     """Whether a series is, by its name or its making, what the strategy earned."""
     said = words(text := code(series))
     earned = said & {"pnl", "wealth", "cum", "cumulative"} or _RUNNING_TOTAL.search(text)
-    return bool(earned or said & AFTERMATH)
+    return bool(earned or said & (AFTERMATH | {"equity"}))
