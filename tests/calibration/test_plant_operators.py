@@ -23,6 +23,7 @@ PLANTS = [
     ("drop-lag", "pnl = ((a > b).shift()) * r", "(a > b).shift()", "(a > b)"),
     ("drop-lag", "held = df.groupby('id')['signal'].shift(2)", "(2)", "(0)"),
     ("drop-lag", "if x:\n    held = (\n        signal\n        .shift(1)\n    )", "(1)", "(0)"),
+    ("drop-lag", "def sharpe(w, r):\n    return ratio(w.shift(1) * r)", ".shift(1)", ""),
     ("drop-lag", "held = np.roll(signal, 1)", "1)", "0)"),
     ("drop-lag", LOOP + "pnl += signal.iloc[i - 1] * r[i]", "i - 1", "i"),
     ("drop-lag", "def run(execution_delay: int = 1): ...", "= 1", "= 0"),

@@ -9,7 +9,11 @@ from dataclasses import dataclass
 import libcst as cst
 
 from pytest_backtest_audit.calibration.planting import syntax
-from pytest_backtest_audit.calibration.planting.operators.operator import is_of_results, may_decide
+from pytest_backtest_audit.calibration.planting.operators.operator import (
+    is_of_results,
+    looks_ahead,
+    may_decide,
+)
 from pytest_backtest_audit.calibration.planting.syntax import Site, called, code, receiver
 from pytest_backtest_audit.calibration.planting.vocabulary import POSITIONS, PRICES, words
 
@@ -59,7 +63,12 @@ def lag_at(site: Site) -> Lag | None:
     node = site.node
     lag = _shift(site, node) if isinstance(node, cst.Call) else None
     lag = _earlier_row(site, node) if isinstance(node, cst.Subscript) else lag
-    if lag is None or not may_decide(site) or is_of_results(lag.series):
+    if lag is None or is_of_results(lag.series):
+        return None
+    # A position that is multiplied earns a return, whatever figure that goes into.
+    earns = isinstance(getattr(site.around, "operator", None), cst.Multiply)
+    is_held = earns and words(code(lag.series)) & POSITIONS and not looks_ahead(site)
+    if not (is_held or may_decide(site)):
         return None
     subject = words(code(lag.series).rpartition(")")[2])
     return None if (site.purpose - POSITIONS | subject) & _BOOKKEEPING else lag

@@ -53,7 +53,11 @@ def may_decide(site: Site) -> bool:
     is_label = said & LABELS or ("target" in said and not said & (POSITIONS | {"vol"}))
     if is_label or (said | words(site.function)) & AFTERMATH:
         return False
-    return not _LOOKS_AHEAD.search(site.statement.text)
+    return not looks_ahead(site)
+
+
+def looks_ahead(site: Site) -> bool:
+    return bool(_LOOKS_AHEAD.search(site.statement.text))
 
 
 def is_of_results(series: cst.BaseExpression) -> bool:
