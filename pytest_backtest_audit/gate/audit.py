@@ -18,7 +18,7 @@ from pytest_backtest_audit.findings import (
 )
 from pytest_backtest_audit.gate.policy import apply_levels, merge
 from pytest_backtest_audit.gate.routes import reading_order
-from pytest_backtest_audit.gate.waivers import waive
+from pytest_backtest_audit.gate.waivers import waive, waivers_near
 from pytest_backtest_audit.sources import Project, Source
 
 
@@ -78,7 +78,8 @@ def _judge(
         (notes if name in advisory and audited else errors).extend(causes)
         notes += [speaker + note for note in answer.notes]
 
-    standing, waived = waive(sorted(merge(findings), key=reading_order), project)
+    merged = sorted(merge(findings), key=reading_order)
+    standing, waived = waive(merged, waivers_near(merged, project))
     transcript = tuple(call for answer in answers.values() for call in answer.transcript)
     readers = [answer for answer in answers.values() if not answer.errors]
     return ModuleResult(

@@ -14,7 +14,7 @@ from pytest_backtest_audit.findings import Finding, ModuleResult
 from pytest_backtest_audit.gate.baseline_file import Entries, Entry, Site
 from pytest_backtest_audit.gate.fingerprints import Origins
 from pytest_backtest_audit.gate.pairing import pair_entries, pair_trades
-from pytest_backtest_audit.gate.routes import Route, along, routes
+from pytest_backtest_audit.gate.routes import Route, along, call_of, routes
 from pytest_backtest_audit.git import Changes
 from pytest_backtest_audit.sources import Project
 
@@ -71,15 +71,21 @@ class Ledger:
         sites: dict[object, Site] = {}
         for finding, route in sorted((r for r in reaches if r[1]), key=_trade_order):
             if (trade := self.origins.at(route[-1])).start != start:
-                file, code = self.key(route[-1].path), "".join(trade.code[:1])
-                sites.setdefault(trade.start, Site(file, trade.scope, trade.condition, code))
-                reaches[finding, route] = list(sites).index(trade.start)
+                call = self.origins.at(span) if (span := call_of(route)) else None
+                code = (
+                    "".join(trade.code[:1]),
+                    trade.condition,
+                    "".join(call.code[:1] if call else ()),
+                )
+                place = trade.start, call and call.start
+                sites.setdefault(place, Site(self.key(route[-1].path), trade.scope, *code))
+                reaches[finding, route] = list(sites).index(place)
         return Instance(entry._replace(trades=tuple(sites.values())), reaches)
 
 
-def _trade_order(reach: Reach) -> tuple[str, int, int]:
-    end = reach[1][-1]
-    return end.path, end.cell or 0, end.line
+def _trade_order(reach: Reach) -> list[tuple[str, int, int]]:
+    ends = filter(None, (reach[1][-1], call_of(reach[1])))
+    return [(end.path, end.cell or 0, end.line) for end in ends]
 
 
 class Renewal(NamedTuple):

@@ -13,12 +13,13 @@ VERSION = 2
 
 
 class Site(NamedTuple):
-    """A trade's statement. `when` is the condition above it, which tells two like orders apart."""
+    """A trade's statement. The condition above it and the call to it tell twins apart."""
 
     file: str
     scope: str
-    when: str
     code: str
+    when: str = ""
+    call: str = ""
 
 
 class Entry(NamedTuple):
@@ -76,7 +77,7 @@ def loads(data: bytes, name: str) -> Entries:
 def _as_stored(entry: Entry) -> Entry:
     origin = entry.origin._replace(code=tuple(map(concealed, entry.origin.code)))
     trades = entry.trades and tuple(
-        sorted(s._replace(when=concealed(s.when), code=concealed(s.code)) for s in entry.trades)
+        sorted(Site(file, scope, *map(concealed, code)) for file, scope, *code in entry.trades)
     )
     return entry._replace(origin=origin, trades=trades)
 
@@ -92,9 +93,7 @@ def _to_json(entry: Entry, module: str) -> dict[str, object]:
         "severity": entry.severity,
         **({"lead": True} if entry.lead else {}),
         "auditor": entry.auditor,
-        **_site_to_json(
-            Site(entry.file, entry.origin.scope, "", "\n".join(entry.origin.code)), module
-        ),
+        **_site_to_json(Site(entry.file, entry.origin.scope, "\n".join(entry.origin.code)), module),
     }
     if entry.trades is not None:
         stored["trades"] = [_site_to_json(site, module) for site in entry.trades]
@@ -102,7 +101,7 @@ def _to_json(entry: Entry, module: str) -> dict[str, object]:
 
 
 def _site_to_json(site: Site, module: str) -> dict[str, str]:
-    unsaid = {"file": module, "scope": "", "when": ""}
+    unsaid = {"file": module, "scope": "", "when": "", "call": ""}
     return {key: value for key, value in site._asdict().items() if value != unsaid.get(key)}
 
 
@@ -124,7 +123,8 @@ def _from_json(data: Mapping[str, Any], module: str) -> Entry:
 
 
 def _site_from_json(data: Mapping[str, Any], module: str) -> Site:
-    site = Site(data.get("file", module), data.get("scope", ""), data.get("when", ""), data["code"])
+    scope, when, call = (data.get(key, "") for key in ("scope", "when", "call"))
+    site = Site(data.get("file", module), scope, data["code"], when, call)
     _require(str, *site)
     return site
 

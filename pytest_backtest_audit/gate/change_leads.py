@@ -29,7 +29,7 @@ from pytest_backtest_audit.gate.safeguards.code import Code, Line
 from pytest_backtest_audit.gate.safeguards.edits import Edits
 from pytest_backtest_audit.gate.safeguards.removals import Comparison, Removal
 from pytest_backtest_audit.gate.safeguards.versions import Versions
-from pytest_backtest_audit.gate.waivers import waive
+from pytest_backtest_audit.gate.waivers import waive, waivers_near
 from pytest_backtest_audit.secrets import mask_secrets
 from pytest_backtest_audit.sources import Project
 
@@ -64,7 +64,8 @@ class ChangeLeads:
                 leads += self._lost_sight(result, past) if past else ()
         if not leads:
             return result
-        standing, waived = waive(list(apply_levels(leads, self._settings)), self._project)
+        waivers = waivers_near(leads, self._project)
+        standing, waived = waive(apply_levels(leads, self._settings), waivers)
         return replace(
             result,
             findings=tuple(sorted((*result.findings, *standing), key=reading_order)),

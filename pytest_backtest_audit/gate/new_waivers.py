@@ -11,8 +11,8 @@ from pytest_backtest_audit.gate.baseline import Ledger
 from pytest_backtest_audit.gate.fingerprints import essence, head
 from pytest_backtest_audit.gate.merge_base import MergeBase
 from pytest_backtest_audit.gate.pairing import Likeness, pair
-from pytest_backtest_audit.gate.routes import Route, along, reading_order, routes
-from pytest_backtest_audit.gate.waivers import lies_on, waivers_near
+from pytest_backtest_audit.gate.routes import Route, along, call_of, reading_order, routes
+from pytest_backtest_audit.gate.waivers import lies_on, waive, waivers_near
 
 # A waiver's words, the head of the statement that it is on, and that statement.
 _Identity = tuple[tuple[str, str], str, str]
@@ -26,21 +26,26 @@ def review_waivers(result: ModuleResult, past: MergeBase) -> ModuleResult:
     """Mark what was not hidden before as new, or let it stand if nobody waived it on purpose."""
     module, findings = result.path, [each.finding for each in result.waived]
     before = past.waived.match(module, findings)
-    old_trades = past.waived.match(module, findings, any_origin=True).known
     waivers = waivers_near(findings, past.now.project)
-    added = set(_added(waivers, module, before.recorded_as, past))
+    added = list(_added(waivers, module, before.recorded_as, past))
+    # Of two trades that could be the old one, it is the one that got no waiver of its own.
+    unanswered, _ = waive(findings, added)
+    match = past.waived.match(module, unanswered, any_origin=True)
+    old_trades = {(finding.rule, route) for finding, route in match.known}
 
     def answerable(finding: Finding, route: Route, first: Waiver) -> Waiver | None:
         """The waiver that may hide a route that is new."""
+        # One on a trade's own line was written for that trade, but not for a further call of it.
+        call = call_of(route)
+        own_line = () if call and (finding, route) in before.further else route[-1:]
         for waiver in waivers:
-            # One on the trade's own line was written for that trade.
-            if lies_on(waiver, finding, route if waiver in added else route[-1:]):
+            if lies_on(waiver, finding, route if waiver in added else own_line):
                 return waiver
         is_new_trade = (
             past.now.is_traced(finding)
-            and (finding, route) not in old_trades
+            and (finding.rule, route) not in old_trades
             and past.could_see(module, route)
-            and past.is_touched(route)
+            and past.is_touched(tuple(span for span in route if span is not call))
         )
         return None if is_new_trade else first
 
@@ -65,7 +70,7 @@ def review_waivers(result: ModuleResult, past: MergeBase) -> ModuleResult:
 def _outgrown(waiver: Waiver) -> str:
     return (
         f"the waiver at {place(waiver.path, waiver.cell, waiver.line)} ({waiver.reason}) is older "
-        "than this trade; if the trade is sound too, waive it on its own line"
+        "than this trade; if the trade is sound too, waive it on its own line or call"
     )
 
 

@@ -14,6 +14,7 @@ T = TypeVar("T")
 Likeness = Callable[[T, T], bool]
 
 _NUMBER = re.compile(r"(?<![\w.])\d[\d._]*(?:e-?\d+)?")
+_TARGET = re.compile(r"^(?:return |[^=(]+? [-+*/]?= )")
 _SHORTEST_EXPRESSION = 8
 
 
@@ -64,17 +65,25 @@ def _share_a_trade(old: Entry, new: Entry) -> bool:
     return old.trades == new.trades or bool(pair_trades(old.trades or (), new.trades or ()))
 
 
-def _value(site: Site) -> str:
-    return _NUMBER.sub("0", essence(site.code.removeprefix(head(site.code)).lstrip(" =")))
+def _value(code: str) -> str:
+    return _NUMBER.sub("0", essence(_TARGET.sub("", code)))
 
 
-def _one_holds_the_other(old: Site, new: Site) -> bool:
+def _one_holds_the_other(old: str, new: str) -> bool:
     shorter, longer = sorted((_value(old), _value(new)), key=len)
     return len(shorter) >= _SHORTEST_EXPRESSION and shorter in longer
 
 
 def _same_code(old: Site, new: Site) -> bool:
     return essence(old.code) == essence(new.code)
+
+
+def _same_head(old: Site, new: Site) -> bool:
+    return (old.scope, head(old.code)) == (new.scope, head(new.code))
+
+
+def _same_setting(old: Site, new: Site) -> bool:
+    return (essence(old.when), essence(old.call)) == (essence(new.when), essence(new.call))
 
 
 _SAME_ORIGIN: list[Likeness[Entry]] = [
@@ -85,13 +94,12 @@ _SAME_ORIGIN: list[Likeness[Entry]] = [
     lambda old, new: not set(old.origin.essence).isdisjoint(new.origin.essence),
 ]
 _SAME_TRADE: list[Likeness[Site]] = [
-    lambda old, new: (
-        _same_code(old, new) and (old.scope, essence(old.when)) == (new.scope, essence(new.when))
-    ),
-    lambda old, new: _same_code(old, new) and essence(old.when) == essence(new.when),
+    lambda old, new: _same_code(old, new) and _same_setting(old, new) and old.scope == new.scope,
+    lambda old, new: _same_code(old, new) and _same_setting(old, new),
+    lambda old, new: _same_head(old, new) and _one_holds_the_other(old.call, new.call),
     _same_code,
     # Its cost or size is edited.
-    lambda old, new: (old.scope, head(old.code)) == (new.scope, head(new.code)),
+    _same_head,
     # Its result is renamed, or a cost moves to or from a line of its own.
-    _one_holds_the_other,
+    lambda old, new: _one_holds_the_other(old.code, new.code),
 ]

@@ -5,13 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from pytest_backtest_audit.findings import Evidence, Finding, Severity
+from pytest_backtest_audit.findings import THROUGH_CALL, Evidence, Finding, Severity
 
 Route = tuple[Evidence, ...]
 
 
 def routes(finding: Finding) -> tuple[Route, ...]:
     return (finding.evidence, *finding.other_paths)
+
+
+def call_of(route: Route) -> Evidence | None:
+    """A function's trade is another trade each time that the program calls it."""
+    return next((span for span in route if span.label == THROUGH_CALL), None)
 
 
 def along(finding: Finding, kept: Sequence[Route], notes: Iterable[str] = ()) -> Finding:

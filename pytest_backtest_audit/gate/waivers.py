@@ -52,10 +52,9 @@ def waivers_at(paths: Iterable[Path | str], project: Project) -> Iterator[Waiver
 
 
 def waive(
-    findings: Sequence[Finding], project: Project
+    findings: Iterable[Finding], waivers: Sequence[Waiver]
 ) -> tuple[tuple[Finding, ...], tuple[Waived, ...]]:
     """What stands and what is waived. A waiver covers only the routes that pass through it."""
-    waivers = waivers_near(findings, project)
     standing, waived = [], []
     for finding in findings:
         hidden: dict[Waiver | None, list[Route]] = defaultdict(list)

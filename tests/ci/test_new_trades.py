@@ -251,3 +251,17 @@ def test_a_new_backtest_may_call_an_engine_whose_own_trade_is_waived(repo):
     repo.branch({"engine.py": f"def run(close):\n{body}"}, {"new.py": caller})
     outcome = repo.changed("new.py")
     assert (outcome.status, waived(outcome)) == (0, [(2, 4, True)])
+
+
+@pytest.mark.parametrize("excuse", ["baseline", "origin", "trade"])
+def test_a_further_call_of_the_function_that_trades_is_a_new_trade(repo, excuse):
+    code = f"{START}{ORIGIN}def run(oracle):\n    {BOUND.splitlines()[1]}\n    print(bound.sum())\n"
+    if excuse != "baseline":
+        end = "(-2)" if excuse == "origin" else "0.001"
+        code = code.replace(f"{end}\n", end + WAIVER)
+    old, new = "run((ahead > close).shift(1))\n", "run((ahead < close).shift(1))\n"
+    repo.branch({"run.py": code + old}, {"run.py": code + new + old}, baseline=True)
+    [failing] = repo.gate().report["modules"][0]["findings"]
+    assert [span["line"] for span in failing["evidence"]] == [3, 7, 5]
+    repo.write({"run.py": code + new.replace("\n", WAIVER) + old.replace("ahead >", "0 + ahead >")})
+    assert repo.gate().status == 0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -134,7 +134,7 @@ class Code:
 
     @cached_property
     def _feeds(self) -> dict[str, set[str]]:
-        feeds = defaultdict(set)
+        feeds: dict[str, set[str]] = defaultdict(set)
         for line in self.lines:
             fed = self._fed(line)
             for name in line.reads:
@@ -146,7 +146,7 @@ class Code:
         return line.writes.union(*parameters) - {"", "self"}
 
     @cached_property
-    def _parameters(self) -> dict[str, Sequence[str]]:
+    def _parameters(self) -> dict[str, list[str]]:
         found = {}
         for line in self.lines:
             if isinstance(line.node, ast.FunctionDef):

@@ -145,7 +145,8 @@ class Comparison:
             if not use.safe or has[twin] <= had[twin]:
                 continue
             if use.safeguard is not LAG:
-                is_lost = _count(has, use.safeguard) < _count(had, use.safeguard)
+                is_fewer = _count(has, use.safeguard) < _count(had, use.safeguard)
+                is_lost = is_fewer or not use.safeguard.movable
             else:
                 # In `close > close.shift(1)` the shift is the signal, and may become any other.
                 is_lost = not had[twin] or lags.without_lags(before) == lags.without_lags(after)

@@ -129,8 +129,8 @@ def value_of(node: ast.expr, constants: Constants) -> object:
         case ast.Constant(value=value):
             return value
         case ast.UnaryOp(op=ast.USub()):
-            value = value_of(node.operand, constants)
-            return -value if isinstance(value, int | float) else UNKNOWN
+            number = value_of(node.operand, constants)
+            return -number if isinstance(number, int | float) else UNKNOWN
         case ast.BinOp(op=ast.Mult() | ast.Div()):
             left, right = value_of(node.left, constants), value_of(node.right, constants)
             if left == 0 or (right == 0 and isinstance(node.op, ast.Mult)):
