@@ -47,13 +47,15 @@ class ChangeLeads:
     def may_have_lost_sight(self, result: ModuleResult) -> bool:
         """Whether it is worth auditing the module at the merge base, to see if it was checked."""
         rule = NO_LONGER_CHECKED
-        if result.status is not Status.UNCHECKED or not self._versions.former_name(result.path):
+        is_sought = result.status is Status.UNCHECKED and is_reported(
+            rule.id, rule.flaw, self._settings
+        )
+        if not (is_sought and self._versions.former_name(result.path)):
             return False
         with suppress(RecursionError):
             edits = self._versions.edits(result.path)
-            if not (edits.edited or edits.added or edits.deleted):
-                return False
-        return is_reported(rule.id, rule.flaw, self._settings)
+            return bool(edits.edited or edits.added or edits.deleted)
+        return True
 
     def add_to(self, result: ModuleResult, past: MergeBase | None) -> ModuleResult:
         """No baseline holds these leads, and whichever waiver hides one is shown as new."""
@@ -73,6 +75,8 @@ class ChangeLeads:
         )
 
     def _removals(self, result: ModuleResult) -> Iterator[Finding]:
+        if not any(is_reported(REMOVED_SAFEGUARD.id, flaw, self._settings) for flaw in Flaw):
+            return
         versions, module = self._versions, result.path
         comparison = Comparison(versions.edits(module), lambda: versions.unchanged(module))
         for removal in comparison.removals():
