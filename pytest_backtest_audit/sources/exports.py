@@ -38,7 +38,7 @@ _COMMENTS_ITS_MAGICS = re.compile(r"^# ?(?:%%(?:\s|$)| *jupytext:|Commented out 
 _LIVE_MAGIC = re.compile(r"^%%?[a-z]", re.MULTILINE)
 _COMMENTED_MAGIC = re.compile(
     rf"""{STRING}
-       | ^(?P<indent>[ \t]*)\#\ ?(?P<magic>(?:\w+(?:,\ ?\w+)*[ \t]*=[ \t]*)?%[a-z]\w*[ \t].*)
+       | ^(?P<indent>[ \t]*)\#\ ?(?P<magic>(?:\w+(?:,\ ?\w+)*[ \t]*=[ \t]*)?%(?:run|time|timeit|prun)[ \t].*)
        | \#.*""",
     re.VERBOSE | re.MULTILINE,
 )
@@ -86,20 +86,16 @@ def _from_databricks(cell: re.Match[str]) -> str:
 
 
 def uncommented(cell: str) -> str:
-    """With those of its commented line magics live that run Python."""
+    """With those of its commented magics live that run Python. A `%load` has done its work."""
 
     def live(found: re.Match[str]) -> str:
-        magic = found["magic"]
-        if not magic or "noescape" in magic:
-            return found[0]
-        code = neutralise_lines(magic).rstrip("\n")
-        # The rest of a statement that goes on in further lines is not in a comment.
-        runs = not code.endswith(("pass", "get_ipython()")) and (
-            tree_of(code) or code.endswith(("(", "[", "{", ",", ":"))
-        )
-        return found["indent"] + magic if runs else found[0]
+        is_magic = found["magic"] and "noescape" not in found["magic"]
+        return found["indent"] + found["magic"] if is_magic else found[0]
 
-    return _COMMENTED_MAGIC.sub(live, cell) if "%" in cell else cell
+    revived = _COMMENTED_MAGIC.sub(live, cell) if "%" in cell else cell
+    # A remark may open like a magic.
+    is_remark = revived != cell and not tree_of(neutralise(revived)) and tree_of(neutralise(cell))
+    return cell if is_remark else revived
 
 
 def calls_magics(code: str) -> bool:

@@ -18,6 +18,8 @@ _PYTHON_CELL = re.compile(
       | (?:write)?file\b.*\.(?:py|pyw|ipy)\b""",
     re.VERBOSE,
 )
+# Read only if they are: Cython, and a cell for a program or a file whose name is computed.
+_MAY_BE_PYTHON = re.compile(r"cython|(?:script|file|writefile)\b.*(?:\$\w+|\})['\"]?\s*$")
 # A cell under any other magic is read as Python.
 _OTHER_LANGUAGES = frozenset(
     """! sx system bash sh zsh shell cmd powershell pwsh script file writefile
@@ -64,9 +66,8 @@ def neutralise(text: str) -> str:
     if any(_is_another_language(magic) for magic in _cell_magics(text)):
         return "\n" * text.count("\n")
     code = neutralise_lines(_PROMPTS.sub("", text) if text.lstrip().startswith(">>>") else text)
-    # Cython is a language of its own only where it uses its own syntax.
-    is_cython = any(magic.startswith("cython") for magic in _cell_magics(text))
-    return "\n" * text.count("\n") if is_cython and not tree_of(code) else code
+    doubtful = any(map(_MAY_BE_PYTHON.match, _cell_magics(text)))
+    return "\n" * text.count("\n") if doubtful and not tree_of(code) else code
 
 
 def unknown_magic(text: str) -> str | None:
@@ -89,7 +90,8 @@ def _name(magic: str) -> str:
 def _is_another_language(magic: str) -> bool:
     name = _name(magic).lower()
     is_help = name.endswith("?")
-    return is_help or (name in _OTHER_LANGUAGES and not _PYTHON_CELL.match(magic))
+    is_read = _PYTHON_CELL.match(magic) or _MAY_BE_PYTHON.match(magic)
+    return is_help or (name in _OTHER_LANGUAGES and not is_read)
 
 
 def neutralise_lines(text: str) -> str:
