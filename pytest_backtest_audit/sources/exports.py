@@ -29,16 +29,20 @@ _STRING_OR_COMMENT = re.compile(rf"{STRING}|#.*")
 
 # How VS Code, Spyder, jupytext, nbconvert, Colab and Databricks mark a module of cells.
 _SAVED_FROM_CELLS = re.compile(
-    r"""\n(?:\#\ ?%% | \#\ In\[ | Automatically\ generated\ by\ Colab | \#\ +jupytext:
+    r"""\n(?:\#\ ?%% | \#\ In\[ | Automatically\ generated\ by\ Colab | \#\ jupyter:
            | \#\ Commented\ out\ IPython | \#\ Databricks\ notebook)""",
     re.VERBOSE,
 )
-_CELL_START = re.compile(r"^(?=# ?%%(?:\s|$)|# In\[|# COMMAND -|# [+-](?: |$))", re.MULTILINE)
-_COMMENTS_ITS_MAGICS = re.compile(r"^# ?(?:%%(?:\s|$)| *jupytext:|Commented out IPy)", re.MULTILINE)
+_CELL_START = re.compile(
+    r"^(?=# ?%%(?:\s|$)|# In\[|# COMMAND -|# (?:[+-]|\{\{\{|\}\}\}|(?:end)?region)(?: |$))",
+    re.MULTILINE,
+)
+_COMMENTS_ITS_MAGICS = re.compile(r"^# ?(?:%%(?:\s|$)|jupyter:|Commented out IPy)", re.MULTILINE)
 _LIVE_MAGIC = re.compile(r"^%%?[a-z]", re.MULTILINE)
 _COMMENTED_MAGIC = re.compile(
     rf"""{STRING}
-       | ^(?P<indent>[ \t]*)\#\ ?(?P<magic>(?:\w+(?:,\ ?\w+)*[ \t]*=[ \t]*)?%(?:run|time|timeit|prun)[ \t].*)
+       | ^(?P<indent>[ \t]*)\#\ ?
+         (?P<magic>(?:\w+(?:,\ ?\w+)*[ \t]*=[ \t]*)?%(?:run|time|timeit|prun)[ \t].*)
        | \#.*""",
     re.VERBOSE | re.MULTILINE,
 )

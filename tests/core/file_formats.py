@@ -50,6 +50,9 @@ FORMATS = {
     "percent.py": script("", lambda cell: f"# %% [markdown]\n# %run it\n\n# %%\n# %%time\n{cell}"),
     "hydrogen.py": script("", lambda cell: f"# %%\n%%bash\necho (\n\n# %%\n%%time\n{cell}"),
     "inactive.py": script("", lambda cell: f'# %% active="ipynb"\n{commented(cell)}\n'),
+    "light.py": script(
+        commented(JUPYTEXT), lambda cell: f'\n# + run_control={{"frozen": true}}\n{commented(cell)}'
+    ),
     "colab.py": script(
         "",
         lambda cell: (

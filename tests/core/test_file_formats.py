@@ -217,7 +217,7 @@ def test_python_under_any_line_magic_is_read(desk):
         "setup.ipynb": notebook(LOAD, f"%%timeit -n 1 {LEAK}{TRADE}"),
         "cython.ipynb": notebook(LOAD, f"%%cython -a\n{LEAK}", TRADE),
         "computed.ipynb": notebook(f"%%script {{sys.executable}}\n{LOAD}{LEAK}{TRADE}"),
-        "remarks.py": f"# %%\n# %time is what it's short of\n{LOAD}# %%\n# %load a.py\n{LEAK}{TRADE}",
+        "remarks.py": f"# %%\n# %time isn't money\n{LOAD}# %%\n# %load a.py\n{LEAK}{TRADE}",
         "percent.py": f"# %%\n{LOAD}# %time {LEAK}{TRADE}",
         "exported.py": LOAD
         + f"trend = get_ipython().run_line_magic('time', {LEAK[8:-1]!r})\n{TRADE}",
