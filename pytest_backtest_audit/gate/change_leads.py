@@ -29,6 +29,7 @@ from pytest_backtest_audit.gate.safeguards.code import Code, Line
 from pytest_backtest_audit.gate.safeguards.edits import Edits
 from pytest_backtest_audit.gate.safeguards.removals import Comparison, Removal
 from pytest_backtest_audit.gate.safeguards.versions import Versions
+from pytest_backtest_audit.gate.statements import UNREADABLE
 from pytest_backtest_audit.gate.waivers import waive, waivers_near
 from pytest_backtest_audit.secrets import mask_secrets
 from pytest_backtest_audit.sources import Project
@@ -52,18 +53,20 @@ class ChangeLeads:
         )
         if not (is_sought and self._versions.former_name(result.path)):
             return False
-        with suppress(RecursionError):
+        with suppress(*UNREADABLE):
             edits = self._versions.edits(result.path)
             return bool(edits.edited or edits.added or edits.deleted)
         return True
 
     def add_to(self, result: ModuleResult, past: MergeBase | None) -> ModuleResult:
         """No baseline holds these leads, and whichever waiver hides one is shown as new."""
-        leads: list[Finding] = []
-        if not result.errors:
-            with suppress(RecursionError):  # an expression too deep to compare
-                leads += self._removals(result)
-                leads += self._lost_sight(result, past) if past else ()
+        if result.errors:
+            return result
+        try:
+            leads = [*self._removals(result), *(self._lost_sight(result, past) if past else ())]
+        except UNREADABLE as error:
+            note = f"its change was not searched for removed safeguards: {error}"
+            return replace(result, notes=(*result.notes, note))
         if not leads:
             return result
         waivers = waivers_near(leads, self._project)
@@ -79,11 +82,13 @@ class ChangeLeads:
             return
         versions, module = self._versions, result.path
         comparison = Comparison(versions.edits(module), lambda: versions.unchanged(module))
-        for removal in comparison.removals():
-            code = comparison.whole
-            lines = removal.users or (removal.line,)
+        if not (removals := comparison.removals()):
+            return
+        code = comparison.whole
+        used = code.used_by(module)
+        for removal in removals:
             if (
-                any(code.is_used(line, module) for line in lines)
+                not used.isdisjoint(removal.users or (removal.line,))
                 and not _is_reported(removal, result, code)
                 and not _is_harmless(removal, result)
             ):

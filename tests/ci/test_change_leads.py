@@ -160,3 +160,11 @@ def test_the_rules_are_explained(repo, rule):
     assert "It is a lead" in " ".join(repo.run("explain", rule).out.split())
     assert json.loads(repo.run("explain", rule, "--format=json").out)["rules"][0]["id"] == rule
     assert rule in repo.run("explain").out
+
+
+def test_a_change_that_cannot_be_compared_says_so(repo):
+    too_long_to_print = f"mask = 0x{'f' * 5000}\n"
+    repo.branch({"run.py": HANDED_OVER + too_long_to_print}, {"run.py": UNLAGGED})
+    outcome = repo.changed("run.py")
+    assert outcome.status == 0
+    assert "not searched for removed safeguards" in outcome.out

@@ -156,15 +156,17 @@ class Code:
                 ]
         return found
 
-    def is_used(self, line: Line, backtest: str) -> bool:
-        """Whether a backtest names the function or class that holds a statement, if indirectly."""
+    def used_by(self, backtest: str) -> set[Line]:
+        """Its own statements, and those of each function or class that it names, if indirectly."""
         mentions: dict[str, set[str]] = defaultdict(set)
         for each in self.lines:
             mentions["" if each.path == backtest else _owner(each)] |= _mentions(each)
             if _hands_itself_over(each):
                 mentions[""].add(_owner(each))
         used = _closure({""}, mentions)
-        return line.path == backtest or _owner(line) in used or bool(used & _FINDS_BY_NAME)
+        if used & _FINDS_BY_NAME:
+            return set(self.lines)
+        return {line for line in self.lines if line.path == backtest or _owner(line) in used}
 
 
 def _owner(line: Line) -> str:
