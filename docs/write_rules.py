@@ -23,21 +23,27 @@ put `# audit-backtests: ignore[FLAW_OR_RULE] reason` on any line that it cites.
 _LEVELS = """\
 ## Error or warning
 
-An **error** fails the gate, and needs a chain of evidence from where the flaw enters to a decision:
-a position that earns a return, an order or its condition, a size, or a model's features. Labels,
-reports and plots are not decisions. A **warning** is shown and does not fail the gate. The
-[settings](configuration.md) can change the level of any rule.
+An **error** fails the gate, and needs an unbroken path from where the flaw enters to a trade that
+is *seen*: an engine's order or entry column, a ledger of cash and positions, a position that earns
+a return, or a model's features. Labels, reports and plots are not trades. A **warning** is shown
+and does not fail the gate. A **lead** is a warning that something looks ahead, and that it could
+not be told whether it is traded. The [settings](configuration.md) can change any rule's level.
 
 | situation | verdict |
 |---|---|
-| every call on the chain is known | error |
-| the chain passes an unknown call, or is in a function nobody calls | error, at lower confidence |
-| an unknown call on the chain could be the lag that cures it | warning |
+| the path is unbroken, and the trade is seen | error |
+| only a name suggests the trade | lead |
+| in a function nobody calls, a position's return is neither charged costs nor scored | lead |
+| the value is lost, or an unknown call could be the lag that cures it | lead, naming where |
+| a [change](changes.md) removes a safeguard, and that cannot be shown to be harmless | lead |
+| the flaw is on a branch that a setting's default does not take | warning |
 | a safeguard is merely absent: no costs at all, a typed list of tickers | warning |
 | a parameter sweep is shown whole, with no winner put forward | warning |
-| vectorised code decides at close t and earns the return from t to t+1 | passes |
-| an engine fills on the signal's own bar by default (vectorbt, bt) | warning |
-| a loop or an engine's switch fills at the very close that made the signal | error |"""
+| a fill at the close that made the signal | [by `same-close-fills`](#same-close-fill) |
+
+An error's confidence starts at 0.95, and falls with each thing that was assumed: an unknown call on
+the path, a function that nobody calls, a hand-written ledger, a return that is never reported, or
+intent that is read from the shape of the code. It ranks findings, and is no probability."""
 
 
 def page() -> str:

@@ -18,6 +18,7 @@ SECTION = "tool.audit-backtests"
 BASELINE = "audit-backtests-baseline.json"
 LEVELS = ("error", "warning", "off")
 _NAMES_THE_SECTION = re.compile(rb"""^[^#\n]*(?:tool\W+|^)audit-backtests["']?\s*[.=\]]""", re.M)
+SAME_CLOSE_FILLS = ("warn", "forbid", "allow")
 _GATE_KEYS = ("provider", "gate", "max-fpr")
 
 
@@ -57,6 +58,7 @@ class Settings:
     exclude: tuple[str, ...] = ()
     import_roots: tuple[str, ...] = ()
     order_functions: tuple[str, ...] = ()
+    same_close_fills: str = "warn"
     select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     levels: Mapping[str, str] = field(default_factory=dict)
@@ -166,6 +168,7 @@ def _settings(section: Mapping[str, Any], root: Path) -> Settings:
         exclude=table.strings("exclude"),
         import_roots=table.strings("import-roots"),
         order_functions=table.strings("order-functions"),
+        same_close_fills=table.choice("same-close-fills", SAME_CLOSE_FILLS, "warn"),
         select=table.strings("select"),
         ignore=table.strings("ignore"),
         levels={name: levels.choice(name, LEVELS, "error") for name in levels.values},

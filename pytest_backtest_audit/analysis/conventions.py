@@ -14,4 +14,5 @@ class Conventions:
 
     cutoffs: Mapping[str, datetime.date] = field(default_factory=dict)
     order_functions: tuple[str, ...] = ()
+    same_close_fills: str = "warn"
     excluded: tuple[Path, ...] = ()

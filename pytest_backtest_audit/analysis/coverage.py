@@ -62,14 +62,14 @@ def coverage_of(ledger: Ledger, verdicts: Iterable[Verdict]) -> Coverage:
 
 def _counts(decision: Decision) -> bool:
     """A guess is no trade judged, nor is an engine's run or a fill whose signal was not seen."""
-    if decision.act in (Act.OUTPUT, Act.FOLLOW) or decision.idle or not decision.stands:
+    if decision.act is Act.FOLLOW or decision.guessed or decision.idle or not decision.stands:
         return False
     return decision.act is not Act.ORDER or decision.rows is None or decision.time is not None
 
 
 def _followed(ledger: Ledger) -> list[Step]:
     """The statements whose values reach, through known code alone, a trade that has a deadline."""
-    timed = [d for d in ledger.trades if d.act in _SEEN and d.time is not None]
+    timed = [d for d in ledger.trades if d.act in _SEEN and d.time is not None and not d.guessed]
     via, steps = 0, []
     for decision in timed:
         if decision.facts.reach and not any(reach.doubt for reach in decision.facts.reach):

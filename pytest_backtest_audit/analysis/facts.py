@@ -23,6 +23,7 @@ class Step(NamedTuple):
     parsed: Parsed
     node: cst.CSTNode
     label: str
+    ruled_out: bool = False  # on a branch that a setting's default does not take
     called_from: Step | None = None  # for a decision: the outermost call that led to it
 
 
@@ -97,6 +98,8 @@ class Trait(Label):
     WITHIN_TOLERANCE = auto()  # a test that such a distance is next to nothing
     BEYOND_TOLERANCE = auto()
     AS_LOADED = auto()  # a column of periods that was not worked out from finer dates
+    TRUE_BY_DEFAULT = auto()  # a test of a setting that a user may override
+    FALSE_BY_DEFAULT = auto()
     DATED = auto()  # text with a date in it
     QUOTING = auto()  # text with a cell of the data in it, which may name or date it
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pytest_backtest_audit.analysis.facts import Cause, Facts, Rows
+from pytest_backtest_audit.analysis.facts import Cause, Facts, Rows, Taint
 from pytest_backtest_audit.analysis.ledger import Act, Decision, Ledger, Validation
 from pytest_backtest_audit.analysis.linear import END, EPOCH, LENGTH, THIS_ROW, ZERO
 from pytest_backtest_audit.analysis.operations import timing
@@ -32,7 +32,8 @@ def _split_after_hindsight(ledger: Ledger) -> Iterator[Decision]:
         ):
             # Beside a model that we did follow, any other statistic may be for a chart.
             known = facts._replace(reach=(), marks=scaled if model_seen else facts.marks)
-            yield Decision(Act.TRAIN, step, known, None, rows=rows)
+            for_a_model = ledger.trains or scaled or facts.marked(Taint.SMOOTHED)
+            yield Decision(Act.TRAIN, step, known, None, rows=rows, inferred=not for_a_model)
 
 
 def _is_split(earlier: Rows, later: Rows) -> bool:

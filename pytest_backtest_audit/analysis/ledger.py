@@ -55,14 +55,24 @@ class Decision:
     rows: Rows | None = None
     context: Facts | None = None  # of what is traded
     uncalled: bool = False
-    guessed: bool = False  # only a name says that this is a decision
+    inferred: bool = False  # only a split of its rows suggests that a model learns from it
     plain_position: bool = True  # what decides is a side or a weight, whatever becomes of it
     assumed: bool = False  # only compounding can show that what it earns is a return
     tentative: bool = False  # only a report can show that it is more than a statistic
     reports: list[Facts] = field(default_factory=list)
     compounded: bool = False
+    charged: bool = False  # costs are taken from what it earns
+    scored: bool = False  # the deviation of what it earns is measured, as for a Sharpe ratio
     smoothed: bool = False
     recycled: bool = False  # its result is an indicator for another decision
+
+    @property
+    def guessed(self) -> bool:
+        """Whether only a name, or the shape of some arithmetic, says that this is a trade."""
+        if self.act is Act.EARN:
+            # Indicators multiply by a change in price too, and sum or compound the product.
+            return self.uncalled and not (self.charged or self.scored)
+        return self.act is Act.OUTPUT or self.inferred
 
     @property
     def idle(self) -> bool:

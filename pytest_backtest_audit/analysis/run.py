@@ -60,6 +60,7 @@ class Run(ABC):
         self.closings = 0  # how many orders only closed a position
         self.branching = False  # the test of an `if` is being evaluated
         self.uncalled = False
+        self.ruled_out = False
         self.constructing = False
         self.simulated = False  # it made up market data
         self.engine = ""
@@ -116,7 +117,7 @@ class Run(ABC):
         """Whether a function treats its first argument as a whole series."""
 
     def step(self, label: str) -> Step:
-        return Step(self.scope.parsed, self.node, label)
+        return Step(self.scope.parsed, self.node, label, self.ruled_out)
 
     @property
     def callers(self) -> Trail:

@@ -2,40 +2,51 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
 from pytest_backtest_audit.analysis.coverage import settle
 from pytest_backtest_audit.analysis.facts import Step
-from pytest_backtest_audit.analysis.ledger import Ledger
+from pytest_backtest_audit.analysis.ledger import Act, Ledger
 from pytest_backtest_audit.analysis.rules import RULES
-from pytest_backtest_audit.analysis.rules.lateness import MAY_BE_A_LAG, ONLY_A_NAME
+from pytest_backtest_audit.analysis.rules.lateness import MAY_BE_A_LAG
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.findings import THROUGH_CALL, Evidence, Finding, Severity
 
+GUESSED = "only a name or the shape of the arithmetic suggests that this is traded"
+RULED_OUT = "no default, caller or settings file selects this branch"
 CERTAIN = 0.95
-UNCALLED = 0.8
-THROUGH_UNKNOWN_CALL = 0.65
+DOUBTS = {
+    "intent": 0.85,
+    "unknown call": 0.75,
+    "uncalled": 0.9,
+    "hand-written ledger": 0.9,
+    "no result": 0.9,
+}
 HEDGED = 0.4
+LEAD = 0.3
 MOST_EVIDENCE = 7
 
 
 def verdicts_on(ledger: Ledger) -> list[tuple[Rule, Verdict]]:
     rules = RULES.values()
-    found = [(r, _noting_loss(v)) for r in rules if not r.follows_up for v in r.check(ledger)]
+    found = [(r, _graded(v)) for r in rules if not r.follows_up for v in r.check(ledger)]
     settle(ledger, (verdict for _, verdict in found))
     return found + [(r, v) for r in rules if r.follows_up for v in r.check(ledger)]
 
 
-def _noting_loss(verdict: Verdict) -> Verdict:
-    if verdict.hedge == ONLY_A_NAME:
-        reason = "handed on to code that is not seen to trade it"
-        return verdict._replace(lost_at=verdict.trail[-1]._replace(label=reason))
-    if verdict.hedge != MAY_BE_A_LAG or verdict.unknown_call is None:
-        return verdict
-    reason = verdict.unknown_call.label.partition(": ")[2]
-    return verdict._replace(lost_at=verdict.unknown_call._replace(label=reason))
+def _graded(verdict: Verdict) -> Verdict:
+    """An error needs an unbroken path, on a branch that runs, to a trade that is seen."""
+    if verdict.trade is not None and verdict.trade.guessed:
+        reason = f"{verdict.trail[-1].label.partition(': ')[2]}, but no trade is seen"
+        return verdict._replace(hedge=GUESSED, lost_at=verdict.trail[-1]._replace(label=reason))
+    if verdict.hedge == MAY_BE_A_LAG and (call := verdict.unknown_call):
+        return verdict._replace(lost_at=call._replace(label=call.label.partition(": ")[2]))
+    if any(step.ruled_out for step in verdict.trail[:-1] or verdict.trail):
+        return verdict._replace(hedge=verdict.hedge or RULED_OUT)
+    return verdict
 
 
 def findings_from(verdicts: Iterable[tuple[Rule, Verdict]]) -> list[Finding]:
@@ -74,12 +85,23 @@ def _as_one(findings: list[Finding]) -> Finding:
     return replace(best, other_paths=tuple(paths.values())[1:])
 
 
+def _severity(rule: Rule, verdict: Verdict) -> Severity:
+    return Severity.WARNING if verdict.hedge else verdict.level or rule.severity
+
+
 def _confidence(rule: Rule, verdict: Verdict) -> float:
-    if verdict.hedge or rule.severity is Severity.WARNING:
-        return HEDGED
-    return (
-        THROUGH_UNKNOWN_CALL if verdict.unknown_call else UNCALLED if verdict.uncalled else CERTAIN
-    )
+    """Each thing that was assumed on the way takes its share."""
+    if _severity(rule, verdict) is Severity.WARNING:
+        return LEAD if verdict.lost_at else HEDGED
+    trade = verdict.trade
+    doubts = {
+        "intent": rule.inferred,
+        "unknown call": verdict.unknown_call is not None,
+        "uncalled": verdict.uncalled or bool(trade and trade.uncalled),
+        "hand-written ledger": bool(trade and trade.act in (Act.FILL, Act.FOLLOW)),
+        "no result": bool(trade and trade.act is Act.EARN and not (trade.reports or trade.charged)),
+    }
+    return round(CERTAIN * math.prod(DOUBTS[doubt] for doubt in DOUBTS if doubts[doubt]), 2)
 
 
 def _finding(rule: Rule, verdict: Verdict) -> Finding:
@@ -88,12 +110,12 @@ def _finding(rule: Rule, verdict: Verdict) -> Finding:
     if verdict.unknown_call is not None:
         steps.insert(max(len(steps) - 1, 1), verdict.unknown_call)
         notes.append(f"lower confidence: the value {verdict.unknown_call.label.partition(': ')[2]}")
-    if verdict.uncalled:
+    if verdict.uncalled or (verdict.trade and verdict.trade.uncalled):
         notes.append("nothing in this module calls this code, so its arguments are assumed")
     return Finding(
         flaw=rule.flaw,
         rule=rule.id,
-        severity=Severity.WARNING if verdict.hedge else rule.severity,
+        severity=_severity(rule, verdict),
         confidence=_confidence(rule, verdict),
         auditor="static",
         message=verdict.message,

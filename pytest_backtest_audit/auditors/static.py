@@ -64,6 +64,7 @@ class StaticAuditor:
             source: Conventions(
                 settings.model_cutoffs,
                 settings.order_functions,
+                settings.same_close_fills,
                 tuple(filter(is_excluded, project.imported_paths(source.path))),
             )
             for source in sources
@@ -79,7 +80,7 @@ class StaticAuditor:
 def _key(source: Source, project: Project, conventions: Conventions) -> str:
     imported = [_identity(path, project) for path in project.imported_paths(source.path)]
     excluded = [project.name(path) for path in conventions.excluded]
-    told = dict(conventions.cutoffs), conventions.order_functions, excluded
+    told = vars(conventions) | {"cutoffs": dict(conventions.cutoffs), "excluded": excluded}
     return cache_key("static", own_code(), told, source.name, source.digest, imported)
 
 

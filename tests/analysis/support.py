@@ -109,6 +109,17 @@ def errors(code, **other_modules):
     return error_rules(findings(code, **other_modules))
 
 
+def accusations(code):
+    """The errors, and a fill at the signal's close, which is a warning unless it is forbidden."""
+    found = findings(code)
+    return error_rules(found) | {f.rule for f in found if f.rule == "same-close-fill"}
+
+
 def assert_told_apart(rule, twins):
-    assert rule in errors(flawed(twins))
-    assert errors(repaired(twins)) == set()
+    """`lead: RULE` expects a lead, where no trade is in sight."""
+    if rule.startswith("lead: "):
+        assert {f"lead: {f.rule}" for f in findings(flawed(twins)) if f.lead} == {rule}
+        assert not any(finding.lead for finding in findings(repaired(twins)))
+    else:
+        assert rule in accusations(flawed(twins))
+    assert accusations(repaired(twins)) == set()

@@ -2,8 +2,9 @@
 
 import pytest
 
+from pytest_backtest_audit.analysis.rules import RULES
 from pytest_backtest_audit.findings import Flaw, Severity
-from tests.analysis.support import errors, findings
+from tests.analysis.support import analysed, errors, findings, with_imports
 
 BARS = 'bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)\n'
 UNKNOWN = "from vendor_toolkit import process\n"
@@ -29,14 +30,71 @@ def test_an_unknown_call_on_the_chain_lowers_confidence_and_is_named():
     assert any("process" in note for note in finding.notes)
 
 
-def test_a_function_that_nobody_calls_is_an_error_at_lower_confidence():
+@pytest.mark.parametrize(
+    ("result", "is_seen"),
+    [
+        ("pnl", False),
+        ("pnl.sum()", False),
+        ("(1 + pnl).cumprod()", False),
+        ("pnl - signal.diff().abs() * 0.001", True),
+        ("pnl.mean() / pnl.std()", True),
+    ],
+)
+def test_in_a_function_that_nobody_calls_a_product_is_a_trade_once_charged_or_scored(
+    result, is_seen
+):
     finding = lookahead(f"""
         def backtest(bars):
             signal = {SMOOTHED} > bars["open"]
-            return signal.shift(1) * bars["close"].pct_change()
+            pnl = signal.shift(1) * bars["close"].pct_change()
+            return {result}
     """)
-    assert finding.severity is Severity.ERROR
-    assert finding.confidence < lookahead(PLAIN).confidence
+    assert (finding.severity is Severity.ERROR, finding.lead) == (is_seen, not is_seen)
+    assert finding.confidence < lookahead(PLAIN + "print(pnl.sum())").confidence
+
+
+def test_confidence_rises_with_the_evidence_of_a_trade():
+    assert lookahead(PLAIN).confidence < lookahead(PLAIN + "print(pnl.sum())").confidence
+
+
+@pytest.mark.parametrize(("test", "level"), [("==", "warning"), ("!=", "error")])
+def test_a_flaw_on_a_branch_that_the_default_does_not_take_is_a_warning(test, level):
+    code = f"""
+        def backtest(bars, mode="trailing"):
+            trend = bars["close"].rolling(9).mean()
+            if mode {test} "centred":
+                trend = bars["close"].rolling(9, center=True).mean()
+            position = (bars["close"] > trend).shift(1)
+            return position * bars["close"].pct_change() - position.diff().abs() * 0.001
+    """
+    assert lookahead(code).severity == level
+
+
+SIGNAL = BARS + 'close = bars["close"]\nsignal = close > close.rolling(9).mean()\n'
+SAME_CLOSE = {
+    "a loop": RULES["same-close-fill"].flawed,
+    "vectorised": SIGNAL + "print((signal.shift(1) * close.pct_change()).sum())",
+    "an engine's default": RULES["engine-same-bar-fill"].flawed,
+    "an engine's switch": "import backtrader as bt\nbt.Cerebro().broker.set_coc(True)",
+    "the next close": SIGNAL + "print((signal.shift(2) * close.pct_change()).sum())",
+    "the next open": RULES["same-close-fill"].repaired,
+}
+
+
+@pytest.mark.parametrize(
+    ("policy", "levels"),
+    [
+        ("warn", ["warning", None, "warning", "error", None, None]),
+        ("forbid", ["error", "error", "error", "error", None, None]),
+        ("allow", [None] * 6),
+    ],
+)
+def test_one_setting_judges_every_spelling_of_a_fill_at_the_signals_close(policy, levels):
+    def level(code):
+        found, _ = analysed({"backtest.py": with_imports(code)}, same_close_fills=policy)
+        return next((f.severity for f in found if f.rule.endswith("-fill")), None)
+
+    assert list(map(level, SAME_CLOSE.values())) == levels
 
 
 def test_an_unknown_call_that_could_be_the_lag_makes_a_warning():

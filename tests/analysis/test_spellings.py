@@ -36,7 +36,7 @@ print((pd.concat([close, held], axis=1).side<<|.shift(1)>> * ret).sum())
 """,
     ),
     "a column that is named by a setting": (
-        "same-bar-return",
+        "lead: same-bar-return",
         """
 def run(pair, other: str):
     close = yf.download(["A", "B"])["Close"]
@@ -81,7 +81,7 @@ signal = ichimoku(bars)["<<chikou_span|tenkan_sen>>"] > close
         + TRADE,
     ),
     "a loader that fills one price of many instruments backwards": (
-        "backward-fill",
+        "lead: backward-fill",
         """
 def load(tickers):
     return yf.download(tickers)["Close"].<<b|f>>fill()

@@ -30,7 +30,7 @@ _NUMBERS = ("int", "float", "bool")
 
 
 def visit_uncalled(run: Interpreter, module: Scope) -> None:
-    text = "\n".join(cell.text for cell in module.parsed.source.cells)
+    text = "\n".join(cell.program for cell in module.parsed.source.cells)
     # Backwards, the search skips from bracket to bracket.
     mentions = Counter(re.findall(r"\(\s*+(\w++)", text[::-1]))
     run.uncalled = True

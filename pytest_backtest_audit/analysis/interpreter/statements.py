@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import libcst as cst
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint, Touch
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint, Touch, Trait
 from pytest_backtest_audit.analysis.heap import Writes
 from pytest_backtest_audit.analysis.interpreter import syntax
 from pytest_backtest_audit.analysis.interpreter.assignments import passed_here
@@ -143,7 +143,10 @@ def branch(run: Interpreter, condition: Facts, then: Arm, otherwise: Arm) -> str
     checkpoint = run.heap.checkpoint()
     run.guard = skipping if typed and typed.detail == "outside" else guard
     run.screen, run.touches = screen, outer[2] + condition.touches
+    ruled_out = run.ruled_out
+    run.ruled_out |= condition.trait is Trait.FALSE_BY_DEFAULT
     left_by = then()
+    run.ruled_out = ruled_out or condition.trait is Trait.TRUE_BY_DEFAULT
     left_guard = run.guard
     left = run.heap.undo(checkpoint)
     stands_aside = left_by in ("continue", "return") or run.closings > closings
@@ -152,6 +155,7 @@ def branch(run: Interpreter, condition: Facts, then: Arm, otherwise: Arm) -> str
     run.touches = outer[2] + comparison.gap_tests(condition)
     run.missed = untouched = (*missed, *_ruled_out(condition, test))
     right_by = otherwise()
+    run.ruled_out = ruled_out
     run.missed = untouched if left_by else missed
     right_guard = run.guard
     right = run.heap.undo(checkpoint)

@@ -189,9 +189,11 @@ def _with_expressions(call: Call) -> Value | None:
     if call.name == "agg":
         results = {name: on(table, e) for name, e in _expressions(call).items()}
         return changed(tables.from_columns(results.items()), lambda f: f._replace(grouping=None))
-    values = [on(table, value) for value in call.args[1:]]
+    given = call.args[1:] or members_of(call.kwargs.get("by"))
+    values = [on(table, item) for value in given for item in members_of(value)]
     if call.name == "sort":
-        return call_method(run, table, "sort", values, call.kwargs)
+        options = {name: value for name, value in call.kwargs.items() if isinstance(value, Const)}
+        return call_method(run, table, "sort", values, options)
     for mask in values:
         table = row_selection.select_rows(run, table, mask, by_label=False)
     return table

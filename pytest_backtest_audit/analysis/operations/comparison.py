@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from pytest_backtest_audit.analysis.facts import (
@@ -65,6 +66,7 @@ _ACCOUNT = (Kind.CASH, Kind.QUANTITY, Kind.COST, Kind.TURNOVER)
 _LIVE_STATUS = frozenset({"active", "listed", "trading", "alive", "live", "l", "a"})
 _DEAD_STATUS = frozenset({"delisted", "inactive", "dead", "d"})
 _LARGEST_TOLERANCE = 1e-3
+_TINY = 1e-6
 _MEASURED = (Taint.STATISTIC, Taint.LAST_ROW, Taint.FITTED)
 
 
@@ -85,11 +87,14 @@ def compare(
         facts = blend(left.facts, right.facts)
         # A mode's default does not make the other modes dead code.
         mode = any(side.fallback and isinstance(side.value, str) for side in (left, right))
-        if is_definite(left) and is_definite(right) and not mode:
-            try:
-                return Const(_TESTS[op](left.value, right.value), None, facts)
-            except TypeError:
-                pass
+        if is_definite(left) and is_definite(right):
+            with suppress(TypeError):
+                holds = _TESTS[op](left.value, right.value)
+                if not mode:
+                    return Const(holds, None, facts)
+                facts = facts._replace(
+                    trait=Trait.TRUE_BY_DEFAULT if holds else Trait.FALSE_BY_DEFAULT
+                )
         return Data(facts._replace(kind=Kind.POSITION))
     for stamps, other, test in ((left, right, op), (right, left, _MIRRORED[op])):
         if isinstance(stamps, Data) and test[0] == ">" and _outlasts_the_test(run, stamps, other):
@@ -177,11 +182,15 @@ def _test(
         if isinstance(event, Decision) and not (event.plain_position or event.compounded):
             event.recycled = True
     if Kind.PRESENCE in (a.kind, b.kind):
+        if _asks_for_any_data(op, a, b) or _asks_for_any_data(_MIRRORED[op], b, a):
+            result = without_marks(result, Taint.COMPLETE)
         return result._replace(kind=Kind.PRESENCE)
     if result.marks and result.rows is None:
         result = _judged(run, op, a, b, result)
     if _is_sanity_check(op, a, b) or _is_sanity_check(_MIRRORED[op], b, a):
         kept = without_marks(result, *_MEASURED) if result.rows is None else result
+        if any(f.number and not f.number.terms and 0 < f.number.constant <= _TINY for f in (a, b)):
+            kept = without_marks(kept, Taint.SCORE)  # no score is good for being next to nothing
         kept = kept._replace(reach=tuple([r for r in result.reach if r.tested]))
         unknown_level = any(f.number and f.number.terms and not f.reach for f in (a, b))
         return _touching(run, op, a, b, nodes, kept) if nodes and unknown_level else kept
@@ -194,6 +203,13 @@ def _test(
     if nodes is not None and op[0] in "<>":
         result = _touching(run, op, a, b, nodes, result)
     return as_signal(run, result)
+
+
+def _asks_for_any_data(op: str, count: Facts, least: Facts) -> bool:
+    """Every instrument that ever traded has a row or two, so this drops none of them."""
+    counted = [mark.detail == "count" for mark in count.marked(Taint.COMPLETE)]
+    few = least.number is not None and not least.number.terms and least.number.constant <= 2
+    return bool(counted) and all(counted) and few
 
 
 def _note_thresholds(run: Run, *sides: Facts) -> None:
@@ -237,7 +253,7 @@ def _is_sanity_check(op: str, a: Facts, b: Facts) -> bool:
     if b.reach or b.marks or b.rows is not None:
         return False
     priced = bool(a.quotes) and a.quotes[0].field is not Field.OTHER
-    tiny = b.number is not None and not b.number.terms and 0 <= b.number.constant <= 1e-6
+    tiny = b.number is not None and not b.number.terms and 0 <= b.number.constant <= _TINY
     if priced:
         return tiny or (a.rows is None and all(r.cause is not Cause.SHIFT for r in a.reach))
     if not tiny or a.kind in (Kind.POSITION, Kind.FORECAST) or a.rows is not None:

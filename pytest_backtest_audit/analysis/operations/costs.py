@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pytest_backtest_audit.analysis.facts import Facts, Kind, Trail
-from pytest_backtest_audit.analysis.ledger import Cost
+from pytest_backtest_audit.analysis.ledger import Cost, Decision
 from pytest_backtest_audit.analysis.merging import derived
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Const, Value
@@ -53,6 +53,9 @@ def unsign(facts: Facts) -> None:
 
 
 def deduct(facts: Facts, source: Facts) -> None:
+    for event in source.events:
+        if isinstance(event, Decision):
+            event.charged = True
     for event in facts.events:
         if isinstance(event, Cost):
             event.deducted = True

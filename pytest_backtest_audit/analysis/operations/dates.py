@@ -224,6 +224,8 @@ _OPPOSITE = {
     "outside": "during",
 }
 _OPPOSITE_TRAIT: dict[Trait | None, Trait] = {
+    Trait.TRUE_BY_DEFAULT: Trait.FALSE_BY_DEFAULT,
+    Trait.FALSE_BY_DEFAULT: Trait.TRUE_BY_DEFAULT,
     Trait.LISTED: Trait.DELISTED,
     Trait.DELISTED: Trait.LISTED,
     Trait.OTHER_ROWS: Trait.OTHER_ROWS,

@@ -62,10 +62,10 @@ def _suggests(name: str, meanings: frozenset[str]) -> bool:
     return bool(found & meanings) and not found & vocabulary.LABELS
 
 
-def _output(run: Run, key: object, facts: Facts, *, guessed: bool, what: str = "a signal") -> None:
+def _output(run: Run, key: object, facts: Facts, what: str = "a signal") -> None:
     if facts.rows is not None and facts.reach:
         step = run.step(f"decision: handed on as {what}")
-        decision = Decision(Act.OUTPUT, step, facts, THIS_ROW, rows=facts.rows, guessed=guessed)
+        decision = Decision(Act.OUTPUT, step, facts, THIS_ROW, rows=facts.rows)
         decision.uncalled = run.uncalled
         run.ledger.outputs[key] = decision
 
@@ -77,7 +77,7 @@ def stored(run: Run, container: Value, key: Value) -> None:
     run.stored_at[name] = run.scope, run.node
     if isinstance(table, Data) and name in table.slots and _suggests(name, vocabulary.SIGNALS):
         facts = table.slots[name]
-        _output(run, (facts.roots, name), facts, guessed=facts.kind is not Kind.POSITION)
+        _output(run, (facts.roots, name), facts)
 
 
 def returned(run: Run, function: str, value: Value) -> None:
@@ -96,11 +96,11 @@ def returned(run: Run, function: str, value: Value) -> None:
     if not vocabulary.words(function) & vocabulary.LABELS:
         _indicator(run, value)
     if _suggests(function, vocabulary.SIGNALS) and len(value.slots) == 1:
-        _output(run, run.node, value.facts, guessed=value.facts.kind is not Kind.POSITION)
+        _output(run, run.node, value.facts)
     elif _suggests(function, _INDICATORS):
         for name, facts in value.slots.items():
             if not isinstance(name, str) or not vocabulary.words(name) & vocabulary.AHEAD:
-                _output(run, (run.node, name), facts, guessed=True)
+                _output(run, (run.node, name), facts)
 
 
 def market_data(run: Run, table: Data) -> None:
@@ -112,7 +112,7 @@ def market_data(run: Run, table: Data) -> None:
         altered = altered if facts.quotes[0].exact else ()
     if altered and (facts.quotes or table.columns):
         whole = facts._replace(marks=altered)
-        _output(run, (run.node, None), whole, guessed=False, what="market data")
+        _output(run, (run.node, None), whole, what="market data")
 
 
 def _indicator(run: Run, table: Data) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pytest_backtest_audit.analysis.facts import Facts, Field, Kind, Taint, Trait
 from pytest_backtest_audit.analysis.linear import THIS_ROW
-from pytest_backtest_audit.analysis.merging import blend, informed
+from pytest_backtest_audit.analysis.merging import blend, informed, without_marks
 from pytest_backtest_audit.analysis.operations import costs, order_book, selection, trades
 from pytest_backtest_audit.analysis.operations.prices import (
     GAINS,
@@ -127,6 +127,9 @@ def ratio_of(run: Run, a: Facts, b: Facts, divisor: Value) -> Facts | None:
         return blend(a, b, Kind.QUANTITY) if a.rows is None and not a.quotes else None
     if is_scalar(a) and not a.marks and b.rows is None and b.marked(Taint.STATISTIC):
         return blend(a, b, Kind.QUANTITY)
+    if b.kind is Kind.TOTAL and a.roots and not any(root.timed for root in a.roots):
+        # Amounts over their sum are weights, and nothing has shown their rows to be dates.
+        return blend(a, without_marks(b, Taint.STATISTIC), Kind.POSITION)
     if b.kind is Kind.TOTAL and a.kind not in (Kind.TOTAL, Kind.PNL, Kind.SCORE, *GAINS):
         return blend(a, b, Kind.POSITION)
     if b.kind is Kind.TOTAL and a.kind is Kind.RETURN and b.rows is not None:

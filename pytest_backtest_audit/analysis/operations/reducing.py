@@ -28,6 +28,7 @@ EXTREMES = frozenset({"max", "min", "nanmax", "nanmin", "amax", "amin"})
 _COUNTS = frozenset({"count", "size", "len", "nunique", "n_unique"})
 STATISTICS = _AVERAGES | EXTREMES | _COUNTS | {"std", "var", "median", "quantile", "skew"}
 _TRUTHS = frozenset({"any", "all"})
+_DEVIATIONS = ("std", "nanstd", "stdev", "pstdev")
 _RESULTS = (Kind.PNL, Kind.CASH)
 
 
@@ -58,8 +59,12 @@ def over_time(run: Run, facts: Facts, how: str, taint: Taint = Taint.STATISTIC) 
         return timing.pick(run, facts, edge) if how == "max" else timing.at_position(facts, edge)
     if facts.kind in _RESULTS:
         trades.report(run, facts, compounding=how in ("prod", "product", "nanprod"))
+        for event in facts.events if how in _DEVIATIONS else ():
+            if isinstance(event, Decision):
+                event.scored = True
         if how not in _COUNTS | _TRUTHS and not (rows.moving and how in ADDITIVE):
-            scored = selection.score(run, facts)
+            # A peak or a drawdown describes a result; nobody puts the largest forward as a merit.
+            scored = selection.score(run, derived(facts) if how in EXTREMES else facts)
             if any(isinstance(e, Decision) and not e.stands for e in facts.events):
                 # It may yet turn out to be a feature that only looks like a profit.
                 return with_marks(
@@ -97,6 +102,7 @@ def _completeness(run: Run, facts: Facts, how: str) -> Facts:
     harmless = how in _TRUTHS and not strict
     if not facts.roots or how in ("size", "nunique", "n_unique") or harmless:
         return NOTHING
+    how = "count" if (facts.trait, how) == (Trait.PRESENT, "sum") else how
     label = "origin: looks at how complete each history is over the whole sample"
     return Facts(Kind.PRESENCE, marks=(run.mark(Taint.COMPLETE, label, facts, how),))
 

@@ -86,7 +86,7 @@ def _is_share_of(part: Quote, price: Quote) -> bool:
 
 def _as_entry(facts: Facts, exit_price: Facts) -> Facts:
     """What is set against the level at which an order filled is the price that it went in at."""
-    if facts.quotes or facts.kind is not Kind.PLAIN or not exit_price.quotes:
+    if facts.quotes or not exit_price.quotes or {facts.kind, exit_price.kind} != {Kind.PLAIN}:
         return facts
     level = exit_price.quotes[0]
     given = not facts.reach and facts.number is not None and facts.number.terms

@@ -69,4 +69,5 @@ for seed in range(50):
 print(profits)
 """,
     check=_check,
+    inferred=True,
 )

@@ -45,4 +45,5 @@ signal = bars["close"] > bars["close"].rolling(20).mean()
 pnl = signal.shift(1) * bars["close"].pct_change().clip(-0.25, 0.25)
 """,
     check=_check,
+    inferred=True,
 )

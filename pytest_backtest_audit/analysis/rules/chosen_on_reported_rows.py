@@ -89,4 +89,5 @@ print(sharpe(early, best))
 print(sharpe(late, best))
 """,
     check=_check,
+    inferred=True,
 )

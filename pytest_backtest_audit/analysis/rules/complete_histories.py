@@ -48,4 +48,5 @@ weights = (prices.pct_change(250).rank(axis=1, ascending=False) <= 10) / 10
 pnl = (weights.shift(1) * prices.pct_change()).sum(axis=1)
 """,
     check=_check,
+    inferred=True,
 )

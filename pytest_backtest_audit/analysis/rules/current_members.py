@@ -54,4 +54,5 @@ weights = (prices.pct_change(250).rank(axis=1, ascending=False) <= 10) / 10
 print(weights.iloc[-1])
 """,
     check=_check,
+    inferred=True,
 )

@@ -51,4 +51,5 @@ signal = leverage * (bars["close"] > bars["close"].rolling(20).mean())
 pnl = signal.shift(1) * bars["close"].pct_change()
 """,
     check=_check,
+    inferred=True,
 )

@@ -8,8 +8,10 @@ from pytest_backtest_audit.findings import Flaw, Severity
 
 
 def _check(ledger: Ledger) -> Iterator[Verdict]:
-    for trail in ledger.seen(Sighting.ENGINE_CLOSE_FILL):
-        yield Verdict("the engine fills each signal at the close that made it", trail)
+    policy = ledger.conventions.same_close_fills
+    level = Severity.ERROR if policy == "forbid" else None
+    for trail in ledger.seen(Sighting.ENGINE_CLOSE_FILL) if policy != "allow" else ():
+        yield Verdict("the engine fills each signal at the close that made it", trail, level=level)
 
 
 RULE = Rule(
@@ -18,7 +20,8 @@ RULE = Rule(
     summary="An engine's default fills on the signal's own bar.",
     explanation=(
         "vectorbt and bt trade a signal at the close of its own row unless it is moved. That"
-        " does not earn the bar's return, but it is a price that had already gone."
+        " does not earn the bar's return, but it is a price that had already gone. The setting"
+        " `same-close-fills` can make this an error, or allow it."
     ),
     fix="Move the signals forward one bar.",
     flawed="""\

@@ -48,4 +48,5 @@ pnl = signal.shift(1) * bars["close"].pct_change()
 print(pnl.sum(), pnl[~pnl.index.year.isin([2008, 2020])].sum())
 """,
     check=_check,
+    inferred=True,
 )

@@ -19,7 +19,7 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
         if quote is None or buying is None or decision.idle:
             continue
         if quote.field is (Field.LOW if buying else Field.HIGH):
-            yield Verdict(message, (*quote.trail, decision.step), uncalled=decision.uncalled)
+            yield Verdict(message, (*quote.trail, decision.step), trade=decision)
 
 
 RULE = Rule(

@@ -27,7 +27,6 @@ from pytest_backtest_audit.analysis.linear import (
     ZERO,
     Role,
 )
-from pytest_backtest_audit.analysis.rules.lateness import ONLY_A_NAME
 from pytest_backtest_audit.analysis.rules.rule import Verdict
 
 _LONGEST_WINDOW = 130
@@ -42,8 +41,7 @@ class Leak(NamedTuple):
 
     def verdict(self, message: str, hedge: str = "") -> Verdict:
         decision, mark = self.decision, self.mark
-        hedge = ONLY_A_NAME if decision.guessed else hedge
-        return Verdict(message, (*mark.trail, decision.step), hedge, mark.doubt, decision.uncalled)
+        return Verdict(message, (*mark.trail, decision.step), hedge, mark.doubt, trade=decision)
 
 
 def spans(ledger: Ledger, decision: Decision, roots: frozenset[Root]) -> list[Rows]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_backtest_audit.analysis.facts import Taint
+from pytest_backtest_audit.analysis.facts import Mark, Taint
 from pytest_backtest_audit.analysis.ledger import Ledger
 from pytest_backtest_audit.analysis.rules.hindsight import trade_leaks
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
@@ -11,7 +11,18 @@ from pytest_backtest_audit.findings import Flaw
 
 def _check(ledger: Ledger) -> Iterator[Verdict]:
     for leak in trade_leaks(ledger, Taint.FITTED):
-        yield leak.verdict("the model trades rows that it was fitted on")
+        if not _also_trades_other_data(ledger, leak.mark):
+            yield leak.verdict("the model trades rows that it was fitted on")
+
+
+def _also_trades_other_data(ledger: Ledger, fit: Mark) -> bool:
+    """A training result that stands beside one on other data is there for comparison."""
+    return any(
+        any(mark is fit for mark in trade.facts.marks)
+        and trade.facts.roots.isdisjoint(fit.roots)
+        and any(root.loaded for root in trade.facts.roots)
+        for trade in ledger.trades
+    )
 
 
 RULE = Rule(

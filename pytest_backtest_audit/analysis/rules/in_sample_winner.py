@@ -97,4 +97,5 @@ scores = {window: sharpe(bars["close"], window) for window in (10, 20, 50)}
 print(scores)
 """,
     check=_check,
+    inferred=True,
 )

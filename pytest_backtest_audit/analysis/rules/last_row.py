@@ -56,4 +56,5 @@ signal = bars["close"] < bars["close"].iloc[0]
 pnl = signal.shift(1) * bars["close"].pct_change()
 """,
     check=_check,
+    inferred=True,
 )

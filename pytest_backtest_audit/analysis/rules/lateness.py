@@ -11,7 +11,6 @@ from pytest_backtest_audit.analysis.linear import LENGTH, ROW, STRIDE, THIS_ROW,
 from pytest_backtest_audit.analysis.rules.rule import Verdict
 
 MAY_BE_A_LAG = "an unknown call on the path could be the lag that cures it"
-ONLY_A_NAME = "only a name suggests that this is traded"
 
 
 class Late(NamedTuple):
@@ -27,11 +26,8 @@ class Late(NamedTuple):
         decision, reach = self.decision, self.reach
         paid: Trail = decision.quote.trail[:1] if decision.quote else ()
         hedge = MAY_BE_A_LAG if reach.doubt else ""
-        # Stored as "signal" and never traded here, a value from the future may well be a label.
-        is_label = decision.act is Act.OUTPUT and reach.cause in (Cause.SHIFT, Cause.INDEX)
-        hedge = ONLY_A_NAME if decision.guessed or is_label else hedge
         trail = (*reach.trail, *paid, decision.step)
-        return Verdict(message, trail, hedge, reach.doubt, decision.uncalled)
+        return Verdict(message, trail, hedge, reach.doubt, trade=decision)
 
 
 def late_reads(ledger: Ledger) -> Iterator[Late]:

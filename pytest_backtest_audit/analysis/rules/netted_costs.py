@@ -13,7 +13,7 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
             if cost.signed and cost.reported and not cost.zero:
                 result = trade.step._replace(label="decision: this result pays only the net")
                 message = "costs are charged on buys less sells, so they cancel"
-                yield Verdict(message, (*cost.trail, result), uncalled=trade.uncalled)
+                yield Verdict(message, (*cost.trail, result), trade=trade)
 
 
 RULE = Rule(
@@ -55,4 +55,5 @@ net = (held * close.pct_change()).sum(axis=1) - costs - financing
 print(net.sum())
 """,
     check=_check,
+    inferred=True,
 )

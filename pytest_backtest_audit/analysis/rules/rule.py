@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pytest_backtest_audit.analysis.facts import Step, Trail
-from pytest_backtest_audit.analysis.ledger import Ledger
+from pytest_backtest_audit.analysis.ledger import Decision, Ledger
 from pytest_backtest_audit.findings import Flaw, Severity
 
 
@@ -17,6 +17,8 @@ class Verdict(NamedTuple):
     hedge: str = ""  # why this is only a warning
     unknown_call: Step | None = None
     uncalled: bool = False
+    trade: Decision | None = None  # what the flaw reaches, if that is a decision
+    level: Severity | None = None  # in place of the rule's own
     lost_at: Step | None = None  # where the value could be followed no further, and why
 
 
@@ -32,4 +34,5 @@ class Rule:
     lookalike: str
     check: Callable[[Ledger], Iterable[Verdict]]
     severity: Severity = Severity.ERROR
+    inferred: bool = False  # it reads intent from the shape of code, and so is less sure
     follows_up: bool = False  # it asks about the origins that no other rule has cited

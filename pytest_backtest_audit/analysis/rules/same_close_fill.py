@@ -6,13 +6,39 @@ from pytest_backtest_audit.analysis.facts import Field, Phase
 from pytest_backtest_audit.analysis.ledger import Ledger, Sighting
 from pytest_backtest_audit.analysis.rules.lateness import MAY_BE_A_LAG, same_series
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
-from pytest_backtest_audit.findings import Flaw
+from pytest_backtest_audit.findings import Flaw, Severity
 
 
 def _check(ledger: Ledger) -> Iterator[Verdict]:
-    message = "the trade is filled at the close that made its signal"
+    policy = ledger.conventions.same_close_fills
+    if policy == "allow":
+        return
     for trail in ledger.seen(Sighting.CLOSE_FILL_SWITCH):
-        yield Verdict("the engine is switched to fill at the close that made the signal", trail)
+        message = "the engine is switched to fill at the close that made the signal"
+        yield Verdict(message, trail, level=Severity.ERROR)
+    if policy == "forbid":
+        for verdict in (*_in_loops(ledger), *_vectorised(ledger)):
+            yield verdict._replace(level=Severity.ERROR)
+    else:
+        yield from _in_loops(ledger)
+
+
+def _vectorised(ledger: Ledger) -> Iterator[Verdict]:
+    """A position that earns from a close onwards was bought at that close."""
+    for trade in ledger.trades:
+        start = trade.interval.start if trade.interval else None
+        if start is None or start.field not in (Field.CLOSE, Field.OTHER):
+            continue
+        for reach in trade.facts.reach:
+            closes = reach.phase is Phase.CLOSE and start.field is Field.CLOSE
+            if (reach.time - start.time).sign == 0 and (closes or same_series(reach, start)):
+                message = "the position is taken at the close that made its signal"
+                hedge = MAY_BE_A_LAG if reach.doubt else ""
+                yield Verdict(message, (*reach.trail, trade.step), hedge, reach.doubt, trade=trade)
+
+
+def _in_loops(ledger: Ledger) -> Iterator[Verdict]:
+    message = "the trade is filled at the close that made its signal"
     for decision in ledger.trades:
         quote = decision.quote
         if quote is None or quote.field not in (Field.CLOSE, Field.OTHER):
@@ -33,7 +59,7 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
                 )
             else:
                 continue
-            yield Verdict(message, trail, hedge, reach.doubt, decision.uncalled)
+            yield Verdict(message, trail, hedge, reach.doubt, trade=decision)
 
 
 RULE = Rule(
@@ -41,8 +67,11 @@ RULE = Rule(
     flaw=Flaw.UNREALISTIC_FILLS_COSTS,
     summary="A trade is filled at the very close that made its signal.",
     explanation=(
-        "By the time that a close is known, it can no longer be traded. A loop that books the"
-        " trade there, or an engine that is switched to do so, gets a price that nobody could."
+        "By the time that a close is known, it can no longer be traded. Many teams accept that"
+        " as a convention, so the setting `same-close-fills` decides. With `warn`, the default, a"
+        " loop that books the trade there is a warning, a signal that is lagged one row against"
+        " close-to-close returns passes, and an engine that is switched to fill there is an error."
+        " With `forbid` all three are errors, and with `allow` none is reported."
     ),
     fix="Fill at the next bar's open.",
     flawed="""\
@@ -79,4 +108,5 @@ for i in range(20, len(bars) - 1):
         cash -= shares * bars["open"].iloc[i + 1] * 1.001
 """,
     check=_check,
+    severity=Severity.WARNING,
 )

@@ -15,7 +15,7 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
             message = "the order's level is worked out from the very bar that fills it"
             trail = (*touch.set_by.trail[:1], touch.step, decision.step)
             hedge = "the bar may really have moved in that order"
-            yield Verdict(message, trail, hedge, uncalled=decision.uncalled)
+            yield Verdict(message, trail, hedge, trade=decision)
     for late in late_reads(ledger):
         decision = late.decision
         if decision.act not in (Act.FILL, Act.ORDER) or reads_ahead(late) or late.by.terms:

@@ -59,4 +59,5 @@ p = pd.Series(tests)
 print(p)
 """,
     check=_check,
+    inferred=True,
 )

@@ -76,4 +76,5 @@ for window in range(5, 200):
 print(window, result)
 """,
     check=_check,
+    inferred=True,
 )

@@ -19,7 +19,7 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
         if is_stop and decision.quote:
             message = "a stop is filled at its own level, whatever the bar opened at"
             trail = (*decision.quote.trail, decision.step)
-            yield Verdict(message, trail, uncalled=decision.uncalled)
+            yield Verdict(message, trail, trade=decision)
 
 
 RULE = Rule(

@@ -20,7 +20,7 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
                 decision.step,
             )
             message = "a bar that reaches both the target and the stop is booked as a win"
-            yield Verdict(message, trail, uncalled=decision.uncalled)
+            yield Verdict(message, trail, trade=decision)
 
 
 RULE = Rule(

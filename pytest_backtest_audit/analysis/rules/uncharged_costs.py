@@ -16,7 +16,7 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
         if cost.evident and not cost.zero:
             result = counted[-1].step._replace(label="decision: the result leaves them out")
             message = "costs are computed but never charged"
-            yield Verdict(message, (*cost.trail, result), uncalled=counted[-1].uncalled)
+            yield Verdict(message, (*cost.trail, result), trade=counted[-1])
 
 
 RULE = Rule(
@@ -62,4 +62,5 @@ net = gross - costs
 print(gross.sum(), net.sum())
 """,
     check=_check,
+    inferred=True,
 )

@@ -60,4 +60,5 @@ net = gross - costs
 print(net.sum())
 """,
     check=_check,
+    inferred=True,
 )
