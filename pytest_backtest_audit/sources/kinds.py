@@ -11,6 +11,9 @@ MODULES = (".py", ".pyw")
 DOCUMENTS = (".qmd", ".rmd", ".myst", ".mystnb", ".mnb")
 MARKDOWN = (".md", ".markdown")
 SUFFIXES = (*MODULES, ".ipy", ".ipynb", *DOCUMENTS)
+SETTINGS = {".yaml": "yaml", ".yml": "yaml", ".toml": "toml", ".json": "json"}
+SETTINGS |= dict.fromkeys((".ini", ".cfg", ".conf"), "ini")
+MAX_SETTINGS_BYTES = 100_000
 MAX_DOCUMENT_BYTES = 20_000_000
 LFS_POINTER = b"version https://git-lfs"
 

@@ -13,11 +13,12 @@ from pytest_backtest_audit.config import Reader, read_file
 from pytest_backtest_audit.findings import Evidence, NotAuditedError, UsageError
 from pytest_backtest_audit.sources.checkout import Checkout
 from pytest_backtest_audit.sources.imports import imported_names
-from pytest_backtest_audit.sources.kinds import DOCUMENTS, suffix_of
+from pytest_backtest_audit.sources.kinds import DOCUMENTS, MAX_SETTINGS_BYTES, SETTINGS, suffix_of
 from pytest_backtest_audit.sources.layout import Layout
 from pytest_backtest_audit.sources.lookup import Lookup
 from pytest_backtest_audit.sources.runs import is_installed, is_written_by, target_of
-from pytest_backtest_audit.sources.source import MissingError, NotPythonError, Source
+from pytest_backtest_audit.sources.settings_search import Found, SettingsSearch
+from pytest_backtest_audit.sources.source import TOO_LARGE, MissingError, NotPythonError, Source
 
 if TYPE_CHECKING:
     from pytest_backtest_audit.sources.parsing import Parsed
@@ -68,6 +69,8 @@ class Project:
             Lookup(self.top, self._import_roots, self.layout(read), self.checkout, self.read)
             for read in filter(None, (self.read_bytes, trusted))
         ]
+        self._search = SettingsSearch(self.top, self.checkout.listing)
+        self._settings_found: dict[Path, Found] = {}
         self._sources: dict[Path, Source] = {}
         self._parsed: dict[Source, Parsed | NotAuditedError] = {}
         self._imported: dict[Path, list[Path]] = {}
@@ -136,6 +139,43 @@ class Project:
         if (data := self.checkout.stored(path)) is not None:
             return Source.from_bytes(path, self.name(path), data)
         return Source.from_file(path, self.name(path))
+
+    def read_text(self, path: Path | str) -> Source:
+        """As `read`, but it also gives a settings file, as one cell that is not code."""
+        if suffix_of(str(path)) not in SETTINGS:
+            return self.read(path)
+        path = absolute(self.cwd / path)
+        if self._confined:
+            _refuse_stray_link(path, self._confined)
+        with suppress(OSError):
+            if path.stat().st_size > MAX_SETTINGS_BYTES:
+                raise NotAuditedError(TOO_LARGE)
+        if (data := self.read_bytes(path)) is None:
+            raise NotAuditedError("cannot be read")
+        return Source.from_settings(path, self.name(path), data)
+
+    def loaded_files(self, source: Source) -> list[Path]:
+        """The settings files that a source or its imports name, and that `read_text` can give."""
+        readable = []
+        for path in self.settings_of(source.path).named:
+            with suppress(NotAuditedError):
+                readable.append(self.read_text(path).path)
+        return readable
+
+    def settings_of(self, path: Path) -> Found:
+        """Every settings file that a module may load. The analyzer reads no other."""
+        if path not in self._settings_found:
+            code = []
+            for each in (path, *self.imported_paths(path)):
+                with suppress(NotAuditedError):
+                    code.append(self.read(each))
+            self._settings_found[path] = self._search.find(code, self.read_text)
+        return self._settings_found[path]
+
+    def dependencies(self, path: Path) -> list[Path]:
+        """All other files that a module's verdict may rest on: its imports and its settings."""
+        named, possible = self.settings_of(path)
+        return [*self.imported_paths(path), *named, *possible]
 
     def parse(self, source: Source) -> Parsed:
         from pytest_backtest_audit.sources.parsing import Parsed

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import json
 import re
 import stat
@@ -25,6 +26,7 @@ MAX_CODE_BYTES = 1_500_000
 MAX_NOTEBOOK_BYTES = 150_000_000
 _STARTS_INDENTED = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+[ \t]+[^\s#]")
 NO_CHUNKS = "not Python: it has no Python chunk that a notebook tool would run"
+TOO_LARGE = f"past the limit of {kinds.MAX_SETTINGS_BYTES // 1000} kB for a settings file"
 _NOT_PYTHON = "not Python: it has neither the suffix of a module or notebook, nor Python's shebang"
 
 
@@ -167,6 +169,14 @@ class Source:
             raise NotPythonError(_NOT_PYTHON)
         _refuse_past(MAX_CODE_BYTES, source.size, "code")
         return source
+
+    @classmethod
+    def from_settings(cls, path: Path, name: str, data: bytes) -> Source:
+        if len(data) > kinds.MAX_SETTINGS_BYTES:
+            raise NotAuditedError(TOO_LARGE)
+        # A remark in another encoding changes no value.
+        text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), "replace").read()
+        return cls(path, name, (Cell(None, text),), prose=True)
 
 
 def _refuse_large(suffix: str, size: int) -> None:

@@ -1,0 +1,170 @@
+"""Which settings files some code may load, told from its text without parsing it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_backtest_audit.findings import NotAuditedError
+from pytest_backtest_audit.sources.kinds import SETTINGS, suffix_of
+from pytest_backtest_audit.sources.lexical import without_prose
+from pytest_backtest_audit.sources.source import Source
+
+DEEPEST_FOLDER = 4
+_LOADERS = {
+    "yaml": ("yaml", "OmegaConf", "hydra"),
+    "toml": ("toml",),
+    "json": ("json.load", "_json(", "parse_file("),
+    "ini": ("onfigParser",),
+}
+_SUFFIX = "|".join(suffix[1:] for suffix in SETTINGS)
+_FILE = re.compile(rf"(?<![\w.*-])[\w.*-]*\.(?:{_SUFFIX})(?![\w.])", re.IGNORECASE)
+_LITERAL = re.compile(r"""(["'])([^"'\n]{1,300})\1""")
+_COMPUTED = re.compile(r"\{[^{}]*\}|%[sd]")
+_HYDRA_FOLDER = re.compile(r"""config_(?:path|dir)\s*=\s*["']([^"']*)""")
+_HYDRA_NAME = re.compile(r"""config_name\s*=\s*["']([\w/-]+)""")
+_TAKES_A_PATH = re.compile(r"argparse|argv|click|typer|environ|getenv|hydra")
+_SETTINGS_WORD = re.compile(r"(?<![a-z])(conf(ig(uration)?)?|cfg|setting|param(eter)?)s?(?![a-z])")
+_CREDENTIALS = re.compile(r"secret|credential|password")
+
+
+class Found(NamedTuple):
+    """`possible` are not named, but look like settings that a command line could pass."""
+
+    named: tuple[Path, ...] = ()
+    possible: tuple[Path, ...] = ()
+
+
+class _Mentions(NamedTuple):
+    files: frozenset[str]  # names, with `*` for each part that is computed
+    words: frozenset[str]  # that may be folders
+    trees: frozenset[str]  # folders from which Hydra may take any file
+    takes_a_path: bool = False
+
+
+def looks_like_settings(name: str) -> bool:
+    """Whether a file or a folder is called as settings are."""
+    return not name.startswith(".") and bool(_SETTINGS_WORD.search(name.rsplit(".", 1)[0].lower()))
+
+
+class SettingsSearch:
+    """Seeks beside the code and above it, up to `top`, and in the folders that it names."""
+
+    def __init__(self, top: Path, listing: Callable[[Path], frozenset[str]]) -> None:
+        self._top, self._listing = top, listing
+        self._contents: dict[Path, tuple[list[str], set[str]]] = {}
+
+    def find(self, code: list[Source], read: Callable[[Path], Source]) -> Found:
+        formats = frozenset[str]().union(*map(_formats, code))
+        if not formats:
+            return Found()
+        told = list(map(_in_code, code))
+        starts = dict.fromkeys(folder for each in code for folder in self._ancestors(each.path))
+        named: dict[Path, None] = {}
+        while True:
+            files = {name for each in told for name in each.files}
+            trees = {name for each in told for name in each.trees}
+            seen = list(self._files(starts, frozenset[str]().union(*(m.words for m in told))))
+            patterns = [name for name in files if "*" in name]
+            fresh = [
+                path
+                for path, route in seen
+                if path not in named
+                and (
+                    path.name in files
+                    or (SETTINGS[suffix_of(path.name)] == "yaml" and not trees.isdisjoint(route))
+                    or any(_fits(path.name, route, pattern) for pattern in patterns)
+                )
+            ]
+            named |= dict.fromkeys(fresh)
+            # One settings file may name another.
+            further = [each for each in (_in_settings(path, read) for path in fresh) if each.files]
+            if not further:
+                break
+            told += further
+        is_open = not named or any(each.takes_a_path for each in told)
+        possible = (
+            path
+            for path, route in (seen if is_open else ())
+            if path not in named
+            and SETTINGS[suffix_of(path.name)] in formats
+            and any(map(looks_like_settings, (*route, path.name)))
+        )
+        return Found(tuple(named), tuple(possible))
+
+    def _ancestors(self, file: Path) -> list[Path]:
+        depth = len(file.parts) - len(self._top.parts) if file.is_relative_to(self._top) else 1
+        return list(file.parents)[:depth]
+
+    def _files(
+        self, starts: Iterable[Path], words: frozenset[str]
+    ) -> Iterator[tuple[Path, tuple[str, ...]]]:
+        """Each settings file in reach, with the folders that lead down to it."""
+        routes = {
+            f: (f.name,) if f != self._top and looks_like_settings(f.name) else () for f in starts
+        }
+        folders = list(routes)
+        for folder in folders:
+            route = routes[folder]
+            files, usual = self._content(folder)
+            yield from ((folder / name, route) for name in files)
+            names = self._listing(folder)
+            inner = names if any(map(looks_like_settings, route)) else (names & words) | usual
+            for name in sorted(inner) if len(route) < DEEPEST_FOLDER else ():
+                if "." not in name and folder / name not in routes:
+                    routes[folder / name] = (*route, name)
+                    folders.append(folder / name)
+
+    def _content(self, folder: Path) -> tuple[list[str], set[str]]:
+        if folder not in self._contents:
+            names = self._listing(folder)
+            files = (n for n in names if suffix_of(n) in SETTINGS)
+            self._contents[folder] = (
+                sorted(name for name in files if not _CREDENTIALS.search(name.lower())),
+                {name for name in names if "." not in name and looks_like_settings(name)},
+            )
+        return self._contents[folder]
+
+
+def _fits(name: str, route: tuple[str, ...], pattern: str) -> bool:
+    """A computed name of a JSON file is mostly that of a quote or a result."""
+    if not fnmatchcase(name, pattern):
+        return False
+    if any(map(looks_like_settings, (*route, name))):
+        return True
+    return suffix_of(name) != ".json" and bool(route or pattern.rsplit(".", 1)[0].strip("*"))
+
+
+@lru_cache(maxsize=4096)
+def _formats(source: Source) -> frozenset[str]:
+    return frozenset(
+        format
+        for format, signs in _LOADERS.items()
+        if any(sign in cell.text for cell in source.cells for sign in signs)
+    )
+
+
+@lru_cache(maxsize=4096)
+def _in_code(source: Source) -> _Mentions:
+    code = without_prose("\n".join(cell.text for cell in source.cells))
+    literals = _COMPUTED.sub("*", "\n".join(text for _, text in _LITERAL.findall(code)))
+    files = {f"*{name}" if name.rfind(".") == 0 else name for name in _FILE.findall(literals)}
+    trees: set[str] = set()
+    if "hydra" in code:
+        files |= {f"{Path(n).name}.{s}" for n in _HYDRA_NAME.findall(code) for s in ("yaml", "yml")}
+        trees = {Path(folder).name for folder in _HYDRA_FOLDER.findall(code)}
+    words = frozenset(re.split(r"[/\\\n]", literals))
+    return _Mentions(frozenset(files), words, frozenset(trees), bool(_TAKES_A_PATH.search(code)))
+
+
+def _in_settings(path: Path, read: Callable[[Path], Source]) -> _Mentions:
+    text = ""
+    with suppress(NotAuditedError):
+        text = read(path).cells[0].text
+    files = frozenset(name for name in _FILE.findall(text) if "*" not in name)
+    return _Mentions(files, frozenset(re.findall(r"(?<![\w-])[\w-]+(?=/)", text)), frozenset())
