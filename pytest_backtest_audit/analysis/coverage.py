@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING
 
-from pytest_backtest_audit.analysis.facts import Facts, Step
+from pytest_backtest_audit.analysis.facts import Facts, Phase, Reach, Step
 from pytest_backtest_audit.analysis.ledger import Act, Decision, Ledger
 from pytest_backtest_audit.analysis.origins import Origin
 from pytest_backtest_audit.analysis.rules.rule import Verdict
@@ -72,11 +72,19 @@ def _followed(ledger: Ledger) -> list[Step]:
     timed = [d for d in ledger.trades if d.act in _SEEN and d.time is not None and not d.guessed]
     via, steps = 0, []
     for decision in timed:
-        if decision.facts.reach and not any(reach.doubt for reach in decision.facts.reach):
+        if decision.facts.reach and all(_is_in_time(r, decision) for r in decision.facts.reach):
             steps.append(decision.step)
             for reach in decision.facts.reach:
                 via |= reach.via
     return steps + [step for bit, step in ledger.statements.values() if bit & via]
+
+
+def _is_in_time(reach: Reach, decision: Decision) -> bool:
+    """Data whose time within its bar is unknown is surely in time only from an earlier bar."""
+    if reach.doubt or decision.time is None:
+        return False
+    late_by = (reach.time - decision.time).sign
+    return late_by == -1 or (late_by == 0 and Phase.UNSURE < reach.phase <= decision.phase)
 
 
 def _places(steps: Iterable[Step]) -> tuple[Trade, ...]:

@@ -34,6 +34,7 @@ from pytest_backtest_audit.analysis.values import (
     Scope,
     Value,
     changed,
+    constant,
     facts_of,
     is_callable,
     parts_of,
@@ -45,7 +46,7 @@ DEEPEST_CALL = 100
 CALLS_ALWAYS_FOLLOWED = 50
 STEPS_A_FUNCTION = 12_000
 # A module that has cost this much gets a tenth of both, so that it still ends within its budget.
-STEPS_BEFORE_THRIFT = 300_000
+STEPS_BEFORE_THRIFT = 100_000
 MOST_NESTED_CLOSURES = 12  # that share their code, as composed steps do
 UNREAD = "**"  # keyword arguments came from a dict whose keys are unknown
 
@@ -193,16 +194,19 @@ def _enter(
     exhausted &= len(run.frames) > 1 or len(run.loops) > 1
     active = [f.function for f in run.frames if f.function and f.function.node is node]
     recursive = function in active or len(active) >= MOST_NESTED_CLOSURES
+    request = (run.node, node, *map(_setting, (*args, *kwargs.values())))
     too_deep = len(run.frames) > DEEPEST_CALL
     if exhausted or recursive or too_deep or _is_abstract(node):
         run.retries += run.frames[-1].function is function
         values = [*args, *kwargs.values()]
         if exhausted or too_deep:
             limit = "nested too deeply" if too_deep else "called too often"
-            _note_unread(run, node, values, f"`{function.name}` is {limit} to be followed here")
+            reason = f"`{function.name}` is {limit} to be followed here"
+            _note_unread(run, node, values, reason, is_new=request not in run.requests)
         elif not recursive:
             unknown_code.handed_over(run, function.name, values[bool(function.owner) :])
         return unknown_code.result_of(run, function.name, args, kwargs)
+    run.requests.add(request)
     before = run.steps
     outer = run.scope, run.guard, run.screen, run.missed
     frame = Frame(function, len(run.loops), receiver=args[0] if args else None)
@@ -227,15 +231,24 @@ def _enter(
     result = _result(run, frame, outer[1])
     run.scope, run.guard, run.screen, run.missed = outer
     run.spent[account] = (run.spent[account][0], steps + run.steps - before)
-    run.returned_at = frame.last_return and (function.scope, frame.last_return)
+    run.returned_at = (function.scope, frame.last_return) if frame.last_return else None
     return result
 
 
-def _note_unread(run: Interpreter, node: cst.CSTNode, values: list[Value], reason: str) -> None:
+def _setting(value: Value) -> object:
+    """The part of an argument that could turn a lag into a lead, or a switch on."""
+    held = constant(value)
+    return (held > 0) - (held < 0) if isinstance(held, (int, float)) else None
+
+
+def _note_unread(
+    run: Interpreter, node: cst.CSTNode, values: list[Value], reason: str, *, is_new: bool
+) -> None:
+    """A call that was followed before, from this place and with such settings, hides no code."""
     for value in values:
         fates.escapes(run, value, reason)
     parts = (facts for value in values for facts in parts_of(value))
-    if any(facts.rows and any(root.timed for root in facts.roots) for facts in parts):
+    if is_new and any(facts.rows and any(root.timed for root in facts.roots) for facts in parts):
         run.ledger.unread_calls.setdefault(node, run.step(reason))
 
 

@@ -82,6 +82,7 @@ class Interpreter(Run):
         self.lambdas: dict[cst.Lambda, Function] = {}
         self.instances: dict[Class, Instance] = {}
         self.spent: dict[object, tuple[int, int]] = {}  # calls and steps, by function
+        self.requests: set[object] = set()  # the calls that were followed
         self.contexts: dict[str, Value] = {}
         self.changing_attributes: dict[str, bool] = {}
         self.exchange: Exchange | None = None

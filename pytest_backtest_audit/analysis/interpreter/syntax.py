@@ -119,6 +119,8 @@ def last_name(target: cst.BaseExpression) -> str:
         text = key.value if type(key) is cst.Index else None
         if type(text) is cst.SimpleString:
             return text.raw_value
+        if type(text) is cst.FormattedString:
+            return "…".join(getattr(part, "value", "") for part in text.parts)
         owner = target.value
         is_indexer = type(owner) is cst.Attribute and owner.attr.value in _INDEXERS
         return last_name(owner.value if is_indexer and type(owner) is cst.Attribute else owner)
