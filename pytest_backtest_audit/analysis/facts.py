@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from pytest_backtest_audit.analysis.linear import END, EPOCH, LENGTH, ZERO, Linear, Role, Symbol
 from pytest_backtest_audit.analysis.records import Label, replace_by_index
@@ -14,17 +14,27 @@ if TYPE_CHECKING:
     import libcst as cst
 
     from pytest_backtest_audit.analysis.ledger import Event
-    from pytest_backtest_audit.sources import Parsed
+    from pytest_backtest_audit.findings import Evidence
+    from pytest_backtest_audit.sources import Source
+
+
+class Document(Protocol):
+    """A module or a settings file."""
+
+    source: Source
+
+    def locate(self, node: Any, label: str) -> Evidence: ...
 
 
 class Step(NamedTuple):
     """A place in the source and what happened there. Steps become evidence."""
 
-    parsed: Parsed
-    node: cst.CSTNode
+    parsed: Document
+    node: Any  # of the syntax tree, or an entry of a settings file
     label: str
     ruled_out: bool = False  # on a branch that a setting's default does not take
     called_from: Step | None = None  # for a decision: the outermost call that led to it
+    given: tuple[Step, ...] = ()  # for a library's call: the lines of settings files that it got
 
 
 Trail = tuple[Step, ...]

@@ -27,7 +27,9 @@ from pytest_backtest_audit.analysis.values import (
     facts_of,
     influenced,
     is_behaviour,
+    is_setting,
     options_of,
+    overridable,
 )
 
 MOST_ITEMS = 48
@@ -176,6 +178,8 @@ def join(a: Value, b: Value, *, optional: bool = False, depth: int = 0) -> Value
     if isinstance(a, Const):
         if not isinstance(b, Data):
             return b
+        if is_setting(a) and b.facts.raw and not any(root.timed for root in b.facts.roots):
+            return overridable(a)  # by an option that has no default
         alternative = NOTHING if a.value is None else facts_of(a)
         facts = either(informed(alternative, a.facts), b.facts)
         if a.value in (1, -1) and facts.kind is Kind.PLAIN and not b.facts.reach:

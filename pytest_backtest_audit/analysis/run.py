@@ -27,6 +27,8 @@ from pytest_backtest_audit.analysis.values import Class, Data, Instance, Scope, 
 if TYPE_CHECKING:
     import libcst as cst
 
+    from pytest_backtest_audit.analysis.settings import Reading
+
 
 @dataclass(eq=False, slots=True)
 class Loop:
@@ -47,6 +49,7 @@ class Loop:
 class Run(ABC):
     scope: Scope
     node: cst.CSTNode  # the operation under way
+    settings: Reading
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
@@ -75,6 +78,7 @@ class Run(ABC):
         self.unknowns: list[Data] = []  # of an optimisation problem that is yet to be solved
         self.feeds: list[Value] = []  # tables handed to an engine
         self.consulted: Trail = ()  # where the settings of the library call under way were given
+        self.given: Trail = ()  # the lines of settings files that it got
         self.products: dict[tuple[Linear, Linear, str], Linear] = {}
 
     @abstractmethod
@@ -116,8 +120,13 @@ class Run(ABC):
     def takes_series(self, function: Value) -> bool:
         """Whether a function treats its first argument as a whole series."""
 
+    @property
+    @abstractmethod
+    def function_name(self) -> str:
+        """Of the function under way."""
+
     def step(self, label: str) -> Step:
-        return Step(self.scope.parsed, self.node, label, self.ruled_out)
+        return Step(self.scope.parsed, self.node, label, self.ruled_out, None, self.given)
 
     @property
     def callers(self) -> Trail:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -19,9 +20,11 @@ if TYPE_CHECKING:
 
 # Stands for the unknown part of a string, so that `f"ret_{n}"` is still a usable column name.
 HOLE = "\0"
+HOLES = re.compile(f"{HOLE}[^{HOLE}]*{HOLE}")
 # The slot for every column, key or item that has no slot of its own.
 REST: Hashable = object()
 KEYS: Hashable = object()
+PATH: Hashable = object()  # the member in which a path or an open file keeps its spelling
 DEEPEST_CONTAINER = 3
 MOST_SUMMED = 24
 _PLUMBING = ("__init__", "__post_init__", "__repr__", "__str__", "__eq__", "__hash__", "__lt__")
@@ -127,6 +130,12 @@ class Function(Value):
     wraps: Function | None = None  # if a decorator has put this in its place
 
     @property
+    def supplied(self) -> dict[Hashable, Value]:
+        """The arguments that its decorators pass, as click's do, by name or by place."""
+        given = (m.slots for m in self.written.markers if isinstance(m, Mapping))
+        return {key: value for slots in given for key, value in slots.items()}
+
+    @property
     def written(self) -> Function:
         return self.wraps or self
 
@@ -151,6 +160,11 @@ class Class(Value):
     @property
     def library_bases(self) -> list[str]:
         return [b.path for c in self.lineage for b in c.bases if isinstance(b, External)]
+
+    @property
+    def is_model(self) -> bool:
+        """Pydantic's, which make objects of the dicts that they are given."""
+        return any(base.startswith("pydantic") for base in self.library_bases)
 
     @property
     def has_methods(self) -> bool:
@@ -314,6 +328,26 @@ def constant(value: Value | None, default: Any = None) -> Any:
 
 def text_of(value: Value | None) -> str:
     return value.value if isinstance(value, Const) and isinstance(value.value, str) else ""
+
+
+def is_setting(value: Value | None) -> bool:
+    """Whether a settings file gave this constant."""
+    return isinstance(value, Const) and value.step is not None and value.step.parsed.source.prose
+
+
+def holds_settings(value: Value | None, depth: int = 0) -> bool:
+    if isinstance(value, (Mapping, Items)) and depth <= DEEPEST_CONTAINER:
+        return any(holds_settings(entry, depth + 1) for entry in entries_of(value)[:MOST_SUMMED])
+    return is_setting(value)
+
+
+def overridable(value: Value) -> Value:
+    """A default, which a caller, a command line or the environment may replace."""
+    if isinstance(value, Data) and PATH in value.members:
+        path = value.map(lambda facts: facts)
+        path.maker, path.members = value.maker, {PATH: overridable(value.members[PATH])}
+        return path
+    return Const(value.value, value.step, value.facts, True) if isinstance(value, Const) else value
 
 
 def is_none(value: Value | None) -> bool:

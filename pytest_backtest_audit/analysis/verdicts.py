@@ -17,6 +17,7 @@ from pytest_backtest_audit.findings import THROUGH_CALL, Evidence, Finding, Seve
 
 GUESSED = "only a name or the shape of the arithmetic suggests that this is traded"
 RULED_OUT = "no default, caller or settings file selects this branch"
+UNCALLED = "nothing in this module calls this code, so its arguments are assumed"
 CERTAIN = 0.95
 DOUBTS = {
     "intent": 0.85,
@@ -111,7 +112,7 @@ def _finding(rule: Rule, verdict: Verdict) -> Finding:
         steps.insert(max(len(steps) - 1, 1), verdict.unknown_call)
         notes.append(f"lower confidence: the value {verdict.unknown_call.label.partition(': ')[2]}")
     if verdict.uncalled or (verdict.trade and verdict.trade.uncalled):
-        notes.append("nothing in this module calls this code, so its arguments are assumed")
+        notes.append(UNCALLED)
     return Finding(
         flaw=rule.flaw,
         rule=rule.id,
@@ -129,9 +130,10 @@ def _finding(rule: Rule, verdict: Verdict) -> Finding:
 def _evidence(steps: list[Step]) -> tuple[Evidence, ...]:
     """The origin, the decision, and one step for each other line between them."""
     first, *rest = [step.parsed.locate(step.node, step.label) for step in steps]
+    given = [each.parsed.locate(each.node, each.label) for step in steps for each in step.given]
     if not rest:
-        return (first,)
-    *path, last = rest
+        return (first, *given)
+    *path, last = [*given, *rest]
     ending = [last]
     if call := steps[-1].called_from:
         ending.insert(0, call.parsed.locate(call.node, THROUGH_CALL))

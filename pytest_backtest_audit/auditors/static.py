@@ -78,7 +78,7 @@ class StaticAuditor:
 
 
 def _key(source: Source, project: Project, conventions: Conventions) -> str:
-    imported = [_identity(path, project) for path in project.imported_paths(source.path)]
+    imported = [_identity(path, project) for path in project.dependencies(source.path)]
     excluded = [project.name(path) for path in conventions.excluded]
     told = vars(conventions) | {"cutoffs": dict(conventions.cutoffs), "excluded": excluded}
     return cache_key("static", own_code(), told, source.name, source.digest, imported)
@@ -128,7 +128,7 @@ def _crash_report(error: Exception, project: Project) -> str:
 
 def _identity(path: Path, project: Project) -> tuple[str, str]:
     try:
-        source = project.read(path)
+        source = project.read_text(path)
     except NotAuditedError as error:
         return project.name(path), str(error)
     return source.name, source.digest

@@ -1,4 +1,4 @@
-"""Which files a change reaches: those that it edits, and all that import them."""
+"""Which files a change reaches: those that it edits, and all that import or load them."""
 
 from __future__ import annotations
 
@@ -13,9 +13,10 @@ from pytest_backtest_audit.findings import NotAuditedError
 from pytest_backtest_audit.git import Changes
 from pytest_backtest_audit.sources import Project, layout
 from pytest_backtest_audit.sources.imports import imported_names
-from pytest_backtest_audit.sources.kinds import SUFFIXES
+from pytest_backtest_audit.sources.kinds import SETTINGS, SUFFIXES, suffix_of
 
 _MOST_NAMES_SEARCHED = 50
+_IMPORTS_BY_NAME = re.compile(rb"import_module|hydra")
 
 
 def affected(changes: Changes, files: Collection[Path], project: Project) -> set[Path]:
@@ -49,6 +50,12 @@ def affected(changes: Changes, files: Collection[Path], project: Project) -> set
         frontier = list(filter(imports_touched, suspects))
         fresh.update(frontier)
         rest = [path for path in rest if path not in fresh]
+    has_settings = folders or any(suffix_of(path.name) in SETTINGS for path in reached)
+    # Settings may name a module that no import does.
+    if has_settings or any(_IMPORTS_BY_NAME.search(project.read_bytes(p) or b"") for p in rest):
+        for path in rest:
+            if any(touched(each) or each.resolve() in reached for each in imports.loaded(path)):
+                fresh.add(path)
     return fresh
 
 

@@ -11,6 +11,7 @@ from pytest_backtest_audit.findings import Evidence, Finding, NotAuditedError
 from pytest_backtest_audit.gate.statements import UNREADABLE, Statement, statements
 from pytest_backtest_audit.secrets import mask_secrets
 from pytest_backtest_audit.sources import Cell, Project
+from pytest_backtest_audit.sources.kinds import SETTINGS, suffix_of
 
 _LONGEST_STATEMENT = 300
 # Python versions differ in how they quote a string when they print it.
@@ -73,6 +74,9 @@ class Origins:
     def at(self, span: Evidence) -> Excerpt:
         if not (cell := self._cell(span)):
             return Excerpt((span.path, None, 0))
+        if suffix_of(span.path) in SETTINGS:
+            entry = "".join(cell.lines[span.line - 1 : span.line])[span.column : span.end_column]
+            return Excerpt((span.path, None, span.line), code=(entry[:_LONGEST_STATEMENT],))
         try:
             if cell not in self._statements:
                 self._statements[cell] = statements(cell)
@@ -93,7 +97,7 @@ class Origins:
 
     def _cell(self, span: Evidence) -> Cell | None:
         try:
-            cells = self._project.read(span.path).cells
+            cells = self._project.read_text(span.path).cells
         except NotAuditedError:
             return None
         return next((cell for cell in cells if cell.number == span.cell), None)

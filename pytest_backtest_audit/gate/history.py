@@ -15,8 +15,9 @@ from pytest_backtest_audit.findings import UsageError
 from pytest_backtest_audit.git import Changes, Repository
 from pytest_backtest_audit.options import Options
 from pytest_backtest_audit.sources import layout
-from pytest_backtest_audit.sources.kinds import SUFFIXES
+from pytest_backtest_audit.sources.kinds import SETTINGS, SUFFIXES, suffix_of
 from pytest_backtest_audit.sources.project import absolute
+from pytest_backtest_audit.sources.settings_search import looks_like_settings
 
 _MAY_RUN_A_FILE = re.compile(rb"%(?:run|load)\b|_magic\(|\.magic\(|\{\{<|child|ipynb")
 
@@ -105,12 +106,22 @@ class History:
         self._exported |= fresh
         if first or any(path.suffix != ".py" or path.is_symlink() for path in fresh):
             wanted = fresh | {path.resolve() for path in fresh}
-            self._export(lambda path: path in wanted or (first and _shapes_imports(path)))
+            self._export(lambda path: path in wanted or (first and self._is_needed(path)))
         # Notebooks are large, and seldom run by another.
         copies = (copy for copy in map(self.mirror, fresh) if copy.is_file())
         if not self._has_notebooks and any(_MAY_RUN_A_FILE.search(c.read_bytes()) for c in copies):
             self._has_notebooks = True
             self._export(lambda path: path.suffix != ".py" and path.suffix.lower() in SUFFIXES)
+
+    def _is_needed(self, path: Path) -> bool:
+        """Code, and any settings that it may have loaded then and no longer does."""
+        if path.suffix == ".py" or path.name in layout.FILES:
+            return True
+        if suffix_of(path.name) not in SETTINGS:
+            return False
+        # A repository may hold a great deal of data as JSON.
+        is_called = any(map(looks_like_settings, path.parts[-2:]))
+        return path.suffix != ".json" or is_called or path in self.changes.deleted
 
     def _export(self, wanted: Callable[[Path], bool]) -> None:
         self.repository.export(self.merge_base, self.mirror(self.repository.root), wanted)
@@ -123,7 +134,3 @@ class History:
         folder = os.path.realpath(tempfile.mkdtemp(prefix="audit-backtests-"))
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         return Path(folder)
-
-
-def _shapes_imports(path: Path) -> bool:
-    return path.suffix == ".py" or path.name in layout.FILES

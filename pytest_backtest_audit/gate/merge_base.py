@@ -36,7 +36,7 @@ class MergeBase:
         readable = [path for path in sorted(changes.deleted) if may_hold_python(path.name)]
         deleted = [] if changes.added.isdisjoint(paths) else readable
 
-        imported = {each for path in paths for each in ledger.project.imported_paths(path)}
+        imported = {each for path in paths for each in ledger.project.dependencies(path)}
         history.restore([*kept, *deleted, *imported])
         project = ledger.project.mirrored(history.mirror)
         settings = replace(settings, root=project.root)

@@ -269,7 +269,7 @@ class Session:
         reach = {}
         for module in modules:
             path = absolute(self.cwd / module.path)
-            reach[module.path] = [path, *project.imported_paths(path)]
+            reach[module.path] = [path, *project.dependencies(path)]
         waived = [each.finding for module in modules for each in module.waived]
         idle = [
             waiver

@@ -13,7 +13,7 @@ from pytest_backtest_audit.gate.policy import is_reported
 from pytest_backtest_audit.gate.routes import Route, along, routes
 from pytest_backtest_audit.gate.verdict import Notice
 from pytest_backtest_audit.sources import Project, Source
-from pytest_backtest_audit.sources.lexical import comments
+from pytest_backtest_audit.sources.lexical import comments, remarks
 from pytest_backtest_audit.tables import unknown
 
 FORM = "# audit-backtests: ignore[FLAW_OR_RULE] reason"
@@ -37,7 +37,7 @@ def waivers_in(source: Source) -> list[Waiver]:
         )
         for cell in source.cells
         if "audit-backtests" in cell.text.lower()
-        for lines, comment in comments(cell.code)
+        for lines, comment in (remarks(cell.text) if source.prose else comments(cell.code))
         for match in _WAIVER.finditer(comment)
         for target in (match["targets"] or "").lower().replace(",", " ").split() or [""]
     ]
@@ -46,7 +46,7 @@ def waivers_in(source: Source) -> list[Waiver]:
 def waivers_at(paths: Iterable[Path | str], project: Project) -> Iterator[Waiver]:
     for path in dict.fromkeys(paths):
         try:
-            yield from waivers_in(project.read(path))
+            yield from waivers_in(project.read_text(path))
         except NotAuditedError:
             continue
 

@@ -65,7 +65,7 @@ class Mask:
 
     def _lines(self, path: str, cell: int | None) -> list[str]:
         try:
-            return self._project.read(path).lines(cell)
+            return self._project.read_text(path).lines(cell)
         except NotAuditedError:
             return []
 

@@ -62,6 +62,13 @@ def comments(code: str) -> Iterator[tuple[range, str]]:
         start, first = end, first + code.count("\n", start, end)
 
 
+def remarks(settings: str) -> Iterator[tuple[range, str]]:
+    """As `comments`, for a settings file, where a quotation mark need not open a string."""
+    for number, line in enumerate(settings.split("\n"), 1):
+        if found := re.search(r"(?<!\S)#.*", line):
+            yield range(number, number + 1), found[0]
+
+
 def without_prose(code: str) -> str:
     """The code less its comments and triple-quoted strings."""
     return _STRING_OR_COMMENT.sub(_drop_prose, code)

@@ -151,7 +151,7 @@ class Project:
             if path.stat().st_size > MAX_SETTINGS_BYTES:
                 raise NotAuditedError(TOO_LARGE)
         if (data := self.read_bytes(path)) is None:
-            raise NotAuditedError("cannot be read")
+            raise NotAuditedError("not readable")
         return Source.from_settings(path, self.name(path), data)
 
     def loaded_files(self, source: Source) -> list[Path]:
@@ -174,8 +174,15 @@ class Project:
 
     def dependencies(self, path: Path) -> list[Path]:
         """All other files that a module's verdict may rest on: its imports and its settings."""
-        named, possible = self.settings_of(path)
-        return [*self.imported_paths(path), *named, *possible]
+        return list(dict.fromkeys([*self.imported_paths(path), *self.loaded(path)]))
+
+    def loaded(self, path: Path) -> list[Path]:
+        """A module's settings files, and the modules that it may import by their word."""
+        named, possible, dotted = self.settings_of(path)
+        names = (name for each in dotted for name in (each, each.rpartition(".")[0]))
+        modules = filter(None, (self._locate(path, name, 0) for name in names))
+        code = [each for module in modules for each in (module, *self.imported_paths(module))]
+        return [each for each in (*named, *possible, *code) if each != path]
 
     def parse(self, source: Source) -> Parsed:
         from pytest_backtest_audit.sources.parsing import Parsed

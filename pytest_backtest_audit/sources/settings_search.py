@@ -30,6 +30,7 @@ _HYDRA_FOLDER = re.compile(r"""config_(?:path|dir)\s*=\s*["']([^"']*)""")
 _HYDRA_NAME = re.compile(r"""config_name\s*=\s*["']([\w/-]+)""")
 _TAKES_A_PATH = re.compile(r"argparse|argv|click|typer|environ|getenv|hydra")
 _SETTINGS_WORD = re.compile(r"(?<![a-z])(conf(ig(uration)?)?|cfg|setting|param(eter)?)s?(?![a-z])")
+_DOTTED = re.compile(r"(?<![\w./])[A-Za-z_]\w*(?:\.\w+)+")
 _CREDENTIALS = re.compile(r"secret|credential|password")
 
 
@@ -38,6 +39,7 @@ class Found(NamedTuple):
 
     named: tuple[Path, ...] = ()
     possible: tuple[Path, ...] = ()
+    modules: tuple[str, ...] = ()  # dotted names in them, for code that imports by name
 
 
 class _Mentions(NamedTuple):
@@ -45,6 +47,7 @@ class _Mentions(NamedTuple):
     words: frozenset[str]  # that may be folders
     trees: frozenset[str]  # folders from which Hydra may take any file
     takes_a_path: bool = False
+    imports_by_name: bool = False
 
 
 def looks_like_settings(name: str) -> bool:
@@ -83,19 +86,22 @@ class SettingsSearch:
             ]
             named |= dict.fromkeys(fresh)
             # One settings file may name another.
-            further = [each for each in (_in_settings(path, read) for path in fresh) if each.files]
+            further = [m for path in fresh if (m := _in_settings(_text(path, read))).files]
             if not further:
                 break
             told += further
         is_open = not named or any(each.takes_a_path for each in told)
-        possible = (
+        possible = tuple(
             path
             for path, route in (seen if is_open else ())
             if path not in named
             and SETTINGS[suffix_of(path.name)] in formats
             and any(map(looks_like_settings, (*route, path.name)))
         )
-        return Found(tuple(named), tuple(possible))
+        by_name = any(each.imports_by_name for each in told)
+        texts = (_text(path, read) for path in (*named, *possible) if by_name)
+        modules = dict.fromkeys(name for text in texts for name in _DOTTED.findall(text))
+        return Found(tuple(named), possible, tuple(modules))
 
     def _ancestors(self, file: Path) -> list[Path]:
         depth = len(file.parts) - len(self._top.parts) if file.is_relative_to(self._top) else 1
@@ -159,12 +165,16 @@ def _in_code(source: Source) -> _Mentions:
         files |= {f"{Path(n).name}.{s}" for n in _HYDRA_NAME.findall(code) for s in ("yaml", "yml")}
         trees = {Path(folder).name for folder in _HYDRA_FOLDER.findall(code)}
     words = frozenset(re.split(r"[/\\\n]", literals))
-    return _Mentions(frozenset(files), words, frozenset(trees), bool(_TAKES_A_PATH.search(code)))
+    is_open, by_name = bool(_TAKES_A_PATH.search(code)), "import_module" in code or "hydra" in code
+    return _Mentions(frozenset(files), words, frozenset(trees), is_open, by_name)
 
 
-def _in_settings(path: Path, read: Callable[[Path], Source]) -> _Mentions:
-    text = ""
+def _text(path: Path, read: Callable[[Path], Source]) -> str:
     with suppress(NotAuditedError):
-        text = read(path).cells[0].text
+        return read(path).cells[0].text
+    return ""
+
+
+def _in_settings(text: str) -> _Mentions:
     files = frozenset(name for name in _FILE.findall(text) if "*" not in name)
     return _Mentions(files, frozenset(re.findall(r"(?<![\w-])[\w-]+(?=/)", text)), frozenset())

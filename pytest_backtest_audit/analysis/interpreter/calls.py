@@ -8,6 +8,7 @@ from pytest_backtest_audit.analysis.facts import NOTHING, Facts
 from pytest_backtest_audit.analysis.heap import choose
 from pytest_backtest_audit.analysis.interpreter import names, syntax
 from pytest_backtest_audit.analysis.interpreter.core import Frame, Interpreter, evaluates
+from pytest_backtest_audit.analysis.interpreter.definitions import FIELD_CLASS
 from pytest_backtest_audit.analysis.interpreter.expressions import named
 from pytest_backtest_audit.analysis.interpreter.statements import rejoin
 from pytest_backtest_audit.analysis.libraries import table, unknown_code
@@ -36,6 +37,7 @@ from pytest_backtest_audit.analysis.values import (
     changed,
     constant,
     facts_of,
+    holds_settings,
     is_callable,
     parts_of,
 )
@@ -140,6 +142,10 @@ def call(run: Interpreter, function: Value, args: list[Value], kwargs: dict[str,
     if isinstance(function, OneOf):
         return run.heap.alternatives(function.options, lambda each: call(run, each, args, kwargs))
     if isinstance(function, Function):
+        if function.written.markers and not args:
+            given = function.supplied
+            args = [given.pop(0)] if 0 in given else args
+            kwargs = kwargs | {str(name): value for name, value in given.items()}
         result = _enter(run, function, args, kwargs)
         if (run.loops or run.ledger.trials) and not run.constructing:
             run.node, values = node, [*args, *kwargs.values()]
@@ -173,6 +179,8 @@ def instantiate(
         for name, value in given.items():
             if isinstance(value, Data):
                 value = filed_under(value, name)
+            elif isinstance(value, Mapping) and (inner := cls.find(FIELD_CLASS.format(name))):
+                value = call(run, inner, [], {str(key): v for key, v in value.named.items()})
             instance.slots[name] = (
                 changed(value, lambda f: trades.kept(run, f)) if signal else value
             )
@@ -193,7 +201,11 @@ def _enter(
     exhausted = calls * thrift >= CALLS_ALWAYS_FOLLOWED and steps * thrift > STEPS_A_FUNCTION
     exhausted &= len(run.frames) > 1 or len(run.loops) > 1
     active = [f.function for f in run.frames if f.function and f.function.node is node]
-    recursive = function in active or len(active) >= MOST_NESTED_CLOSURES
+    # A walk through nested settings comes to an end.
+    recursive = function in active and not any(
+        type(a) is Mapping and holds_settings(a) for a in args
+    )
+    recursive |= len(active) >= MOST_NESTED_CLOSURES
     request = (run.node, node, *map(_setting, (*args, *kwargs.values())))
     too_deep = len(run.frames) > DEEPEST_CALL
     if exhausted or recursive or too_deep or _is_abstract(node):

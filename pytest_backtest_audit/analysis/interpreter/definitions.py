@@ -20,6 +20,7 @@ from pytest_backtest_audit.analysis.values import (
 
 # Beside a property, in its class's slots.
 SETTER = "set {}"
+FIELD_CLASS = "class of {}"
 
 
 @evaluates(cst.Lambda)
@@ -76,14 +77,18 @@ def _class(run: Interpreter, node: cst.ClassDef) -> str:
     run.execute(node.body.body)
     run.heap.forget(checkpoint)
     run.scope = outer
-    declared = [
-        statement.target.value
+    declared = {
+        statement.target.value: statement.annotation.annotation
         for line in node.body.body
         for statement in (line.body if type(line) is cst.SimpleStatementLine else ())
         if type(statement) is cst.AnnAssign and type(statement.target) is cst.Name
-    ]
+    }
+    for name, annotation in declared.items():
+        held = outer.slots.get(syntax.dotted(annotation)) if type(annotation) is cst.Name else None
+        if isinstance(held, Class) and held.fields:
+            body.slots[FIELD_CLASS.format(name)] = held
     inherited = [name for base in bases if isinstance(base, Class) for name in base.fields]
-    cls = Class(node.name.value, bases, body.slots, tuple(dict.fromkeys(inherited + declared)))
+    cls = Class(node.name.value, bases, body.slots, tuple(dict.fromkeys([*inherited, *declared])))
     for member in body.slots.values():
         if isinstance(member, Function) and member.owner is None and member.written.scope is outer:
             member.owner = member.written.owner = cls

@@ -23,6 +23,7 @@ from pytest_backtest_audit.analysis.values import (
     Scope,
     Value,
     is_none,
+    overridable,
     unknown,
 )
 
@@ -110,15 +111,9 @@ def instance_of(run: Interpreter, cls: Class, depth: int = 0) -> Instance:
         if isinstance(initialiser, Function):
             arguments = unknown_arguments(run, initialiser, 1, depth)
         else:
-            arguments = {
-                name: _overridable(held) for name in cls.fields if (held := cls.find(name))
-            }
+            arguments = {name: overridable(held) for name in cls.fields if (held := cls.find(name))}
         calls.instantiate(run, cls, [], arguments)
     return run.instances[cls]
-
-
-def _overridable(value: Value) -> Value:
-    return Const(value.value, value.step, fallback=True) if isinstance(value, Const) else value
 
 
 def unknown_arguments(
@@ -136,7 +131,7 @@ def unknown_arguments(
 
 def _argument(run: Interpreter, param: cst.Param, depth: int) -> Value:
     if param.default is not None and not is_none(default := run.evaluate(param.default)):
-        return _overridable(named(run, default, param))
+        return overridable(named(run, default, param))
     annotation = param.annotation and param.annotation.annotation
     if type(annotation) is cst.BinaryOperation:
         annotation = annotation.left

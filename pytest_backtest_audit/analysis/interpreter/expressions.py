@@ -40,6 +40,7 @@ from pytest_backtest_audit.analysis.values import (
     Value,
     facts_of,
     is_none,
+    is_setting,
     unknown,
 )
 
@@ -223,7 +224,14 @@ def _applied_to(node: cst.UnaryOperation, value: Value) -> Value:
         return arithmetic.negate(value)
     if type(node.operator) is cst.Plus:
         return value
-    return comparison.negation(value, elementwise=type(node.operator) is cst.BitInvert)
+    return _by(value, comparison.negation(value, elementwise=type(node.operator) is cst.BitInvert))
+
+
+def _by(operand: Value, test: Value) -> Value:
+    """The outcome of a test of a setting is a setting."""
+    if isinstance(test, Const) and isinstance(operand, Const) and is_setting(operand):
+        return Const(test.value, operand.step, test.facts)
+    return test
 
 
 @evaluates(cst.BooleanOperation)
@@ -238,7 +246,7 @@ def _boolean(run: Interpreter, node: cst.BooleanOperation) -> Value:
     known = comparison.truth(right)
     is_test = isinstance(left, Data) and left.facts.kind in (Kind.POSITION, Kind.PRESENCE)
     if not is_test and not conjunction and facts_of(right).kind is not Kind.POSITION:
-        fallback = isinstance(left, Data) and isinstance(right, Const)
+        fallback = isinstance(left, Data) and isinstance(right, Const) and not is_setting(right)
         return left if fallback else join(left, right)
     if known is not None and known is not conjunction and is_test:
         return right
@@ -261,8 +269,11 @@ def _comparison(run: Interpreter, node: cst.Comparison) -> Value:
             )
         elif op in (cst.In, cst.NotIn):
             test = comparison.contains(run, left, right, negated=op is cst.NotIn)
+            if isinstance(test, Const) and run.settings.reopens(right):
+                test = Data(Facts(Kind.POSITION))
         else:
             test = _identity(left, right, negated=op is cst.IsNot)
+        test = _by(left, _by(right, test))
         fates.combined(run, (left, right), test)
         result = test if result is None else arithmetic.binary(run, "&", result, test)
         left_node, left = target.comparator, right
@@ -286,7 +297,7 @@ def _identity(left: Value, right: Value, *, negated: bool) -> Value:
 def _conditional(run: Interpreter, node: cst.IfExp) -> Value:
     test = run.evaluate_test(node.test)
     known = comparison.truth(test)
-    if known is not None:
+    if known is not None and not run.settings.reopens(test):
         return run.evaluate(node.body if known else node.orelse)
     condition = comparison.condition(test)
     guard, touches = run.guard, run.touches
@@ -319,7 +330,7 @@ def _items(run: Interpreter, node: cst.Tuple | cst.List | cst.Set) -> Value:
             more |= open_ended
         else:
             items.append(value)
-    return text.noting_tickers(run, node, Items(items, more))
+    return text.noting_tickers(Step(run.scope.parsed, node, ""), Items(items, more))
 
 
 @evaluates(cst.Dict)

@@ -62,6 +62,11 @@ class Machine(Interpreter):
                 return self.attribute(container, container.cls.fields[place])
         return names.resolved(self, table.get_item(self, container, key))
 
+    @property
+    def function_name(self) -> str:
+        function = self.frames[-1].function
+        return function.name if function else ""
+
     def module(self, name: str) -> Value:
         dotted = name.lstrip(".")
         wanted = Imported(self.scope.parsed.source, dotted, len(name) - len(dotted))

@@ -13,6 +13,7 @@ from pytest_backtest_audit.analysis.interpreter.core import Frame, Interpreter, 
 from pytest_backtest_audit.analysis.interpreter.top_level import TopLevel
 from pytest_backtest_audit.analysis.libraries import table
 from pytest_backtest_audit.analysis.linear import Linear, Role
+from pytest_backtest_audit.analysis.operations import paths
 from pytest_backtest_audit.analysis.operations.inputs import new_input
 from pytest_backtest_audit.analysis.values import (
     REST,
@@ -162,6 +163,7 @@ def module_scope(run: Interpreter, source: Source, name: str = "imported") -> Sc
         return None
     parsed = run.project.parse(source)
     scope = run.modules[source] = Scope(parsed, slots={"__name__": Const(name)})
+    scope.slots["__file__"] = paths.at(new_input(), run.settings.spelt(source.path))
     run.ledger.modules.append(parsed)
     run.changing_attributes |= syntax.reassigned_attributes(parsed.body)
     if name == "__main__":
@@ -204,6 +206,12 @@ def attribute(run: Interpreter, value: Value, name: str) -> Value:
         found = _exported(run, value.scope, name)
         return found or resolved(run, Imported(value.importer, f"{value.name}.{name}"))
     if isinstance(value, Class):
+        if (
+            value.is_model
+            and name.startswith(("model_validate", "parse_"))
+            and not value.find(name)
+        ):
+            return Method(value, name)
         return _bound(run, value.find(name), value, None) or new_input(name)
     if isinstance(value, Parent):
         member = value.instance.cls.find(name, value.after)

@@ -104,7 +104,7 @@ def _delete(run: Interpreter, node: cst.Del) -> str:
 def _if(run: Interpreter, node: cst.If) -> str:
     test = run.evaluate_test(node.test)
     known = comparison.truth(test)
-    if known is not None:
+    if known is not None and not run.settings.reopens(test):
         chosen = node.body if known else node.orelse
         return run.execute([chosen]) if chosen else ""
     run.node = node.test

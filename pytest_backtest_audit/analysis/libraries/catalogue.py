@@ -5,6 +5,8 @@ from pytest_backtest_audit.analysis.libraries import (  # noqa: F401
     concurrency,
     containers,
     estimators,
+    files,
+    hydra,
     indicators,
     language_models,
     market_data,
@@ -20,6 +22,7 @@ from pytest_backtest_audit.analysis.libraries import (  # noqa: F401
     polars_frames,
     python,
     reflection,
+    settings_files,
     standard_library,
     statistics,
 )

@@ -133,6 +133,9 @@ def _get(call: Call) -> Value:
     mapping, key = _mapping(call), call.arg(1) or NONE
     found = indexing.lookup(call.run, mapping, key)
     default = call.arg(2, "default") or NONE
+    is_amount = type(constant(default)) in (int, float)
+    if found is None and not is_amount and call.run.settings.reopens(mapping):
+        return new_input(rows=unknown_rows())
     if found is None and call.run.repeating and not comparison.is_definite(key):
         # Earlier passes of the loop may have stored it.
         return unknown() if number_of(default) is not None else _or(default)

@@ -30,6 +30,7 @@ from pytest_backtest_audit.analysis.values import (
     Class,
     Const,
     Data,
+    External,
     Instance,
     Items,
     Mapping,
@@ -38,6 +39,7 @@ from pytest_backtest_audit.analysis.values import (
     Value,
     constant,
     facts_of,
+    holds_settings,
     influenced,
     members_of,
     number_of,
@@ -46,6 +48,8 @@ from pytest_backtest_audit.analysis.values import (
 )
 
 LONGEST_UNROLLED_RANGE = 6
+_TYPES = {each.__name__: each for each in (dict, list, tuple, str, int, float, bool)}
+_TYPES |= {"Mapping": dict, "MutableMapping": dict}
 _CONVERSIONS: dict[str, Callable[[Any], object]] = {
     "int": int,
     "bool": bool,
@@ -188,6 +192,10 @@ def _dict(call: Call) -> Value:
 @function("builtins", "isinstance")
 def _isinstance(call: Call) -> Value | None:
     value, classes = call.arg(0), members_of(call.arg(1))
+    names = [each.path.rpartition(".")[2] for each in classes if isinstance(each, External)]
+    if holds_settings(value) and len(names) == len(classes) and _TYPES.keys() >= set(names):
+        held = {} if isinstance(value, Mapping) else constant(value, [])
+        return Const(isinstance(held, tuple(_TYPES[name] for name in names)))
     if isinstance(value, Instance) and all(isinstance(each, Class) for each in classes):
         return Const(any(each in value.cls.lineage for each in classes))
     return None

@@ -10,6 +10,7 @@ from pytest_backtest_audit.analysis.libraries.table import Call, function, metho
 from pytest_backtest_audit.analysis.operations.inputs import new_input
 from pytest_backtest_audit.analysis.values import (
     HOLE,
+    HOLES,
     NONE,
     REST,
     Class,
@@ -18,11 +19,11 @@ from pytest_backtest_audit.analysis.values import (
     Mapping,
     Module,
     Value,
+    holds_settings,
     is_callable,
+    is_setting,
     text_of,
 )
-
-_HOLES = re.compile(f"{HOLE}[^{HOLE}]*{HOLE}")
 
 
 def _member_names(owner: Value) -> Iterable[Hashable]:
@@ -36,12 +37,14 @@ def _member_names(owner: Value) -> Iterable[Hashable]:
 @function("builtins", "getattr")
 def _getattr(call: Call) -> Value:
     owner, name = call.arg(0) or NONE, text_of(call.arg(1))
+    if isinstance(owner, Mapping) and name not in owner.slots and holds_settings(owner):
+        return call.arg(2) or new_input()
     if name.isidentifier():
         return call.run.attribute(owner, name)
     if isinstance(owner, Instance) and REST in owner.slots:
         return owner.slots[REST]
     # A name that is worked out at run time may be any that fits its known part.
-    fits = re.compile(".*".join(map(re.escape, _HOLES.split(name))) if name else "[^_].*")
+    fits = re.compile(".*".join(map(re.escape, HOLES.split(name))) if name else "[^_].*")
     members = [
         call.run.attribute(owner, each)
         for each in dict.fromkeys(_member_names(owner))
@@ -83,6 +86,8 @@ def _globals(call: Call) -> Value:
 @function("importlib", "import_module")
 def _import_module(call: Call) -> Value | None:
     name = text_of(call.arg(0, "name"))
+    if is_setting(call.arg(0)) and not call.run.settings.covers(name):
+        return None
     return call.run.module(name) if name and HOLE not in name else None
 
 

@@ -9,6 +9,7 @@ from pytest_backtest_audit.analysis.operations import (
     arithmetic,
     iteration,
     outputs,
+    paths,
     selection,
     text,
 )
@@ -24,9 +25,12 @@ from pytest_backtest_audit.analysis.values import (
     Partial,
     Value,
     changed,
+    constant,
     facts_of,
     is_callable,
+    is_none,
     members_of,
+    overridable,
     text_of,
     unknown,
 )
@@ -34,7 +38,7 @@ from pytest_backtest_audit.analysis.values import (
 
 @function("matplotlib seaborn plotly mplfinance pylab logging loguru warnings os sys pathlib")
 @function("time", "time monotonic perf_counter")
-@function("builtins", "open input")
+@function("builtins", "input")
 def _no_market_data(call: Call) -> Value:
     for value in call.values:
         outputs.draw(call.run, value)
@@ -133,13 +137,38 @@ def _add_argument(call: Call) -> Value:
     names = [text_of(value).lstrip("-").replace("-", "_") for value in call.args[1:]]
     name = text_of(call.kwargs.get("dest")) or max(names, key=len, default="")
     default = call.kwargs.get("default")
-    if isinstance(default, Const):
-        default = (
-            Const(default.value, default.step, fallback=True) if default.value is not None else None
-        )
-    if default is not None:
-        call.data.members[name] = default
+    if default is not None and not is_none(default):
+        call.data.members[name] = overridable(default)
     return NONE
+
+
+@method("set_defaults", of="argparse")
+def _set_defaults(call: Call) -> Value:
+    call.data.members.update((k, overridable(v)) for k, v in call.kwargs.items() if not is_none(v))
+    return NONE
+
+
+@method("parse_known_args", of="argparse")
+def _known_arguments(call: Call) -> Value:
+    return Items([call.args[0], new_input()])
+
+
+@function("click", "option argument")
+def _option(call: Call) -> Value:
+    """As a decorator, a dict gives the arguments that the function will get."""
+    names = [text_of(value).partition("/")[0] for value in call.args]
+    name = max(names, key=lambda each: (each.isidentifier(), len(each)), default="")
+    default = call.kwargs.get("default")
+    if default is None or is_none(default) or isinstance(constant(default), bool):
+        return Mapping()
+    return Mapping({name.lstrip("-").replace("-", "_"): overridable(default)})
+
+
+@function("typer", "Option Argument")
+def _typed_option(call: Call) -> Value:
+    default = call.arg(0, "default") or NONE
+    is_open = isinstance(constant(default, 0), bool | None) or constant(default) is ...
+    return new_input() if is_open else overridable(default)
 
 
 @method("parse_args add_argument_group", of="argparse")
@@ -151,11 +180,8 @@ def _copy(call: Call) -> Value:
 @function("os", "getenv get")
 def _environment(call: Call) -> Value:
     default = call.arg(1, "default")
-    return (
-        Const(default.value, default.step, fallback=True)
-        if isinstance(default, Const)
-        else new_input()
-    )
+    is_known = isinstance(default, Const) or paths.held(default)
+    return overridable(default) if default and is_known else new_input()
 
 
 @function("functools", "partial")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from pytest_backtest_audit.analysis.facts import Facts, Kind, Taint
+from pytest_backtest_audit.analysis.facts import Facts, Kind, Taint, Trail
 from pytest_backtest_audit.analysis.libraries import unknown_code
 from pytest_backtest_audit.analysis.linear import Linear
 from pytest_backtest_audit.analysis.merging import blend_all
@@ -24,6 +24,7 @@ from pytest_backtest_audit.analysis.values import (
     Deferred,
     External,
     Instance,
+    Mapping,
     Method,
     Parent,
     Value,
@@ -31,6 +32,7 @@ from pytest_backtest_audit.analysis.values import (
     constant,
     facts_of,
     is_none,
+    is_setting,
     number_of,
     text_of,
 )
@@ -221,11 +223,28 @@ def library_constant(path: str) -> Value | None:
 
 def _first(call: Call, handlers: tuple[Handler, ...]) -> Value | None:
     call.run.consulted = ()
+    outer, result = call.run.given, None
+    call.run.given = _settings_given(call) if call.run.settings.in_use else ()
     for handler in handlers:
         if (result := handler(call)) is not None:
             fates.combined(call.run, call.args, result)
-            return result
-    return None
+            break
+    call.run.given = outer
+    return result
+
+
+def _settings_given(call: Call) -> Trail:
+    """Also notes a lag or a centring that a file which could not be read was to set."""
+    settings = call.run.settings
+    timing = call.arg(1, "periods") if call.name == "shift" else call.kwargs.get("center")
+    for root in facts_of(timing).roots & settings.unread.keys():
+        reason = f"`{call.name}` gets a setting from {settings.unread[root]}"
+        settings.doubts.setdefault(root, call.run.step(reason))
+    return tuple(
+        value.step._replace(label="path: set here")
+        for value in call.values
+        if isinstance(value, Const) and value.step and is_setting(value) and not text_of(value)
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -319,6 +338,8 @@ def attribute(run: Run, value: Value, name: str) -> Value:
         return Const(getattr(value.value, name), value.step, value.facts)
     if isinstance(value, Const) and name == "value":
         return value  # of an enumeration's member
+    if isinstance(value, Mapping) and name in value.slots:
+        return value.slots[name]  # as in OmegaConf's and Box's dicts
     if not isinstance(value, Data):
         if name in indexing.BY_LABEL + indexing.BY_POSITION:
             return Method(tables.as_data(value), name)
@@ -343,6 +364,8 @@ def attribute(run: Run, value: Value, name: str) -> Value:
 def set_attribute(run: Run, owner: Value, name: str, value: Value) -> None:
     if name in _SETTERS:
         _SETTERS[name](run, owner, value)
+    elif isinstance(owner, Mapping):
+        run.heap.write(owner.slots, name, value)
     elif isinstance(owner, Data) and name in owner.slots:
         run.heap.write(owner.slots, name, facts_of(value))
     elif isinstance(owner, Data):

@@ -33,6 +33,7 @@ from pytest_backtest_audit.analysis.merging import (
 from pytest_backtest_audit.analysis.operations import (
     costs,
     dates,
+    paths,
     selection,
     text,
     timing,
@@ -56,6 +57,7 @@ from pytest_backtest_audit.analysis.values import (
     Value,
     constant,
     facts_of,
+    text_of,
 )
 
 _FOLDS: dict[str, Callable[[Any, Any], Any]] = {
@@ -82,7 +84,9 @@ def binary(run: Run, op: str, left: Value, right: Value) -> Value:
         joined := _containers(op, left, right)
     ) is not None:
         return joined
-    return by_column(left, right, lambda a, b: _combine(run, op, a, b, left, right))
+    result = by_column(left, right, lambda a, b: _combine(run, op, a, b, left, right))
+    is_path = op == "/" and (paths.held(left) or text_of(right))
+    return paths.joined(result, (left, right)) if is_path else result
 
 
 def by_column(left: Value, right: Value, combine: Callable[[Facts, Facts], Facts]) -> Data:

@@ -63,6 +63,7 @@ from pytest_backtest_audit.analysis.values import (
     constant,
     facts_of,
     influenced,
+    is_behaviour,
     is_none,
     members_of,
     number_of,
@@ -134,6 +135,8 @@ def key_of(key: Value) -> Hashable:
 def lookup(run: Run, mapping: Mapping, key: Value) -> Value | None:
     name, by = key_of(key), facts_of(key)
     if name in mapping.slots:
+        if is_behaviour(mapping.slots[name]) and run.settings.reopens(key):
+            return element(mapping)
         return influenced(mapping.slots[name], tables.picking(by))
     if not mapping.values:
         return None

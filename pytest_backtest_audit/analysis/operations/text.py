@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from pytest_backtest_audit.analysis.facts import (
     NOTHING,
@@ -16,11 +15,17 @@ from pytest_backtest_audit.analysis.facts import (
     Trait,
 )
 from pytest_backtest_audit.analysis.merging import blend
-from pytest_backtest_audit.analysis.run import Run
-from pytest_backtest_audit.analysis.values import HOLE, Const, Items, Value, facts_of, text_of
-
-if TYPE_CHECKING:
-    import libcst as cst
+from pytest_backtest_audit.analysis.operations import paths
+from pytest_backtest_audit.analysis.values import (
+    HOLE,
+    Const,
+    Items,
+    Value,
+    facts_of,
+    is_setting,
+    text_of,
+)
+from pytest_backtest_audit.sources.kinds import SETTINGS, suffix_of
 
 LONGEST_TEXT = 20_000
 FEWEST_TICKERS = 5
@@ -29,6 +34,7 @@ _TICKER = re.compile(r"[A-Z]{1,5}([.-][A-Z]{1,3})?")
 
 def joined(parts: list[Value]) -> Const:
     pieces, facts, step, dated, quoting = [], NOTHING, None, False, False
+    parts = [_settings_path(part) or part for part in parts]
     for part in parts:
         if type(part) is Const and part.facts is NOTHING:
             pieces.append(str(part.value))
@@ -50,16 +56,26 @@ def joined(parts: list[Value]) -> Const:
             )
     if dated or quoting:
         facts = facts._replace(trait=Trait.DATED if dated else Trait.QUOTING)
-    return Const("".join(pieces)[:LONGEST_TEXT], step, facts)
+    whole = "".join(pieces)[:LONGEST_TEXT]
+    constants = [part for part in parts if isinstance(part, Const)]
+    step = next((part.step for part in constants if is_setting(part)), step)
+    return Const(
+        whole, step, facts, suffix_of(whole) in SETTINGS and any(c.fallback for c in constants)
+    )
+
+
+def _settings_path(value: Value) -> Const | None:
+    path = paths.held(value)
+    return path if path and suffix_of(path.value) in SETTINGS else None
 
 
 def is_ticker(value: Value) -> bool:
     return _TICKER.fullmatch(text_of(value)) is not None
 
 
-def noting_tickers(run: Run, node: cst.CSTNode, listed: Items) -> Items:
+def noting_tickers(step: Step, listed: Items) -> Items:
     items = listed.contents.items
     if len(items) < FEWEST_TICKERS or not all(map(is_ticker, items)):
         return listed
-    step = Step(run.scope.parsed, node, "origin: instruments picked today")
+    step = step._replace(label="origin: instruments picked today")
     return Items(items, presence=Facts(marks=(Mark(Taint.TICKERS, (step,)),)))
