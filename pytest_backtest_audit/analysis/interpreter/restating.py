@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from pytest_backtest_audit.analysis.facts import ALL_ROWS, Facts, Kind, Root, Rows
+from pytest_backtest_audit.analysis.heap import Slots
 from pytest_backtest_audit.analysis.interpreter.core import Interpreter
 from pytest_backtest_audit.analysis.linear import STRIDE, ZERO, Linear, Role
 from pytest_backtest_audit.analysis.merging import only_marks
@@ -32,7 +33,7 @@ def finish(run: Interpreter, loop: Loop, checkpoint: int) -> None:
         ending = _Ending(run, loop, next(iter(walked.values()), ALL_ROWS), frozenset(walked))
         before = run.heap.replaced(checkpoint)
         for place, (slots, held) in run.heap.written(checkpoint).items():
-            restated = ending.restated(place[1], held, before[place])
+            restated = ending.restated(slots, place[1], held, before[place])
             if restated is not held:
                 run.heap.write(slots, place[1], restated)
     run.loops.pop()
@@ -45,16 +46,26 @@ class _Ending:
         self.run, self.loop, self.rows, self.roots = run, loop, rows, roots
         self.outermost = not any(outer.clock in run.ledger.walks for outer in run.loops[:-1])
 
-    def restated(self, key: object, held: object, before: object) -> object:
+    def restated(self, slots: Slots, key: object, held: object, before: object) -> object:
         if isinstance(held, Contents):
             return self._list(held, before if isinstance(before, Contents) else Contents())
         if isinstance(held, (Data, Items, Mapping, Instance)) and key is REST and self.outermost:
-            return changed(held, self._as_row)
+            return changed(held, partial(self._as_row, later_by=self._filed_later_by(slots)))
         if isinstance(held, Data) and len(held.slots) == 1 and key is not KEYS:
             facts = held.facts
             if facts.rows is None and (facts.reach or facts.number):
                 return changed(held, self._afterwards)
         return held
+
+    def _filed_later_by(self, entries: Slots) -> Linear:
+        """An entry that is filed under a date belongs to that date's row, not to the loop's."""
+        dated = [k.facts for k in entries if isinstance(k, Data) and k.facts.kind is Kind.DATE]
+        day = dated[-1].number if dated else None
+        if day is None or day.weight(self.loop.clock) != 1:
+            return ZERO
+        offset = day.substitute(self.loop.clock, ZERO).substitute(STRIDE, ZERO)
+        offset -= self.loop.base or ZERO
+        return offset if offset.sign == 1 else ZERO
 
     def _list(self, held: Contents, before: Contents) -> Contents:
         if not self.outermost:
