@@ -87,6 +87,7 @@ class Trait(Label):
     OTHER_ROWS = auto()  # selects rows that are no single span
     ONE_PERIOD = auto()  # the rows of one day, or other period, of many
     TIME_OF_DAY = auto()
+    OPENING_TIME = auto()  # the column that says when each bar opened
     SOME_HOURS = auto()  # selects, or holds only, the first part of each day
     LISTED = auto()
     DELISTED = auto()
@@ -134,6 +135,7 @@ class Root:
     ordered: bool = False  # its rows are known to be oldest first
     minutes: int = 0  # the length of its bars, if the request for them says
     requested: Step | None = None
+    indexed_by_open: Step | None = None  # where its bars got their opening times as an index
     thinned: bool = False  # labelled rows are taken a step apart, so that labels do not overlap
     candles: bool = False  # each row is a list: time, open, high, low, close, volume
     of_bars: bool = False  # a price was read from one of its elements

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,15 @@ from pytest_backtest_audit.analysis.heap import Heap
 from pytest_backtest_audit.analysis.ledger import Decision, Ledger, Sighting
 from pytest_backtest_audit.analysis.linear import Linear, Role, Symbol
 from pytest_backtest_audit.analysis.merging import with_marks
-from pytest_backtest_audit.analysis.values import Class, Data, Instance, Scope, Value
+from pytest_backtest_audit.analysis.values import (
+    Class,
+    Const,
+    Data,
+    Function,
+    Instance,
+    Scope,
+    Value,
+)
 
 if TYPE_CHECKING:
     import libcst as cst
@@ -68,6 +77,9 @@ class Run(ABC):
         self.simulated = False  # it made up market data
         self.engine = ""
         self.engine_clock = Linear.fresh("t", Role.CLOCK)  # of an engine that calls back
+        self.calls_back = False  # such an engine runs this program
+        self.callback = ""  # the function that it has called
+        self.handed_over: list[Function | Class] = []  # strategies that an engine was given
         self.files: dict[str, Value] = {}  # what the program saved, by path
         self.price_reads: list[Linear] = []  # the times of single prices that were read
         self.returned_at: tuple[Scope, cst.CSTNode] | None = None
@@ -127,6 +139,15 @@ class Run(ABC):
 
     def step(self, label: str) -> Step:
         return Step(self.scope.parsed, self.node, label, self.ruled_out, None, self.given)
+
+    @contextmanager
+    def at(self, setting: Value) -> Iterator[None]:
+        """Cite what happens here at the place where a setting was written, if that is known."""
+        before = self.scope, self.node
+        if isinstance(setting, Const) and setting.step is not None:
+            self.scope, self.node = Scope(setting.step.parsed), setting.step.node
+        yield
+        self.scope, self.node = before
 
     @property
     def callers(self) -> Trail:

@@ -12,14 +12,17 @@ from pytest_backtest_audit.analysis.interpreter import calls, names, syntax
 from pytest_backtest_audit.analysis.interpreter.core import Interpreter
 from pytest_backtest_audit.analysis.interpreter.expressions import named
 from pytest_backtest_audit.analysis.libraries import table
+from pytest_backtest_audit.analysis.libraries.engines import common
 from pytest_backtest_audit.analysis.operations import fates, outputs
 from pytest_backtest_audit.analysis.operations.inputs import new_input, use
 from pytest_backtest_audit.analysis.values import (
+    REST,
     Class,
     Const,
     Data,
     Function,
     Instance,
+    Items,
     Scope,
     Value,
     is_none,
@@ -39,10 +42,17 @@ def visit_uncalled(run: Interpreter, module: Scope) -> None:
         # A demonstration on made-up data does not show what real callers pass.
         run.spent.clear()
         run.instances.clear()
+    run.calls_back = common.calls_back(run) or any(map(_sets_up_a_context, run.defined))
     done = 0
-    while done < len(run.defined):
+    adopted: set[Function | Class] = set()
+    while True:
         batch = [d for d in run.defined[done:] if _home(d) is module.parsed]
         done = len(run.defined)
+        imported = [d for d in _strategies(run) if _home(d) is not module.parsed]
+        batch += [d for d in imported if d not in adopted]
+        adopted.update(imported)
+        if not batch:
+            break
         for definition in batch:
             if isinstance(definition, Class):
                 run.scope = module
@@ -57,6 +67,19 @@ def visit_uncalled(run: Interpreter, module: Scope) -> None:
     for node, function in list(run.lambdas.items()):
         if node not in run.spent and function.scope.parsed is module.parsed:
             _visit(run, function, function)
+
+
+def _strategies(run: Interpreter) -> list[Function | Class]:
+    """Those that were handed to an engine or made for one, wherever they are defined."""
+    given = dict.fromkeys([*run.handed_over, *run.instances])
+    return [d for d in given if isinstance(d, Function) or common.is_strategy(d)]
+
+
+def _sets_up_a_context(function: Function | Class) -> bool:
+    """How a strategy for zipline, JoinQuant or RQAlpha starts, often with no import at all."""
+    if not isinstance(function, Function) or function.name not in ("initialize", "init"):
+        return False
+    return [param.name.value for param in function.written.node.params.params] == ["context"]
 
 
 def _home(definition: Function | Class) -> object:
@@ -80,15 +103,20 @@ def _visit(run: Interpreter, function: Function, owner: Function | Class) -> Non
             return
     run.spent.setdefault(written.node, (0, 0))
     arguments = unknown_arguments(run, function, len(bound))
-    if not bound and arguments:
-        # zipline hands the object that `initialize` set up to every other callback.
-        name = next(iter(arguments))
-        if function.name == "initialize":
-            run.contexts[name] = arguments[name]
-        arguments[name] = run.contexts.get(name, arguments[name])
+    sets_up = function.name == "initialize" or _sets_up_a_context(function)
+    if name := next(iter(arguments), ""):
+        if not bound:
+            # The engine hands the object that was set up to every other callback.
+            if sets_up:
+                run.contexts[name] = common.context(run, name)
+            arguments[name] = run.contexts.get(name, arguments[name])
+        elif run.calls_back and isinstance(owner, Class) and common.gets_events(owner, function):
+            arguments[name] = common.event(run)
+    run.callback = function.name if run.calls_back else ""
+    shared = [*bound, written.scope.slots.get(names.SHARED_STATE)] if run.calls_back else []
+    for holder in (*run.contexts.values(), *shared):
+        _forget_state(holder)
     result = run.call(function, bound, arguments)
-    if function.name == "initialize":
-        _forget_flags(run)
     run.scope, run.node = run.returned_at or (written.scope, written.node)
     outputs.returned(run, function.name, result)
     for name, argument in arguments.items():
@@ -96,12 +124,15 @@ def _visit(run: Interpreter, function: Function, owner: Function | Class) -> Non
         fates.escapes(run, argument, reason)
 
 
-def _forget_flags(run: Interpreter) -> None:
-    for context in run.contexts.values():
-        members = context.members if isinstance(context, Data) else {}
-        for name, held in list(members.items()):
-            if isinstance(held, Const) and (held.value is None or held.value in (0, 1)):
-                members[name] = names.widened(held, str(name))
+def _forget_state(holder: Value | None) -> None:
+    """Earlier calls have set the flags and filled the lists that an engine's callback finds."""
+    state = holder.members if isinstance(holder, Data) else {}
+    for name, held in list(state.items()):
+        if isinstance(held, Const) and (held.value is None or held.value in (0, 1)):
+            state[name] = names.widened(held, str(name))
+    for held in holder.slots.values() if isinstance(holder, Instance) else state.values():
+        if isinstance(held, Items) and not held.contents.items:
+            held.slots[REST] = held.contents._replace(more=True)
 
 
 def instance_of(run: Interpreter, cls: Class, depth: int = 0) -> Instance:

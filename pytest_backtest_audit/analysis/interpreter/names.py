@@ -44,6 +44,7 @@ _KEYWORDS = {"True": Const(True), "False": Const(False), "None": Const(None)}
 _CUSTOMARY = {"np": "numpy", "pd": "pandas", "plt": "matplotlib.pyplot", "yf": "yfinance"}
 _BUILTINS = frozenset(vars(builtins)) | {"display"}
 _ENGINE_CLOCKS = ("Time", "time", "UtcTime", "utc_time")
+SHARED_STATE = "g"  # JoinQuant gives it to every strategy
 DEEPEST_IMPORT = 80
 
 
@@ -69,7 +70,7 @@ def lookup(run: Interpreter, name: str) -> Value:
         return External(f"builtins.{name}")
     if name in _CUSTOMARY:
         return External(_CUSTOMARY[name])
-    if libraries:
+    if libraries and name != SHARED_STATE:
         return External(f"{libraries[-1]}.{name}")
     scope.slots[name] = value = new_input(name)
     return value

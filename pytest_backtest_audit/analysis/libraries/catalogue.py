@@ -25,6 +25,7 @@ from pytest_backtest_audit.analysis.libraries import (  # noqa: F401
     settings_files,
     standard_library,
     statistics,
+    torch_tensors,
 )
 from pytest_backtest_audit.analysis.libraries.engines import (  # noqa: F401
     backtesting_py,
@@ -32,5 +33,8 @@ from pytest_backtest_audit.analysis.libraries.engines import (  # noqa: F401
     event_driven,
     freqtrade_strategies,
     gym_environments,
+    joinquant,
+    nautilus,
+    qlib_workflows,
     vectorised,
 )

@@ -170,4 +170,6 @@ def _tushare_listing(call: Call) -> Value:
         return _roster(call)
     # Asking for the delisted as well makes the list whole again.
     call.run.ledger.lists_the_delisted = True
-    return Data(Facts(Kind.NAME))
+    # A name carries the exchange's risk marks, such as ST, and only the latest is listed.
+    today = Mark(Taint.SNAPSHOT, (call.run.step("origin: each name as it is today"),))
+    return Data(Facts(Kind.NAME), {"name": Facts(Kind.NAME, marks=(today,))})

@@ -180,13 +180,17 @@ def _rename_all(run: Run, owner: Value, names: Value) -> None:
 @setter("index")
 def _relabel(run: Run, owner: Value, index: Value) -> None:
     if isinstance(owner, Data):
-        replace(run, owner, _stamped(owner, facts_of(index)))
+        replace(run, owner, _stamped(run, owner, facts_of(index)))
 
 
-def _stamped(data: Data, index: Facts) -> Data:
+def _stamped(run: Run, data: Data, index: Facts) -> Data:
     if index.kind is not Kind.DATE:
         return data
     note_time_axis(data.facts)
+    opening = index.trait is Trait.OPENING_TIME and index.number == THIS_ROW
+    step = run.step("origin: each bar is stamped with the time at which it opens")
+    for root in data.facts.roots:
+        root.indexed_by_open = step if opening else None
     late = index.marked(Taint.UNPUBLISHED)
     moved = index.number is not None and index.number.weight(ROW) and index.number != THIS_ROW
 
@@ -211,7 +215,7 @@ def _set_index(call: Call) -> Value:
     for key in keys:
         stamps = column(call.run, data, key.value) if isinstance(key, Const) else facts_of(key)
         if stamps.kind is Kind.DATE:
-            return _stamped(data, stamps)
+            return _stamped(call.run, data, stamps)
     return data.map(lambda facts: facts)
 
 
@@ -234,7 +238,8 @@ def _pivot(call: Call) -> Value:
     if isinstance(index, str) and vocabulary.is_date(index):
         note_time_axis(data.facts)
     values = Data(column(call.run, data, name)) if isinstance(name, str) else data
-    return _stamped(values, column(call.run, data, index)) if isinstance(index, str) else values
+    stamps = column(call.run, data, index) if isinstance(index, str) else NOTHING
+    return _stamped(call.run, values, stamps)
 
 
 @method("rename add_suffix add_prefix")

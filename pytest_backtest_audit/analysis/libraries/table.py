@@ -142,13 +142,16 @@ def _registrar(store: Callable[[_F], object]) -> Callable[[_F], _F]:
     return register
 
 
-def function(packages: str, names: str = ANY) -> Callable[[Handler], Handler]:
+def function(
+    packages: str, names: str = ANY, *, first: bool = False
+) -> Callable[[Handler], Handler]:
     """Describe functions of these packages; without names, all that have no other entry."""
     keys = [(package, name) for package in packages.split() for name in names.split()]
 
     def store(handler: Handler) -> None:
         for key in keys:
-            _FUNCTIONS.setdefault(key, []).append(handler)
+            handlers = _FUNCTIONS.setdefault(key, [])
+            handlers.insert(0 if first else len(handlers), handler)
 
     return _registrar(store)
 
@@ -202,6 +205,7 @@ def package_of(path: str) -> str:
 _ALWAYS_LIBRARIES = frozenset({"numpy", "pandas", "scipy", "sklearn", "polars", "matplotlib"})
 # An engine is known by its conventions, even where a project holds a copy of it.
 _ALWAYS_LIBRARIES |= {"backtrader", "freqtrade", "pybroker", "skfolio", "vectorbt", "zipline"}
+_ALWAYS_LIBRARIES |= {"nautilus_trader", "qlib", "rqalpha", "vnpy", "vnpy_ctastrategy"}
 # Projects often have modules of their own by these names.
 _OFTEN_SHADOWED = frozenset({"signal", "statistics", "calendar", "types", "profile", "trace"})
 
@@ -209,7 +213,8 @@ _OFTEN_SHADOWED = frozenset({"signal", "statistics", "calendar", "types", "profi
 def is_library(module: str) -> bool:
     package = package_of(module)
     standard = package in sys.stdlib_module_names and package not in _OFTEN_SHADOWED
-    return standard or package in _ALWAYS_LIBRARIES
+    # The strategies that come with an engine are read like any other.
+    return standard or (package in _ALWAYS_LIBRARIES and ".examples" not in module)
 
 
 def library_constant(path: str) -> Value | None:

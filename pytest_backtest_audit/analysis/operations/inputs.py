@@ -100,6 +100,9 @@ def dates_of(facts: Facts) -> Facts:
 def column(run: Run, data: Data, name: Hashable) -> Facts:
     held = data.slots.get(name)
     if held is not None:
+        if held.kind is Kind.NAME and (today := held.marked(Taint.SNAPSHOT)):
+            trail = (today[0].trail[0], run.step("path: that column is read here"))
+            return with_marks(without_marks(held, Taint.SNAPSHOT), today[0]._replace(trail=trail))
         placed = held.quotes and (held.rows or held.quotes[0].field is not Field.OTHER)
         return held if placed or not isinstance(name, str) else _as_price(held, name)
     base = data.slots[REST]
@@ -187,7 +190,8 @@ def _not_a_price(run: Run, base: Facts, name: str) -> Facts | None:
         stamp = dates_of(base) if base.rows else NOTHING
         period = vocabulary.period_of(name)
         stamp = stamp._replace(kind=Kind.DATE, number=time, period=period)
-        return stamp._replace(trait=Trait.AS_LOADED) if period else stamp
+        opening = Trait.OPENING_TIME if "open" in vocabulary.words(name) else stamp.trait
+        return stamp._replace(trait=Trait.AS_LOADED if period else opening)
     if vocabulary.is_other_date(name) and base.rows and not base.is_setting:
         return dates_of(base)._replace(number=THIS_ROW + Linear.fresh(name, Role.UNKNOWN))
     return None

@@ -37,7 +37,6 @@ from pytest_backtest_audit.analysis.records import Label
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Data, Value, constant, is_blank
 
-_EVENT_ENGINES = frozenset({"zipline", "quantopian", "AlgorithmImports", "QuantConnect"})
 PRICES = (Field.OPEN, Field.CLOSE, Field.OTHER)
 
 
@@ -388,7 +387,7 @@ def floored(run: Run, returns: Facts, floor: Value | None) -> Facts:
 
 def _engine_time(run: Run, facts: Facts) -> Linear | None:
     """In an engine's callback, the present is the engine's clock, which visits every bar."""
-    if not run.uncalled or not run.ledger.libraries & _EVENT_ENGINES:
+    if not run.calls_back:
         return None
     for mark in facts.marks:
         if mark.rows.reach_the_end and any(root.from_file for root in mark.roots):

@@ -1,4 +1,4 @@
-"""zipline, pybroker and QuantConnect, whose callbacks see only the past."""
+"""zipline, pybroker, QuantConnect and vnpy, whose callbacks see only the past."""
 
 from __future__ import annotations
 
@@ -15,7 +15,14 @@ from pytest_backtest_audit.analysis.facts import (
 )
 from pytest_backtest_audit.analysis.ledger import Sighting
 from pytest_backtest_audit.analysis.libraries.engines import common
-from pytest_backtest_audit.analysis.libraries.table import Call, Setter, function, method, setter
+from pytest_backtest_audit.analysis.libraries.table import (
+    Call,
+    Setter,
+    function,
+    method,
+    package_of,
+    setter,
+)
 from pytest_backtest_audit.analysis.linear import Linear, Role
 from pytest_backtest_audit.analysis.merging import derived
 from pytest_backtest_audit.analysis.operations import costs, timing, trades
@@ -38,14 +45,15 @@ _ZIPLINE = "zipline quantopian"
 
 @function(_ZIPLINE, "get_datetime")
 def _now(call: Call) -> Value:
-    return Data(Facts(Kind.DATE, number=call.run.engine_clock))
+    return common.now(call.run)
 
 
 @function(_ZIPLINE, "PerShare PerTrade PerDollar FixedSlippage FixedBasisPointsSlippage")
+@function(common.JOINQUANT, "PerTrade OrderCost FixedSlippage PriceRelatedSlippage")
 @function(_ZIPLINE, "NoCommission NoSlippage VolumeShareSlippage")
 def _cost_model(call: Call) -> Value:
     amounts = [value for name, value in call.kwargs.items() if name != "volume_limit"] + call.args
-    if call.name in ("FixedSlippage", "NoSlippage"):
+    if call.name in ("FixedSlippage", "NoSlippage") and package_of(call.path) in _ZIPLINE:
         step = call.run.step("origin: this model fills any quantity at once")
         call.run.sight(Sighting.UNCAPPED_SIZE, (step,))
     free_by_default = call.name in ("NoCommission", "NoSlippage", "FixedSlippage")
@@ -60,13 +68,26 @@ def _dollar_volume(call: Call) -> Value:
 
 
 @function(_ZIPLINE, "set_commission set_slippage")
+@function(common.JOINQUANT, "set_commission set_order_cost set_slippage")
 def _set_costs(call: Call) -> Value:
     """Each of the two has a default that is not zero, so both must be switched off."""
     settings = call.run.engine_settings
-    settings[call.name] = next(iter(call.values), NONE)
-    if len(settings) == 2:
-        for value in settings.values():
-            costs.engine_setting(call.run, value)
+    settings["slippage" if "slippage" in call.name else "fee"] = next(iter(call.values), NONE)
+    if "slippage" in settings and "fee" in settings:
+        for name in ("slippage", "fee"):
+            costs.engine_setting(call.run, settings[name])
+    return NONE
+
+
+@function(common.VNPY, "BacktestingEngine")
+@function("pybroker", "Strategy")
+def _engine(call: Call) -> Value:
+    return call.made(NOTHING)
+
+
+@method("set_parameters", of=common.VNPY)
+def _parameters(call: Call) -> Value:
+    common.charge(call, "rate", "slippage")
     return NONE
 
 
@@ -107,11 +128,6 @@ def _indicator(call: Call) -> Value:
 @function("pybroker", "model")
 def _model(call: Call) -> Value:
     call.run.engine_settings["trainer"] = call.arg(1, "fn") or NONE
-    return call.made(NOTHING)
-
-
-@function("pybroker", "Strategy")
-def _strategy(call: Call) -> Value:
     return call.made(NOTHING)
 
 
