@@ -25,7 +25,7 @@ inputs:
     description: The auditors to run, comma-separated. The default is all that are configured.
     default: ""
   extras:
-    description: Model providers to install, comma-separated, from openai, gemini, local and all.
+    description: Model providers to install, comma-separated, from openai, gemini, anthropic, bedrock, local and all.
     default: ""
   python-version:
     description: The Python that runs the gate. Empty uses the runner's `python3`.
@@ -116,8 +116,8 @@ runs:
         IFS=$', \n' read -r -d '' -a names <<< "$INPUT_EXTRAS" || true
         for name in ${names[@]+"${names[@]}"}; do
           case "$name" in
-            openai | gemini | local | all) extras="${extras:+$extras,}$name" ;;
-            *) echo "::error::The input 'extras' takes openai, gemini, local and all."; exit 2 ;;
+            openai | gemini | anthropic | bedrock | local | all) extras="${extras:+$extras,}$name" ;;
+            *) echo "::error::The input 'extras' takes openai, gemini, anthropic, bedrock, local and all."; exit 2 ;;
           esac
         done
         cd "$RUNNER_TEMP"

@@ -21,6 +21,7 @@ _BUILT_IN = {
     "static": "auditors.static:StaticAuditor",
     "openai": "auditors.model.remote:create",
     "gemini": "auditors.model.remote:create",
+    "anthropic": "auditors.model.remote:create",
     "local": "auditors.local.backend:create",
 }
 

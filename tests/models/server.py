@@ -1,4 +1,4 @@
-"""A scripted model server on loopback that speaks OpenAI's protocol and Gemini's."""
+"""A scripted model server on loopback that speaks the protocols of OpenAI, Gemini and Claude."""
 
 import json
 import threading
@@ -46,7 +46,13 @@ class Call:
         return "contents" in self.body
 
     @property
+    def claude(self):
+        return "system" in self.body
+
+    @property
     def system(self):
+        if self.claude:
+            return self.body["system"][0]["text"]
         if self.gemini:
             return self.body["systemInstruction"]["parts"][0]["text"]
         return self.body["messages"][0]["content"]
@@ -55,7 +61,7 @@ class Call:
     def user(self):
         if self.gemini:
             return self.body["contents"][0]["parts"][0]["text"]
-        return self.body["messages"][1]["content"]
+        return self.body["messages"][-1]["content"]
 
     @property
     def cap(self):
@@ -103,7 +109,9 @@ class _Handler(BaseHTTPRequestHandler):
         call = Call(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
         step = self.server.respond(call)
         if isinstance(step, Says):
-            step = Http(200, _gemini(step) if call.gemini else _openai(step))
+            step = Http(
+                200, (_gemini if call.gemini else _claude if call.claude else _openai)(step)
+            )
         with suppress(ConnectionError):
             if step is TRICKLE:
                 self._begin(Http(200))
@@ -111,8 +119,8 @@ class _Handler(BaseHTTPRequestHandler):
                     self.wfile.write(b"\n")
             elif step is not HANG_UP:
                 self._begin(step)
-                text = step.body if isinstance(step.body, str) else json.dumps(step.body)
-                self.wfile.write(text.encode())
+                body = step.body if isinstance(step.body, str | bytes) else json.dumps(step.body)
+                self.wfile.write(body.encode() if isinstance(body, str) else body)
 
     def _begin(self, step):
         self.send_response(step.status)
@@ -130,6 +138,17 @@ def _openai(says):
         "model": "served-model",
         "choices": [{"index": 0, "message": message, "finish_reason": says.finish}],
         "usage": {"prompt_tokens": says.prompt_tokens, "completion_tokens": 30},
+    }
+
+
+def _claude(says):
+    finish = {"stop": "end_turn", "length": "max_tokens", "content_filter": "refusal"}[says.finish]
+    text = [] if says.text is None else [{"type": "text", "text": says.text}]
+    return {
+        "model": "served-model",
+        "content": [{"type": "thinking", "thinking": "{Let me see.}"}, *text],
+        "stop_reason": finish,
+        "usage": {"input_tokens": says.prompt_tokens, "output_tokens": 30},
     }
 
 

@@ -16,6 +16,8 @@ AMBIENT = (
     "OPENAI_PROJECT_ID",
     "GOOGLE_API_KEY",
     "GEMINI_API_KEY",
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
 )
 
 
@@ -24,6 +26,7 @@ def ambient(monkeypatch):
     for name in AMBIENT:
         monkeypatch.setenv(name, f"ambient-{name}")
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway: ambient\nAuthorization: Bearer ambient")
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Gateway: ambient\nX-Api-Key: ambient")
 
 
 @pytest.mark.parametrize("variable", [None, "DESK_KEY"])
@@ -39,7 +42,12 @@ def test_the_usual_key_goes_to_a_custom_endpoint_if_named(desk, server, ambient)
 
 
 @pytest.mark.parametrize(
-    ("provider", "variable"), [("openai", "OPENAI_API_KEY"), ("gemini", "GEMINI_API_KEY")]
+    ("provider", "variable"),
+    [
+        ("openai", "OPENAI_API_KEY"),
+        ("gemini", "GEMINI_API_KEY"),
+        ("anthropic", "ANTHROPIC_API_KEY"),
+    ],
 )
 def test_a_providers_own_endpoint_gets_its_usual_key(
     desk, official_server, monkeypatch, provider, variable
@@ -55,6 +63,7 @@ def test_a_url_from_the_environment_is_a_custom_endpoint(
 ):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", server.url)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
     server.script(fails(401, "Who are you?"))
     assert "name one in `api-key-env`" in any_desk.audit(base_url=None, api_key_env=None).errors[0]
     assert "ambient" not in repr(server.calls)

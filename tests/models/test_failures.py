@@ -1,4 +1,4 @@
-"""Through both real SDKs: whatever goes wrong, the module does not pass."""
+"""Through the real SDKs: whatever goes wrong, the module does not pass."""
 
 import socket
 import time
@@ -37,6 +37,7 @@ def test_retries_end(any_desk, server):
     "limited",
     [
         fails(429, "Wait", {"Retry-After": "0.3"}),
+        fails(429, "Wait", {"retry-after-ms": "300", "Retry-After": "0"}),
         fails(429, "Wait", details=[{"retryDelay": "0.3s"}]),
     ],
 )
@@ -52,8 +53,9 @@ def test_a_retry_waits_as_long_as_the_server_asks(any_desk, server, limited):
     assert times[1] - times[0] >= 0.29
 
 
-def test_a_wait_past_the_deadline_is_not_begun(any_desk, server):
-    server.script(fails(429, "Wait", {"Retry-After": "3600"}))
+@pytest.mark.parametrize("until", ["3600", "Fri, 31 Dec 2100 23:59:59 GMT"])
+def test_a_wait_past_the_deadline_is_not_begun(any_desk, server, until):
+    server.script(fails(429, "Wait", {"Retry-After": until}))
     assert "no time to retry" in any_desk.audit().errors[0]
     assert len(server.calls) == 1
 
@@ -104,6 +106,8 @@ def test_a_higher_cap_stays_inside_the_context(desk, server):
         (fails(429, "Check your plan", code="insufficient_quota"), "quota or credit"),
         (fails(429, "Exhausted", details=PER_DAY), "quota or credit"),
         (fails(402, "Insufficient Balance"), "quota or credit"),
+        (fails(403, "Key limit exceeded (total limit)"), "quota or credit"),
+        (fails(400, "Your credit balance is too low to access the API"), "quota or credit"),
         (fails(404, "No such model"), "check `model` and `base-url`"),
     ],
 )

@@ -161,7 +161,7 @@ def test_a_missing_or_empty_key_makes_the_auditor_unavailable(any_desk, monkeypa
 
 
 def test_a_missing_sdk_answers_with_its_install_command(any_desk, monkeypatch):
-    monkeypatch.setitem(sys.modules, "openai", None)
-    monkeypatch.setitem(sys.modules, "google.genai", None)
+    for sdk in ("openai", "google.genai", "anthropic"):
+        monkeypatch.setitem(sys.modules, sdk, None)
     with pytest.raises(AuditorUnavailableError, match=rf"`{any_desk.provider}`.*pip install"):
         any_desk.auditor()

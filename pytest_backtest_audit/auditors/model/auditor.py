@@ -188,6 +188,11 @@ class ModelAuditor:
             written = answer.completion_tokens or self._backend.count_tokens(answer.text)
             self._usage["input tokens"] += sent
             self._usage["output tokens"] += written
+            cached = {"read from": answer.cached_tokens, "written to": answer.cache_write_tokens}
+            for way, tokens in cached.items():
+                if tokens:
+                    name = f"tokens {way} the prompt cache"
+                    self._usage[name] = self._usage.get(name, 0) + tokens
             self._context.budget.spent += sent + written - part.charged
         review = part.review
         review.receive(answer)

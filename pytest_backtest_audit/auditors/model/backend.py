@@ -8,6 +8,9 @@ from typing import Any, Protocol
 
 from pytest_backtest_audit.findings import NotAuditedError
 
+MOST_REPLY_BYTES = 8_000_000
+TOO_LARGE = f"the reply is over {MOST_REPLY_BYTES // 1_000_000} MB, and was not read"
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Request:
@@ -29,6 +32,9 @@ class Reply:
     prompt_tokens: int = 0
     completion_tokens: int = 0
     model: str = ""
+    # Those of `prompt_tokens` that the provider read from its prompt cache, or wrote to it.
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
 
 
 Answer = tuple[Request, Reply | NotAuditedError]

@@ -15,22 +15,22 @@ from functools import cached_property
 from itertools import islice
 from ssl import SSLContext
 from typing import Protocol
-from urllib.parse import urlsplit
 
 import httpx2
 from anyio.from_thread import start_blocking_portal
 
 from pytest_backtest_audit.auditors.model.backend import Answer, Reply, Request
 from pytest_backtest_audit.auditors.model.endpoint import Endpoint
-from pytest_backtest_audit.auditors.model.failures import FatalError, TransientError
+from pytest_backtest_audit.auditors.model.failures import CapError, FatalError, TransientError
+from pytest_backtest_audit.auditors.model.http import http_client
 from pytest_backtest_audit.auditors.model.tokens import estimate_tokens, fewest_tokens
 from pytest_backtest_audit.findings import NotAuditedError
 from pytest_backtest_audit.secrets import mask_keys
 
 FIRST_BACKOFF_SECONDS = 0.5
 _LONGEST_BACKOFF_SECONDS = 30
-_CONNECT_SECONDS = 10
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+# A cached prefix can be read once the first response has begun.
+HEAD_START_SECONDS = 5.0
 # After a fatal error, replies that are already paid for get this long to arrive.
 _GRACE_SECONDS = 1
 _MOST_FAILURES_IN_A_ROW = 8
@@ -42,6 +42,8 @@ Send = Callable[[Request], Awaitable[Reply]]
 
 
 class Adapter(Protocol):
+    pays_to_cache: bool
+
     def connect(self, http: httpx2.AsyncClient) -> Send:
         """A function that makes one attempt, and raises the errors of `failures`."""
 
@@ -51,20 +53,23 @@ class Dispatcher:
         self._adapter = adapter
         self._endpoint = endpoint
         self._failures_in_a_row = 0
+        self._output_limit: int | None = None
 
     def complete(self, requests: Iterable[Request]) -> Generator[Answer, None, None]:
         queue = iter(requests)
         running: dict[Future[Reply | NotAuditedError], Request] = {}
         fatal: FatalError | None = None
+        leaders: dict[str, asyncio.Event] = {}
         with (
             start_blocking_portal() as portal,
-            portal.wrap_async_context_manager(self._http_client()) as http,
+            portal.wrap_async_context_manager(http_client(self._endpoint, self._tls)) as http,
         ):
             send = self._adapter.connect(http)
             try:
                 while not fatal:
                     for request in islice(queue, self._endpoint.concurrency - len(running)):
-                        running[portal.start_task_soon(self._answer, send, request)] = request
+                        task = portal.start_task_soon(self._in_turn, send, request, leaders)
+                        running[task] = request
                     if not running:
                         return
                     done, _ = wait(running, return_when=FIRST_COMPLETED)
@@ -79,24 +84,29 @@ class Dispatcher:
                 for future in running:
                     future.cancel()
 
-    def _http_client(self) -> httpx2.AsyncClient:
-        # A redirect would take the code, and Gemini's key, to a host that nobody configured.
-        return httpx2.AsyncClient(
-            follow_redirects=False,
-            # Code meant for a server on this machine should not detour through a proxy.
-            trust_env=urlsplit(self._endpoint.url).hostname not in _THIS_MACHINE,
-            verify=self._tls,
-            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-        )
-
     @cached_property
     def _tls(self) -> SSLContext:
         return httpx2.create_ssl_context()
 
+    async def _in_turn(
+        self, send: Send, request: Request, leaders: dict[str, asyncio.Event]
+    ) -> Reply | NotAuditedError:
+        """Requests that start together would each pay to cache the instructions they share."""
+        if not self._adapter.pays_to_cache:
+            return await self._answer(send, request)
+        if request.system in leaders:
+            await leaders[request.system].wait()
+            return await self._answer(send, request)
+        cached = leaders[request.system] = asyncio.Event()
+        asyncio.get_running_loop().call_later(HEAD_START_SECONDS, cached.set)
+        try:
+            return await self._answer(send, request)
+        finally:
+            cached.set()
+
     async def _answer(self, send: Send, request: Request) -> Reply | NotAuditedError:
         try:
-            reply = await self._retrying(send, request)
+            reply = await self._within_the_limit(send, request)
             cut = await self._was_cut(send, request, reply.prompt_tokens)
         except TransientError as error:
             self._failures_in_a_row += 1
@@ -112,6 +122,21 @@ class Dispatcher:
                 "enlarge its context window, or set `context-tokens` to what it can hold"
             )
         return replace(reply, text=mask_keys(reply.text, [self._endpoint.key]))
+
+    async def _within_the_limit(self, send: Send, request: Request) -> Reply:
+        """A cap above the model's limit is refused, and the refusal may state the limit."""
+        while True:
+            cap = min(request.max_tokens, self._output_limit or request.max_tokens)
+            try:
+                reply = await self._retrying(send, replace(request, max_tokens=cap))
+            except CapError as error:
+                if not (lower := [limit for limit in error.stated if limit < cap]):
+                    raise
+                self._output_limit = max(lower)
+                continue
+            if reply.finish == "length" and cap == self._output_limit:
+                raise NotAuditedError(f"the reply was cut off at the model's limit, {cap:,} tokens")
+            return reply
 
     async def _was_cut(self, send: Send, request: Request, counted: int) -> bool:
         """Ollama drops what its window cannot hold, and only its count of tokens shows that."""

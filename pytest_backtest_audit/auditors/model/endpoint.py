@@ -10,27 +10,18 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
+from pytest_backtest_audit.auditors.model.services import Service
 from pytest_backtest_audit.auditors.model.settings import bounded
-from pytest_backtest_audit.secrets import USUAL_KEY_VARIABLES
 from pytest_backtest_audit.tables import Table
 
 _MOST_CONCURRENCY = 256
 
 
 @dataclass(frozen=True)
-class Service:
-    """A provider's own endpoint, and the SDK that speaks to it."""
-
-    provider: str
-    url: str
-    url_variable: str
-    sdk: str
-
-
-@dataclass(frozen=True)
 class Endpoint:
     """With no `key_variables`, the server is taken to need no key."""
 
+    service: Service
     url: str
     official: bool
     key_variables: tuple[str, ...]
@@ -45,11 +36,12 @@ class Endpoint:
         # Someone who points the SDK elsewhere does not expect their code to go to its maker.
         url = _url(table, os.environ.get(service.url_variable) or service.url)
         official = urlsplit(url)[:2] == urlsplit(service.url)[:2]
-        variables = _key_variables(table, USUAL_KEY_VARIABLES[service.provider] if official else ())
+        variables = _key_variables(table, service.key_variables if official else ())
         key = next(filter(None, (os.environ.get(name, "").strip() for name in variables)), "")
         if not (key.isascii() and key.isprintable()):
             raise table.error(f"{' or '.join(variables)} holds characters that no key has")
         return cls(
+            service=service,
             url=url,
             official=official,
             key_variables=variables,
@@ -59,6 +51,11 @@ class Endpoint:
             retries=int(bounded(table, "max-retries", 4, 0)),
             extra_body=json.loads(json.dumps(table.get("extra-body", dict, {}), default=str)),
         )
+
+    @property
+    def signs_in(self) -> bool:
+        """A cloud's credentials, like a usual key, go only to that cloud's own host."""
+        return self.official and self.service.signs_in and not self.key
 
 
 def _url(table: Table, default: str) -> str:

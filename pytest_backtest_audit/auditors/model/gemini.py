@@ -1,4 +1,4 @@
-"""The adapter for Google's Gemini API."""
+"""The adapter for Gemini, on Google's own API or on Vertex AI."""
 
 from __future__ import annotations
 
@@ -7,12 +7,18 @@ from functools import partial
 
 import httpx2
 from google import genai
+from google.auth.exceptions import GoogleAuthError
 from google.genai import errors, types
 
 from pytest_backtest_audit.auditors.model.backend import Reply, Request
 from pytest_backtest_audit.auditors.model.dispatch import Send
 from pytest_backtest_audit.auditors.model.endpoint import Endpoint
-from pytest_backtest_audit.auditors.model.failures import server_error, unreachable, unreadable
+from pytest_backtest_audit.auditors.model.failures import (
+    no_credentials,
+    server_error,
+    unreachable,
+    unreadable,
+)
 from pytest_backtest_audit.auditors.model.settings import ModelSettings
 
 _FIRST_WITHOUT_TEMPERATURE = (3, 6)
@@ -20,22 +26,28 @@ _FINISHES = {"STOP": "stop", "MAX_TOKENS": "length"}
 
 
 class Adapter:
+    pays_to_cache = False
+
     def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
         self._settings = settings
         self._endpoint = endpoint
 
     def connect(self, http: httpx2.AsyncClient) -> Send:
+        endpoint, service = self._endpoint, self._endpoint.service
+        vertex = service.platform == "vertex"
         # Aliases and previews are not served by the stable API.
         unstable = re.search(r"-(latest|preview|exp)\b", self._settings.model)
         client = genai.Client(
-            # Given no key, the SDK would take GOOGLE_API_KEY.
-            api_key=self._endpoint.key or "none",
-            vertexai=False,
+            # Given no key, the SDK would take GOOGLE_API_KEY, or the cloud's credentials.
+            api_key=None if endpoint.signs_in else endpoint.key or "none",
+            vertexai=vertex,
+            project=service.project or None,
+            location=service.region if service.project else None,
             http_options=types.HttpOptions(
-                base_url=self._endpoint.url,
-                api_version="v1beta" if unstable else "v1",
+                base_url=endpoint.url,
+                api_version=("v1beta1" if vertex else "v1beta") if unstable else "v1",
                 httpx_async_client=http,
-                extra_body=dict(self._endpoint.extra_body),
+                extra_body=dict(endpoint.extra_body),
             ),
         )
         return partial(self._send, client)
@@ -48,7 +60,7 @@ class Adapter:
             temperature=self._settings.temperature if _takes_temperature(model) else None,
             response_mime_type="application/json",
             response_json_schema=request.schema,
-            automatic_continuation=False,
+            automatic_continuation=True,
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
         )
         try:
@@ -58,6 +70,8 @@ class Adapter:
         except errors.APIError as error:
             headers = getattr(error.response, "headers", {})
             raise server_error(self._endpoint, error.code, error.details, headers) from None
+        except GoogleAuthError as error:
+            raise no_credentials(error, self._endpoint) from None
         except httpx2.RequestError as error:
             raise unreachable(error, self._endpoint) from None
         except (ValueError, TypeError, AttributeError, RecursionError) as error:
@@ -71,6 +85,7 @@ class Adapter:
             completion_tokens=(usage.candidates_token_count or 0)
             + (usage.thoughts_token_count or 0),
             model=response.model_version or "",
+            cached_tokens=usage.cached_content_token_count or 0,
         )
 
 

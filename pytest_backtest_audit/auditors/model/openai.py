@@ -19,6 +19,7 @@ from pytest_backtest_audit.auditors.model.failures import (
     unreachable,
     unreadable,
 )
+from pytest_backtest_audit.auditors.model.http import count, send_only_the_key
 from pytest_backtest_audit.auditors.model.settings import ModelSettings
 
 _FORMAT_WORDS = r"response_format|json_schema|json_object|structured output|json mode"
@@ -28,8 +29,10 @@ _COMPLAINTS = {
     "max_tokens": r"max_completion_tokens",
     "json_schema": _FORMAT_WORDS,
     "json_object": _FORMAT_WORDS,
+    "prompt_cache_options": r"prompt_cache",
 }
-_PLAIN_HEADERS = re.compile(r"host|accept.*|connection|content-.*|user-agent")
+# From this version a write to the prompt cache is charged, and by default is of the whole prompt.
+_FIRST_WITH_BREAKPOINTS = (5, 6)
 
 
 class Adapter:
@@ -38,10 +41,13 @@ class Adapter:
         self._endpoint = endpoint
         # Some imitators ignore `max_completion_tokens`, and OpenAI's newer models take no other.
         self._unsupported = {"max_tokens"} if endpoint.official else set()
+        version = re.match(r"(?:ft:)?gpt-(\d+)(?:\.(\d+))?", settings.model)
+        number = (int(version[1]), int(version[2] or 0)) if version else (0, 0)
+        self.pays_to_cache = endpoint.official and number >= _FIRST_WITH_BREAKPOINTS
 
     def connect(self, http: httpx2.AsyncClient) -> Send:
         if not self._endpoint.official:
-            http.event_hooks["request"].append(self._drop_ambient_headers)
+            send_only_the_key(http, self._endpoint, "Authorization", "Bearer ")
         client = openai.AsyncOpenAI(
             # Given no key, the SDK would take OPENAI_API_KEY.
             api_key=self._endpoint.key or "none",
@@ -51,14 +57,6 @@ class Adapter:
             max_retries=0,
         )
         return partial(self._send, client)
-
-    async def _drop_ambient_headers(self, request: httpx2.Request) -> None:
-        """The SDK adds the organisation, project and custom headers of the user's account."""
-        for name in list(request.headers):
-            if not _PLAIN_HEADERS.fullmatch(name):
-                del request.headers[name]
-        if self._endpoint.key:
-            request.headers["Authorization"] = f"Bearer {self._endpoint.key}"
 
     async def _send(self, client: openai.AsyncOpenAI, request: Request) -> Reply:
         while True:
@@ -92,6 +90,11 @@ class Adapter:
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         elif "json_object" not in self._unsupported:
             body["response_format"] = {"type": "json_object"}
+        if self.pays_to_cache and "prompt_cache_options" not in self._unsupported:
+            explicit = {"mode": "explicit"}
+            shared = {"type": "text", "text": request.system, "prompt_cache_breakpoint": explicit}
+            body["messages"][0]["content"] = [shared]
+            body["prompt_cache_options"] = explicit
         if self._endpoint.official:
             body["store"] = False
         return {**body, **self._endpoint.extra_body}
@@ -123,16 +126,26 @@ class Adapter:
                 refusal = message.get("refusal")
                 # Ollama gives none when it ends a reply that keeps repeating one token.
                 reason = choice.get("finish_reason") or "no reason given"
+                usage = completion.get("usage")
                 return Reply(
-                    text=str(refusal or message.get("content") or ""),
+                    text=_text(refusal or message.get("content") or ""),
                     finish="refusal" if refusal else str(reason),
-                    prompt_tokens=_count(completion.get("usage"), "prompt_tokens"),
-                    completion_tokens=_count(completion.get("usage"), "completion_tokens"),
+                    prompt_tokens=count(usage, "prompt_tokens"),
+                    completion_tokens=count(usage, "completion_tokens"),
                     model=str(completion.get("model") or ""),
+                    cached_tokens=count(usage, "prompt_tokens_details", "cached_tokens"),
+                    cache_write_tokens=count(usage, "prompt_tokens_details", "cache_write_tokens"),
                 )
         raise unreadable(completion, self._endpoint)
 
 
-def _count(usage: object, key: str) -> int:
-    count = usage.get(key) if isinstance(usage, dict) else None
-    return max(count, 0) if isinstance(count, int) else 0
+def _text(content: object) -> str:
+    """Some servers send a list of parts, with the model's thinking among them."""
+    match content:
+        case list():
+            return "".join(map(_text, content))
+        case {"type": "text", "text": text} | {"type": "refusal", "refusal": text}:
+            return str(text)
+        case dict():
+            return ""
+    return str(content)

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Generator, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Mapping
 from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from pytest_backtest_audit.auditors.model import services
 from pytest_backtest_audit.auditors.model.auditor import ModelAuditor
 from pytest_backtest_audit.auditors.model.backend import Answer, Request
-from pytest_backtest_audit.auditors.model.endpoint import Endpoint, Service
+from pytest_backtest_audit.auditors.model.endpoint import Endpoint
 from pytest_backtest_audit.auditors.model.settings import ModelSettings
 from pytest_backtest_audit.auditors.model.tokens import estimate_tokens
 from pytest_backtest_audit.auditors.protocol import Context
@@ -23,39 +22,28 @@ from pytest_backtest_audit.findings import AuditorUnavailableError
 if TYPE_CHECKING:
     from pytest_backtest_audit.auditors.model.dispatch import Dispatcher
 
-# A service's adapter is the module of this package that bears its name.
-SERVICES = {
-    service.provider: service
-    for service in (
-        Service("openai", "https://api.openai.com/v1", "OPENAI_BASE_URL", "openai"),
-        Service(
-            "gemini",
-            "https://generativelanguage.googleapis.com",
-            "GOOGLE_GEMINI_BASE_URL",
-            "google.genai",
-        ),
-    )
-}
-
 
 def create(entry: AuditorSettings, context: Context) -> ModelAuditor:
-    service, table = SERVICES[entry.provider], entry.table()
+    table = entry.table()
     settings = ModelSettings.read(table)
+    service = services.choose(entry.provider, table)
     endpoint = Endpoint.read(table, service)
     table.finish()
     if not context.dry_run:
-        if not _installed(service.sdk):
+        if not all(map(_installed, service.modules)):
             from fincad.installing import how_to_add
 
             raise AuditorUnavailableError(
-                f"auditor `{entry.name}` lacks its SDK. {how_to_add(service.provider)}"
+                f"auditor `{entry.name}` lacks its SDK. {how_to_add(service.extra)}"
             )
-        if endpoint.key_variables and not endpoint.key:
+        if endpoint.key_variables and not (endpoint.key or endpoint.signs_in):
+            keyless = service.platform == "vertex" and not service.project
             raise AuditorUnavailableError(
                 f"auditor `{entry.name}` has no key: "
                 f"{' or '.join(endpoint.key_variables)} is not set, or is empty"
+                + ("; to sign in to Vertex AI instead, set GOOGLE_CLOUD_PROJECT" if keyless else "")
             )
-    return ModelAuditor(entry, settings, RemoteBackend(service, settings, endpoint), context)
+    return ModelAuditor(entry, settings, RemoteBackend(settings, endpoint), context)
 
 
 def _installed(module: str) -> bool:
@@ -66,13 +54,12 @@ def _installed(module: str) -> bool:
 
 
 class RemoteBackend:
-    def __init__(self, service: Service, settings: ModelSettings, endpoint: Endpoint) -> None:
+    def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
         self.destination = endpoint.url
         extras = endpoint.extra_body
         self.identity: Mapping[str, str | float | None] = (
             {"extra_body": cache_key(extras)[:16]} if extras else {}
         )
-        self._service = service
         self._settings = settings
         self._endpoint = endpoint
 
@@ -84,21 +71,7 @@ class RemoteBackend:
 
     @cached_property
     def _dispatcher(self) -> Dispatcher:
-        with _never_collected():
-            from pytest_backtest_audit.auditors.model.dispatch import Dispatcher
+        from pytest_backtest_audit.auditors.model.dispatch import Dispatcher
 
-            adapter = import_module(f"{__package__}.{self._service.provider}")
+        adapter = import_module(f"{__package__}.{self._endpoint.service.provider}")
         return Dispatcher(adapter.Adapter(self._settings, self._endpoint), self._endpoint)
-
-
-@contextmanager
-def _never_collected() -> Iterator[None]:
-    """An SDK defines thousands of classes, which every collection would walk, at exit too."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-        gc.freeze()
-    finally:
-        if collecting:
-            gc.enable()
