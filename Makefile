@@ -46,5 +46,5 @@ $(VENV)/.base: pyproject.toml | $(BIN)/python
 # torch goes first and alone, so that the extras find it there and pull in no other build.
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
 	$(INSTALL) torch==2.13.0
-	$(INSTALL) --editable ".[openai,gemini,local,dev]"
+	$(INSTALL) --editable ".[openai,gemini,anthropic,bedrock,local,dev]"
 	touch $@ $(VENV)/.base

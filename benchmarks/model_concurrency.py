@@ -61,6 +61,7 @@ def main() -> None:
             (root / f"strategy_{number}.py").write_text(SOUND)
         (root / "pyproject.toml").write_text(
             '[tool.audit-backtests.auditors.slow]\nprovider = "openai"\nmodel = "m"\n'
+            'prompt = "clean-aware"\n'
             f'base-url = "{server.url}"\nconcurrency = {CONCURRENCY}\n'
         )
         for name, command in {"audit-backtests check": CHECK, "pytest": PYTEST}.items():

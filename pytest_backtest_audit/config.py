@@ -19,6 +19,7 @@ BASELINE = "audit-backtests-baseline.json"
 LEVELS = ("error", "warning", "off")
 _NAMES_THE_SECTION = re.compile(rb"""^[^#\n]*(?:tool\W+|^)audit-backtests["']?\s*[.=\]]""", re.M)
 SAME_CLOSE_FILLS = ("warn", "forbid", "allow")
+_LONGEST_NOTE = 2000
 _GATE_KEYS = ("provider", "gate", "max-fpr")
 
 
@@ -65,6 +66,7 @@ class Settings:
     model_cutoffs: Mapping[str, datetime.date] = field(default_factory=dict)
     auditors: Mapping[str, AuditorSettings] = field(default_factory=lambda: {"static": STATIC})
     token_budget: int | None = None
+    conventions: str = ""
     max_fpr: float | None = None
     baseline: str = BASELINE
     allow_new_waivers: bool = True
@@ -175,6 +177,7 @@ def _settings(section: Mapping[str, Any], root: Path) -> Settings:
         model_cutoffs={model: _cutoff(cutoffs, model) for model in cutoffs.values},
         auditors={"static": STATIC} | {name: _auditor(auditors, name) for name in auditors.values},
         token_budget=table.get("token-budget", int),
+        conventions=_conventions(table),
         max_fpr=_max_fpr(table),
         baseline=table.get("baseline", str, BASELINE),
         allow_new_waivers=table.get("allow-new-waivers", bool, True),
@@ -191,6 +194,16 @@ def _cutoff(table: Table, model: str) -> datetime.date:
         return datetime.datetime.fromisoformat(str(value)).date()
     except ValueError:
         raise table.error(f"`{model}` must be a date such as 2024-06-30, not {value!r}") from None
+
+
+def _conventions(table: Table) -> str:
+    note = table.get("conventions", str, "").strip()
+    if len(note) > _LONGEST_NOTE:
+        raise table.error(
+            f"`conventions` goes with every request, so it may have {_LONGEST_NOTE:,} characters, "
+            f"not {len(note):,}"
+        )
+    return note
 
 
 def _max_fpr(table: Table) -> float | None:

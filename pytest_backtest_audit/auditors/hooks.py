@@ -22,6 +22,7 @@ _BUILT_IN = {
     "openai": "auditors.model.remote:create",
     "gemini": "auditors.model.remote:create",
     "anthropic": "auditors.model.remote:create",
+    "agent": "auditors.model.agent:create",
     "local": "auditors.local.backend:create",
 }
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,8 +10,8 @@ from typing import Any, Protocol, runtime_checkable
 
 from pytest_backtest_audit.auditors.budget import TokenBudget
 from pytest_backtest_audit.cache import Cache
-from pytest_backtest_audit.config import AuditorSettings, Settings
-from pytest_backtest_audit.findings import Coverage, Finding
+from pytest_backtest_audit.config import AuditorSettings, Reader, Settings
+from pytest_backtest_audit.findings import Coverage, Finding, Flaw
 from pytest_backtest_audit.sources import Project, Source
 
 
@@ -30,7 +30,12 @@ class Audit:
     coverage: Coverage | None = None
 
 
+Leads = Mapping[Source, Sequence[Finding]]
+
+
 class Auditor(Protocol):
+    """One with a true `verifies_leads` is also passed `leads`, from the auditors before it."""
+
     @property
     def name(self) -> str: ...
 
@@ -46,11 +51,19 @@ class Metered(Protocol):
 
 
 @dataclass(frozen=True)
+class Change:
+    """The files and folders that a pull request edits, and how to read one as it was."""
+
+    paths: Collection[Path]
+    before: Reader
+
+
+@dataclass(frozen=True)
 class Context:
     """What a run gives every provider. On a `dry_run` nothing may leave the machine.
 
     A file or folder that the settings name is to be read from `trusted(path)`, where a pull
-    request's edits do not show.
+    request's edits do not show. `model_classes` are those on which a model's findings are reported.
     """
 
     settings: Settings
@@ -58,6 +71,8 @@ class Context:
     dry_run: bool = False
     jobs: int | None = None
     trusted: Callable[[Path], Path] = Path
+    change: Change | None = None
+    model_classes: tuple[Flaw, ...] = tuple(Flaw)
 
     @cached_property
     def budget(self) -> TokenBudget:

@@ -43,7 +43,7 @@ def add_flags(add_option: Callable[..., object], prefix: str = "") -> None:
     def add_axis(name: str, purpose: str, parse: Callable[[str], Sequence[object]]) -> None:
         add(name, "LIST", f"{purpose}, comma-separated", action="extend", type=parse)
 
-    add_axis("prompt", "prompt modes to calibrate: open, closed, clean-aware", _prompts)
+    add_axis("prompt", "prompt modes to calibrate: pipeline, open, closed, clean-aware", _prompts)
     add_axis("surface", "surfaces to calibrate on: code (the default), prose", _surfaces)
     add_axis("persona", "personas to calibrate, such as auditor, risk-manager", _personas)
     add_axis("strength", "the local auditor's strengths: numbers, adaptive", _strengths)

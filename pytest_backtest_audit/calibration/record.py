@@ -177,7 +177,7 @@ class _Annotated:
     def usage(self) -> Mapping[str, int]:
         return self._auditor.usage() if isinstance(self._auditor, Metered) else {}
 
-    def audit(self, sources: Sequence[Source], project: Project) -> Iterator[Audit]:
-        for audit in self._auditor.audit(sources, project):
+    def audit(self, sources: Sequence[Source], project: Project, **more: Any) -> Iterator[Audit]:
+        for audit in self._auditor.audit(sources, project, **more):
             noted = [replace(f, notes=(*f.notes, self._note)) for f in audit.findings]
             yield replace(audit, findings=noted)

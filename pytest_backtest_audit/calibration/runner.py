@@ -115,5 +115,6 @@ def _answer(folder: str, modules: Sequence[ModuleResult]) -> Answer:
     return Answer(
         findings=tuple(dict.fromkeys(within_item(f) for m in ordered for f in m.findings)),
         errors=tuple(dict.fromkeys(error for module in ordered for error in module.errors)),
-        transcript=tuple(call for module in ordered for call in module.transcript),
+        # Modules that share a request share its record.
+        transcript=tuple({id(call): call for m in ordered for call in m.transcript}.values()),
     )

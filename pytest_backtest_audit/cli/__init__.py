@@ -16,6 +16,7 @@ COMMANDS = {
     "baseline": "record today's findings, so that only new ones fail",
     "explain": "describe a flaw class or a rule",
     "calibrate": "score auditors on flawed backtests and their clean twins",
+    "skill": "print the skill file with which a coding agent answers the model's requests",
 }
 _USAGE_ERROR, _NOT_AUDITED, _INTERRUPTED, _BROKEN_PIPE = 2, 3, 130, 141
 

@@ -88,9 +88,10 @@ def _measure(experiment: Experiment, session: Session, log_path: Path | None) ->
 
 
 def _say_costs(experiment: Experiment, runs: list[Run]) -> None:
-    for label, each in zip(labels([each.condition for each in runs]), runs, strict=True):
+    names = labels([each.condition for each in runs])
+    for label, each, (_, auditor) in zip(names, runs, experiment.auditors, strict=True):
         if each.condition.identity:
-            say(f"{label}: {cost.estimate(experiment, each)}")
+            say(f"{label}: {cost.estimate(experiment, each, auditor)}")
 
 
 def _exit_status(request: Request, scored: Mapping[str, results.Result]) -> int:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from pytest_backtest_audit.auditors import Audit, Auditor
+from pytest_backtest_audit.auditors.protocol import Leads
 from pytest_backtest_audit.config import Settings
 from pytest_backtest_audit.findings import (
     Coverage,
@@ -35,18 +36,25 @@ def audit(
     if not auditors:
         yield from (ModuleResult(source.name, errors=("no auditor ran",)) for source in answers)
     for auditor in auditors:
-        for answer in _ask(auditor, list(answers), project):
+        leads = {source: _leads(heard.values(), settings) for source, heard in answers.items()}
+        for answer in _ask(auditor, leads, project):
             answers[answer.source][auditor.name] = answer
             if auditor is auditors[-1]:
                 yield _judge(answer.source, answers[answer.source], project, settings)
 
 
-def _ask(auditor: Auditor, sources: Sequence[Source], project: Project) -> Iterator[Audit]:
+def _leads(answers: Iterable[Audit], settings: Settings) -> list[Finding]:
+    found = (finding for answer in answers for finding in answer.findings if finding.lead)
+    return [lead for lead in apply_levels(found, settings) if lead.severity is Severity.WARNING]
+
+
+def _ask(auditor: Auditor, leads: Leads, project: Project) -> Iterator[Audit]:
     """Exactly one answer for each source, whatever the auditor does."""
-    unanswered = dict.fromkeys(sources)
+    unanswered = dict.fromkeys(leads)
+    more = {"leads": leads} if getattr(auditor, "verifies_leads", False) else {}
     cause = "the auditor gave no answer"
     try:
-        for answer in auditor.audit(sources, project):
+        for answer in auditor.audit(list(leads), project, **more):
             if answer.source in unanswered:
                 del unanswered[answer.source]
                 yield answer

@@ -13,7 +13,7 @@ from pytest_backtest_audit.findings import NotAuditedError
 from pytest_backtest_audit.git import Changes
 from pytest_backtest_audit.sources import Project, layout
 from pytest_backtest_audit.sources.imports import imported_names
-from pytest_backtest_audit.sources.kinds import SETTINGS, SUFFIXES, suffix_of
+from pytest_backtest_audit.sources.kinds import LOADED, SUFFIXES, suffix_of
 
 _MOST_NAMES_SEARCHED = 50
 _IMPORTS_BY_NAME = re.compile(rb"import_module|hydra")
@@ -50,7 +50,7 @@ def affected(changes: Changes, files: Collection[Path], project: Project) -> set
         frontier = list(filter(imports_touched, suspects))
         fresh.update(frontier)
         rest = [path for path in rest if path not in fresh]
-    has_settings = folders or any(suffix_of(path.name) in SETTINGS for path in reached)
+    has_settings = folders or any(suffix_of(path.name) in LOADED for path in reached)
     # Settings may name a module that no import does.
     if has_settings or any(_IMPORTS_BY_NAME.search(project.read_bytes(p) or b"") for p in rest):
         for path in rest:

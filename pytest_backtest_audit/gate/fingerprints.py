@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from pytest_backtest_audit.findings import Evidence, Finding, NotAuditedError
 from pytest_backtest_audit.gate.statements import UNREADABLE, Statement, statements
-from pytest_backtest_audit.secrets import mask_secrets
+from pytest_backtest_audit.secrets import mask_secrets, mask_settings
 from pytest_backtest_audit.sources import Cell, Project
-from pytest_backtest_audit.sources.kinds import SETTINGS, suffix_of
+from pytest_backtest_audit.sources.kinds import LOADED, suffix_of
 
 _LONGEST_STATEMENT = 300
 # Python versions differ in how they quote a string when they print it.
@@ -74,8 +74,10 @@ class Origins:
     def at(self, span: Evidence) -> Excerpt:
         if not (cell := self._cell(span)):
             return Excerpt((span.path, None, 0))
-        if suffix_of(span.path) in SETTINGS:
+        if suffix_of(span.path) in LOADED:
             entry = "".join(cell.lines[span.line - 1 : span.line])[span.column : span.end_column]
+            if span.column is None:  # a whole line, which a model cites as it saw it
+                entry = "".join(mask_settings(cell.text).split("\n")[span.line - 1 : span.line])
             return Excerpt((span.path, None, span.line), code=(entry[:_LONGEST_STATEMENT],))
         try:
             if cell not in self._statements:

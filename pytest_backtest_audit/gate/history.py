@@ -15,7 +15,7 @@ from pytest_backtest_audit.findings import UsageError
 from pytest_backtest_audit.git import Changes, Repository
 from pytest_backtest_audit.options import Options
 from pytest_backtest_audit.sources import layout
-from pytest_backtest_audit.sources.kinds import SETTINGS, SUFFIXES, suffix_of
+from pytest_backtest_audit.sources.kinds import LOADED, SUFFIXES, suffix_of
 from pytest_backtest_audit.sources.project import absolute
 from pytest_backtest_audit.sources.settings_search import looks_like_settings
 
@@ -117,7 +117,7 @@ class History:
         """Code, and any settings that it may have loaded then and no longer does."""
         if path.suffix == ".py" or path.name in layout.FILES:
             return True
-        if suffix_of(path.name) not in SETTINGS:
+        if suffix_of(path.name) not in LOADED:
             return False
         # A repository may hold a great deal of data as JSON.
         is_called = any(map(looks_like_settings, path.parts[-2:]))

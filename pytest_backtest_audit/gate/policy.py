@@ -29,7 +29,7 @@ def known_ids(auditors: Iterable[Auditor]) -> dict[str, Flaw | None]:
     return ids
 
 
-def check_ids(settings: Settings, auditors: Iterable[Auditor]) -> None:
+def check_ids(settings: Settings, auditors: Sequence[Auditor]) -> None:
     uses = {"select": settings.select, "ignore": settings.ignore, "levels": tuple(settings.levels)}
     if any(uses.values()):
         known = known_ids(auditors)
@@ -37,11 +37,29 @@ def check_ids(settings: Settings, auditors: Iterable[Auditor]) -> None:
             for name in names:
                 if name not in known:
                     raise UsageError(f"{setting}: {unknown('flaw class or rule', name, known)}")
+        if (
+            auditors
+            and all(hasattr(a, "identity") for a in auditors)
+            and not model_classes(settings)
+        ):
+            raise UsageError(
+                f"only models are to audit, and the settings leave out `{MODEL_RULE}` or every "
+                "class of flaw, so nothing could be found"
+            )
+
+
+def model_classes(settings: Settings) -> tuple[Flaw, ...]:
+    return tuple(flaw for flaw in Flaw if is_reported(MODEL_RULE, flaw, settings))
+
+
+def rule_id(rule: str, flaw: Flaw | None) -> str:
+    """A model's finding has its class for a rule, and answers to `MODEL_RULE`."""
+    return MODEL_RULE if rule == flaw else rule
 
 
 def is_reported(rule: str, flaw: Flaw | None, settings: Settings) -> bool:
     """What is said of a rule outranks what is said of its class."""
-    for name in (rule, flaw):
+    for name in (rule_id(rule, flaw), flaw):
         if name in settings.ignore:
             return False
         if name in settings.select:
@@ -53,7 +71,7 @@ def is_reported(rule: str, flaw: Flaw | None, settings: Settings) -> bool:
 
 
 def _level(rule: str, flaw: Flaw | None, settings: Settings) -> str | None:
-    return settings.levels.get(rule) or settings.levels.get(flaw or "")
+    return settings.levels.get(rule_id(rule, flaw)) or settings.levels.get(flaw or "")
 
 
 def apply_levels(findings: Iterable[Finding], settings: Settings) -> Iterator[Finding]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pytest_backtest_audit.auditors import Auditor, Context
 from pytest_backtest_audit.auditors.hooks import create_auditor, providers
-from pytest_backtest_audit.auditors.protocol import Metered
+from pytest_backtest_audit.auditors.protocol import Change, Metered
 from pytest_backtest_audit.cache import DEFAULT_FOLDER, Cache
 from pytest_backtest_audit.config import (
     STATIC,
@@ -27,7 +27,7 @@ from pytest_backtest_audit.findings import AuditorUnavailableError, ModuleResult
 from pytest_backtest_audit.gate.audit import audit
 from pytest_backtest_audit.gate.changed import affected, with_other_roots
 from pytest_backtest_audit.gate.history import History
-from pytest_backtest_audit.gate.policy import check_ids, known_ids
+from pytest_backtest_audit.gate.policy import check_ids, known_ids, model_classes
 from pytest_backtest_audit.gate.ratchet import Ratchet
 from pytest_backtest_audit.gate.verdict import Notice, Run, Usage
 from pytest_backtest_audit.gate.waivers import covers, idle_notice, waivers_at
@@ -113,7 +113,13 @@ class Session:
         untrusted = self.history and not self.history.trusts_cache(absolute(folder))
         cache = Cache(None if self.options.no_cache or untrusted else folder)
         trusted = self.history.trusted_version if self.history else Path
-        return Context(self.settings, cache, self.options.dry_run, self.options.jobs, trusted)
+        history, options, change = self.history, self.options, None
+        if history and options.changed_since:
+            change = Change(history.changes.paths, history.reader(history.merge_base))
+        classes = model_classes(self.settings)
+        return Context(
+            self.settings, cache, options.dry_run, options.jobs, trusted, change, classes
+        )
 
     @cached_property
     def auditors(self) -> list[Auditor]:

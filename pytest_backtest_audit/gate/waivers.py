@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pytest_backtest_audit.config import Settings
 from pytest_backtest_audit.findings import Finding, Flaw, NotAuditedError, Waived, Waiver
-from pytest_backtest_audit.gate.policy import is_reported
+from pytest_backtest_audit.gate.policy import is_reported, rule_id
 from pytest_backtest_audit.gate.routes import Route, along, routes
 from pytest_backtest_audit.gate.verdict import Notice
 from pytest_backtest_audit.sources import Project, Source
@@ -79,7 +79,7 @@ def covers(waiver: Waiver, finding: Finding) -> bool:
 
 
 def lies_on(waiver: Waiver, finding: Finding, route: Route) -> bool:
-    return waiver.target in (finding.flaw, finding.rule) and any(
+    return waiver.target in (finding.flaw, rule_id(finding.rule, finding.flaw)) and any(
         (span.path, span.cell) == (waiver.path, waiver.cell)
         and span.line <= waiver.line <= span.end_line + waiver.lines_above
         for span in route

@@ -17,8 +17,9 @@ from pytest_backtest_audit.findings import (
     Waived,
 )
 from pytest_backtest_audit.gate.verdict import Notice, Run
-from pytest_backtest_audit.secrets import MASK, mask_secrets
+from pytest_backtest_audit.secrets import MASK, mask_secrets, mask_settings
 from pytest_backtest_audit.sources import Project
+from pytest_backtest_audit.sources.kinds import LOADED, suffix_of
 
 _SHORTEST_SECRET = 4  # a shorter one, out of its place, is just a word
 _CONTEXT = 3  # lines around a span in which its secret's name is looked for
@@ -60,7 +61,7 @@ class Mask:
         if not 0 < number <= len(lines):
             return Line()
         # The whole cell, since a secret's name may stand on another line.
-        shown = _masked_lines("\n".join(lines), self._keys)
+        shown = _masked_lines("\n".join(lines), path, self._keys)
         return Line(lines[number - 1], shown[number - 1])
 
     def _lines(self, path: str, cell: int | None) -> list[str]:
@@ -83,7 +84,7 @@ class Mask:
             # Masking every cited file whole would show in the time of a cached run.
             first, last = max(span.line - 1 - _CONTEXT, 0), span.end_line + _CONTEXT
             near = self._lines(span.path, span.cell)[first:last]
-            for line in map(Line, near, _masked_lines("\n".join(near), self._keys)):
+            for line in map(Line, near, _masked_lines("\n".join(near), span.path, self._keys)):
                 found = (line.original[each] for each in line.secrets())
                 yield from (secret for secret in found if len(secret) >= _SHORTEST_SECRET)
 
@@ -142,5 +143,6 @@ _masked = lru_cache(maxsize=4096)(mask_secrets)
 
 
 @lru_cache(maxsize=1024)
-def _masked_lines(text: str, keys: tuple[str, ...]) -> list[str]:
-    return mask_secrets(text, keys).split("\n")
+def _masked_lines(text: str, path: str, keys: tuple[str, ...]) -> list[str]:
+    mask = mask_settings if suffix_of(path) in LOADED else mask_secrets
+    return mask(text, keys).split("\n")

@@ -57,6 +57,10 @@ class Search:
             found.update(filter(_included(settings), _walk(str(folder), ignores=None)))
         return [Path(file) for file in sorted(found) if self._is_code(file)]
 
+    def files(self, folder: Path) -> set[Path]:
+        """Those of any kind that git tracks or that nothing ignores."""
+        return set(map(Path, self._files(folder)))
+
     def settings_files(self, folder: Path) -> set[Path]:
         return {Path(file) for file in self._files(folder) if file.endswith(_SETTINGS_FILE)}
 

@@ -13,6 +13,7 @@ MARKDOWN = (".md", ".markdown")
 SUFFIXES = (*MODULES, ".ipy", ".ipynb", *DOCUMENTS)
 SETTINGS = {".yaml": "yaml", ".yml": "yaml", ".toml": "toml", ".json": "json"}
 SETTINGS |= dict.fromkeys((".ini", ".cfg", ".conf"), "ini")
+LOADED = (*SETTINGS, ".sql")
 MAX_SETTINGS_BYTES = 100_000
 MAX_DOCUMENT_BYTES = 20_000_000
 LFS_POINTER = b"version https://git-lfs"

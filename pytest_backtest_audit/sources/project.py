@@ -13,9 +13,10 @@ from pytest_backtest_audit.config import Reader, read_file
 from pytest_backtest_audit.findings import Evidence, NotAuditedError, UsageError
 from pytest_backtest_audit.sources.checkout import Checkout
 from pytest_backtest_audit.sources.imports import imported_names
-from pytest_backtest_audit.sources.kinds import DOCUMENTS, MAX_SETTINGS_BYTES, SETTINGS, suffix_of
+from pytest_backtest_audit.sources.kinds import DOCUMENTS, LOADED, MAX_SETTINGS_BYTES, suffix_of
 from pytest_backtest_audit.sources.layout import Layout
 from pytest_backtest_audit.sources.lookup import Lookup
+from pytest_backtest_audit.sources.queries import queries_in
 from pytest_backtest_audit.sources.runs import is_installed, is_written_by, target_of
 from pytest_backtest_audit.sources.settings_search import Found, SettingsSearch
 from pytest_backtest_audit.sources.source import TOO_LARGE, MissingError, NotPythonError, Source
@@ -74,6 +75,7 @@ class Project:
         self._sources: dict[Path, Source] = {}
         self._parsed: dict[Source, Parsed | NotAuditedError] = {}
         self._imported: dict[Path, list[Path]] = {}
+        self._queries: dict[Path, list[Path]] = {}
         self._scripts: dict[Path, list[Path]] = {}
         self._untold: dict[Path, NotAuditedError] = {}
 
@@ -141,8 +143,8 @@ class Project:
         return Source.from_file(path, self.name(path))
 
     def read_text(self, path: Path | str) -> Source:
-        """As `read`, but it also gives a settings file, as one cell that is not code."""
-        if suffix_of(str(path)) not in SETTINGS:
+        """As `read`, but it also gives a file of settings or SQL, as one cell that is not code."""
+        if suffix_of(str(path)) not in LOADED:
             return self.read(path)
         path = absolute(self.cwd / path)
         if self._confined:
@@ -172,17 +174,26 @@ class Project:
             self._settings_found[path] = self._search.find(code, self.read_text)
         return self._settings_found[path]
 
+    def queries_of(self, path: Path) -> list[Path]:
+        """The SQL files that a module itself names."""
+        if path not in self._queries:
+            self._queries[path] = []
+            with suppress(NotAuditedError):
+                self._queries[path] = queries_in(self.read(path), self.top, self.checkout.listing)
+        return self._queries[path]
+
     def dependencies(self, path: Path) -> list[Path]:
         """All other files that a module's verdict may rest on: its imports and its settings."""
         return list(dict.fromkeys([*self.imported_paths(path), *self.loaded(path)]))
 
     def loaded(self, path: Path) -> list[Path]:
-        """A module's settings files, and the modules that it may import by their word."""
+        """A module's settings and SQL files, and the modules that it may import by their word."""
         named, possible, dotted = self.settings_of(path)
         names = (name for each in dotted for name in (each, each.rpartition(".")[0]))
         modules = filter(None, (self._locate(path, name, 0) for name in names))
         code = [each for module in modules for each in (module, *self.imported_paths(module))]
-        return [each for each in (*named, *possible, *code) if each != path]
+        queries = [q for each in (path, *self.imported_paths(path)) for q in self.queries_of(each)]
+        return [each for each in (*named, *possible, *queries, *code) if each != path]
 
     def parse(self, source: Source) -> Parsed:
         from pytest_backtest_audit.sources.parsing import Parsed

@@ -91,7 +91,8 @@ class Team:
         self.configure()
 
     def configure(self, top="", **options):
-        options = {"provider": "openai", "model": "m", "base_url": self.server.url} | options
+        usual = {"provider": "openai", "base_url": self.server.url, "prompt": "clean-aware"}
+        options = {"model": "m"} | usual | options
         lines = [f"{key.replace('_', '-')} = {json.dumps(v)}" for key, v in options.items()]
         tables = ["[tool.audit-backtests]", top, "[tool.audit-backtests.auditors.reviewer]", *lines]
         (self.root / "pyproject.toml").write_text("\n".join(tables))

@@ -45,6 +45,7 @@ def reviewer(server, extra=""):
     return (
         f"[tool.audit-backtests]\n{extra}\n[tool.audit-backtests.auditors.reviewer]\n"
         f'provider = "openai"\nmodel = "m"\nbase-url = "{server.url}"\napi-key-env = "DESK_KEY"\n'
+        'prompt = "clean-aware"\n'
     )
 
 

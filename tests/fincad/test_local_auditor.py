@@ -10,7 +10,8 @@ from fincad.engine.attention import View
 from fincad.probing import Prober
 from fincad.strength import CALIBRATION_DATES
 from pytest_backtest_audit.auditors.local import backend
-from pytest_backtest_audit.auditors.model import prompts
+from pytest_backtest_audit.auditors.model.pipeline import prompts
+from pytest_backtest_audit.auditors.model.prompts import HouseRules
 from pytest_backtest_audit.cli import main
 from tests.fincad.tiny import save_tiny
 
@@ -80,11 +81,11 @@ def test_modules_are_batched_with_the_code_in_one_branch_only(check, calls):
     status, modules = check()
     assert (status, len(modules)) == (0, 4)
     (call,) = calls
-    assert set(call["system"]) == {prompts.system_prompt("clean-aware", "auditor")}
+    assert set(call["system"]) == {prompts.proposer("auditor", HouseRules())}
     context, prior = call["context"][0], call["prior"][0]
     assert "close.shift(-1)" in context
     assert prior.startswith(
-        f"{SEED_INSTRUCTION}\n\nEntity: AAPL\nDate: 2010-01-04, 2019-12-31\n\n{prompts.TASK}"
+        f"{SEED_INSTRUCTION}\n\nEntity: AAPL\nDate: 2010-01-04, 2019-12-31\n\n{prompts.PROPOSE}"
     )
     assert "close" not in prior
 
@@ -145,8 +146,9 @@ def test_invented_quotes_are_not_believed(check, configure, calls, tmp_path):
     configure("max-findings = 2", model=folder)
     status, (module,) = check("AAPL_backtest.py")
     assert (status, module["findings"]) == (3, [])
-    assert "quotes are not in the source" in module["errors"][0]
-    assert [len(call["replies"][0].value["findings"]) for call in calls] == [2, 2]
+    assert "verifier" in module["errors"][0] or "not in the source" in module["errors"][0]
+    proposal, verification = (call["replies"][0].value for call in calls)
+    assert (len(proposal["findings"]), len(verification["verdicts"])) == (2, 2)
 
 
 def test_an_over_long_module_fails_alone(check, configure, pytester):

@@ -5,6 +5,7 @@ import pytest
 
 from pytest_backtest_audit.auditors.model import dispatch, services
 from tests.models.desk import KEY, Desk
+from tests.models.firm import Firm
 from tests.models.server import serving
 
 
@@ -57,3 +58,12 @@ def claude_desk(tmp_path, server):
 @pytest.fixture(params=["openai", "gemini", "anthropic"])
 def any_desk(request, tmp_path, server):
     return Desk(tmp_path, server, request.param)
+
+
+@pytest.fixture
+def firm(tmp_path, server, capsys, monkeypatch):
+    root = tmp_path / "firm"
+    root.mkdir()
+    monkeypatch.chdir(root)
+    monkeypatch.setenv("AUDIT_BACKTESTS_AGENT_DIR", str(tmp_path / "mail"))
+    return Firm(root, server, capsys)

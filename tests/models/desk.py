@@ -64,7 +64,8 @@ class Desk:
 
     def auditor(self, *, dry_run=False, token_budget=None, **options):
         """An option set to None is left out."""
-        options = {"model": "m", "base_url": self.server.url, "api_key_env": "DESK_KEY"} | options
+        usual = {"base_url": self.server.url, "api_key_env": "DESK_KEY", "prompt": "clean-aware"}
+        options = {"model": "m"} | usual | options
         table = {key.replace("_", "-"): v for key, v in options.items() if v is not None}
         entry = AuditorSettings("reviewer", self.provider, options=table)
         settings = Settings(self.root, auditors={entry.name: entry}, token_budget=token_budget)

@@ -31,6 +31,14 @@ def finds(*findings):
     return Says(json.dumps({"findings": findings}))
 
 
+def rules(*grades, trace=()):
+    verdicts = [
+        {"number": number, "trace": trace, "reason": "I followed it.", "verdict": grade}
+        for number, grade in enumerate(grades, start=1)
+    ]
+    return Says(json.dumps({"verdicts": verdicts}))
+
+
 def fails(status, message, headers=None, **fields):
     return Http(status, {"error": {"message": message, "code": status, **fields}}, headers or {})
 

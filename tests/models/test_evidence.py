@@ -91,22 +91,35 @@ def test_a_short_quote_counts_as_a_whole_cited_line(desk, server):
     assert spans(desk.audit(LEAKY + "FEE = 0\n")) == [("strategy.py", None, 5, 5)]
 
 
-@pytest.mark.parametrize(("second", "expected"), [(finds(claim()), LINE_3), (finds(), [])])
-def test_the_second_answer_may_correct_or_withdraw(desk, server, second, expected):
-    server.script(finds(INVENTED), second)
+def test_the_second_answer_may_correct_the_first(desk, server):
+    server.script(finds(INVENTED), finds(claim()))
     audit = desk.audit()
-    assert (spans(audit), audit.errors) == (expected, [])
+    assert (spans(audit), audit.errors) == (LINE_3, [])
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        [finds(INVENTED), finds()],
+        [finds(INVENTED), finds(claim(flaw="data_snooping"))],
+        [finds(claim(), INVENTED), finds(claim())],
+        [finds(claim(), claim(flaw="wrong annualisation"))],
+        [Says('{"findings": [{"flaw": "lookahead_bias", "pa', "length"), finds()],
+        [Says('```json\n{"findings": []}\n```\nBut really: {"findings": [{"flaw"')],
+        [Says('```\n{"findings": []}\n```\n```\n{"findings": [1]}\n```')],
+        [Says('{"findings": [1], "findings": []}')],
+        [Says('{"findings": [], "issues": ["It peeks."]}')],
+    ],
+)
+def test_an_accusation_that_cannot_be_reported_leaves_the_module_not_audited(desk, server, replies):
+    server.script(*replies)
+    assert desk.audit().errors
 
 
 @pytest.mark.parametrize("second", [finds(), finds(INVENTED), finds(claim()), fails(400, "No")])
 def test_a_verified_finding_outlives_an_invented_neighbour(desk, server, second):
     server.script(finds(claim(), INVENTED), second)
     assert spans(desk.audit()) == LINE_3
-
-
-def test_dropped_findings_are_counted_in_a_note(desk, server):
-    server.script(finds(claim(), INVENTED))
-    assert desk.audit().notes == ["findings dropped because their quotes are not in the source: 1"]
 
 
 def test_confidence_filters_only_on_request(desk, server):

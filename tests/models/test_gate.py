@@ -10,7 +10,7 @@ import pytest
 
 from pytest_backtest_audit.cli import main
 from tests.models.desk import KEY, LEAKY, SOUND, claim
-from tests.models.server import Says, fails, finds
+from tests.models.server import Says, fails, finds, rules
 
 ONLY_REVIEWER = ("--audit-only", "--audit-with", "reviewer")
 ACCUSATION = claim(flaw="data_snooping", quote="signal = close > close.shift(1)")
@@ -18,6 +18,7 @@ ACCUSATION = claim(flaw="data_snooping", quote="signal = close > close.shift(1)"
 
 def configure(desk, *lines, names=("reviewer",)):
     common = ['provider = "openai"', f'base-url = "{desk.server.url}"', 'api-key-env = "DESK_KEY"']
+    common.append('prompt = "clean-aware"')
     tables = (
         "\n".join([f"[tool.audit-backtests.auditors.{name}]", f'model = "{name}"', *common, *lines])
         for name in names
@@ -54,13 +55,13 @@ def test_a_key_alone_sends_nothing(check, official_server, monkeypatch):
 def test_three_lines_are_enough(desk, check, official_server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     desk.write("pyproject.toml", '[tool.audit-backtests.auditors.a]\nprovider="openai"\nmodel="m"')
-    official_server.script(finds(ACCUSATION))
+    official_server.script(finds(ACCUSATION), rules("confirmed"))
     status, output = check()
     assert status == 1
     assert "error[data_snooping]" in output
     assert "confidence: high (0.90)" in output
-    assert "a: 1 call, 0 cache hits, 700 input tokens, 30 output tokens" in output
-    assert "a: 0 calls, 1 cache hit," in check()[1]
+    assert "a: 2 calls, 0 cache hits, 1,400 input tokens, 60 output tokens" in output
+    assert "a: 0 calls, 2 cache hits," in check()[1]
 
 
 def test_an_auditor_that_is_not_picked_is_not_asked(desk, server, check):

@@ -86,6 +86,7 @@ def test_a_real_server_understands_the_requests(real_server, model_folder, token
         model = {json.dumps(model_folder)}
         base-url = "{real_server}"
         max-output-tokens = 1
+        prompt = "open"
         """,
     )
     command = [SCRIPTS / "audit-backtests", "check", "strategy.py"]

@@ -13,7 +13,7 @@ from tests.models.desk import LEAKY, claim, notebook
 from tests.models.server import Says, fails
 
 
-def test_the_default_is_clean_aware_auditor_at_temperature_zero(desk, server):
+def test_a_single_request_is_the_auditors_at_temperature_zero(desk, server):
     desk.audit()
     (call,) = server.calls
     assert call.path == "/chat/completions"

@@ -6,7 +6,6 @@ import hashlib
 import json
 import warnings
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from copy import deepcopy
 from functools import cached_property, lru_cache
 from importlib.util import find_spec
 from itertools import groupby, islice, product
@@ -21,9 +20,7 @@ from pytest_backtest_audit.auditors.local.settings import ADAPTIVE, LocalSetting
 from pytest_backtest_audit.auditors.local.subjects import Subjects, named_in
 from pytest_backtest_audit.auditors.model.auditor import ModelAuditor
 from pytest_backtest_audit.auditors.model.backend import Answer, Reply, Request
-from pytest_backtest_audit.auditors.model.prompts import TASK
 from pytest_backtest_audit.auditors.model.settings import ModelSettings
-from pytest_backtest_audit.auditors.model.tokens import estimate_tokens
 from pytest_backtest_audit.auditors.protocol import Context
 from pytest_backtest_audit.cache import cache_key
 from pytest_backtest_audit.config import AuditorSettings
@@ -49,6 +46,12 @@ _BOUNDS: dict[str, dict[str, Any]] = {
     "quote": {"maxLength": 400},
     "explanation": {"maxLength": 400},
     "fix": {"maxLength": 300},
+    "claim": {"maxLength": 200},
+    "reaches": {"maxItems": 2},
+    "number": {"minimum": 1, "maximum": 9},
+    "trace": {"maxItems": 4},
+    "role": {"maxLength": 60},
+    "reason": {"maxLength": 400},
     "confidence": {"minimum": 0, "maximum": 1, "multipleOf": 0.01},
 }
 
@@ -71,6 +74,7 @@ def create(entry: AuditorSettings, context: Context) -> ModelAuditor:
 
 class LocalBackend:
     destination = "this machine"
+    charges = False  # and the strength is set by the stocks and dates of one request
 
     def __init__(self, settings: ModelSettings, local: LocalSettings) -> None:
         self._settings, self._local = settings, local
@@ -83,9 +87,6 @@ class LocalBackend:
             "strength": ADAPTIVE if local.strength is None else local.strength,
             "decoding_digest": cache_key(shaping)[:16],
         }
-
-    def count_tokens(self, text: str) -> int:
-        return estimate_tokens(text)
 
     def complete(self, requests: Iterable[Request]) -> Generator[Answer, None, None]:
         queue = iter(requests)
@@ -105,7 +106,7 @@ class LocalBackend:
                 generations = self._generate(cad, batch)
         except (PromptTooLongError, OutOfMemoryError) as error:
             if len(batch) == 1:
-                hint = "lower `context-tokens`, so that the module is read in parts"
+                hint = "lower `context-tokens`, so that the code is read in parts"
                 yield batch[0], NotAuditedError(f"{error}; {hint}")
                 return
             # One module's failure should not be its neighbours'.
@@ -128,12 +129,18 @@ class LocalBackend:
                 for named, request in zip(subjects, batch, strict=True)
             ],
             strength=[self._strength(cad, named) for named in subjects],
-            schema=[_bounded(request.schema, self._local.max_findings) for request in batch],
+            schema=[_bounded(request.schema, self._bounds(request)) for request in batch],
             max_new_tokens=batch[0].max_tokens,
             temperature=self._settings.temperature,
             # Under the schema only the cap can spoil a reply, and the auditor raises that itself.
             max_retries=0,
         )
+
+    def _bounds(self, request: Request) -> dict[str, dict[str, Any]]:
+        return _BOUNDS | {
+            "findings": {"maxItems": self._local.max_findings},
+            "verdicts": dict.fromkeys(("minItems", "maxItems"), request.accusations),
+        }
 
     def _strength(self, cad: FinCAD, named: Subjects) -> float:
         if cad.cutoff and named.dates and min(named.dates) > cad.cutoff:
@@ -161,7 +168,8 @@ class LocalBackend:
 
 def prior_text(instruction: str, named: Subjects, request: Request) -> str:
     """What the model would say of these stocks and dates without having seen the code."""
-    task = f"{TASK} Follow this schema: {json.dumps(request.schema)}"
+    question = request.user.rpartition("\n\n")[2]
+    task = f"{question} Follow this schema: {json.dumps(request.schema)}"
     return branch_text(
         instruction, ", ".join(named.tickers), ", ".join(map(str, named.dates)), task
     )
@@ -185,13 +193,12 @@ def _read_artefact(path: Path | None, model: str) -> Artefact | None:
     return artefact
 
 
-def _bounded(schema: Mapping[str, Any], max_findings: int) -> dict[str, Any]:
-    bounded = deepcopy(dict(schema))
-    findings = bounded["properties"]["findings"]
-    findings["maxItems"] = max_findings
-    for name, field in findings["items"]["properties"].items():
-        field.update(_BOUNDS.get(name, {}))
-    return bounded
+def _bounded(schema: Mapping[str, Any], bounds: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+    if "items" in schema:
+        return {**schema, "items": _bounded(schema["items"], bounds)}
+    fields = schema.get("properties", {})
+    bounded = {name: _bounded(part, bounds) | bounds.get(name, {}) for name, part in fields.items()}
+    return {**schema, "properties": bounded} if fields else dict(schema)
 
 
 def _sample_digest(folder: Path) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from pytest_backtest_audit.findings import NotAuditedError
 
@@ -14,13 +14,18 @@ TOO_LARGE = f"the reply is over {MOST_REPLY_BYTES // 1_000_000} MB, and was not 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Request:
-    """One question. `code` is the audited text in `user`, without its numbers and fence."""
+    """One question. `code` is the audited text in `user`, without its numbers and fence.
+
+    Requests with the same `gist`, if there is one, may share a stored reply.
+    """
 
     system: str
     user: str
     schema: Mapping[str, Any]
     max_tokens: int
     code: str
+    gist: str = ""
+    accusations: int = 0  # on each of which the reply must give a verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,10 +54,22 @@ class Backend(Protocol):
     def identity(self) -> Mapping[str, str | float | None]:
         """Whatever shapes replies besides the common settings and the destination."""
 
-    def count_tokens(self, text: str) -> int: ...
+    @property
+    def charges(self) -> bool:
+        """Whether each request costs enough that unrelated scripts should share one."""
 
     def complete(self, requests: Iterable[Request]) -> Generator[Answer, None, None]:
         """Answer in any order, taking requests only as there is room for them.
 
         A yielded NotAuditedError fails one request; a raised one stops the auditor.
         """
+
+
+@runtime_checkable
+class Mailbox(Protocol):
+    """A backend whose replies come between runs. It keeps them itself, in place of the cache."""
+
+    def collect(self, request: Request) -> Reply | NotAuditedError | None: ...
+
+    def post(self, request: Request) -> str:
+        """Leave the request to be answered, and say how."""

@@ -1,188 +1,95 @@
-"""Splitting what does not fit one request along its definitions. Every line is in some part."""
+"""Cutting code into requests, at places that an edit does not move."""
 
 from __future__ import annotations
 
-import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import accumulate, pairwise
+import os
+from collections.abc import Iterable, Sequence
+from itertools import chain, pairwise
+from typing import NamedTuple
 
-import libcst as cst
-
-from pytest_backtest_audit.auditors.model.listing import Line, heading
+from pytest_backtest_audit.auditors.model.outline import Block, Selection, Sheet
+from pytest_backtest_audit.cache import cache_key
 from pytest_backtest_audit.findings import NotAuditedError, place
-from pytest_backtest_audit.sources import Project, Source
 
-# Of each part's room, this much is kept for repeating what its code uses.
-_SHARED_ROOM = 1 / 4
-_GAP_TOKENS = 24  # the note that stands for lines left to another part
-_NAME = re.compile(r"[^\W\d]\w*")
+# A run of less than this share of the room is not worth its own instructions.
+_SCRAP = 1 / 4
 
 
-@dataclass(frozen=True, eq=False)
-class _Block:
-    """Rows of the listing that stay together, under the headers of the statements around them."""
+class Piece(NamedTuple):
+    """Blocks that are never parted. `path` and `name` say where they stand, in any version."""
 
-    rows: range
-    headers: tuple[range, ...] = ()
-    defines: frozenset[str] = frozenset()
-    constant: bool = False
-
-    @property
-    def all_rows(self) -> set[int]:
-        return set(self.rows).union(*self.headers)
+    path: str
+    name: str
+    blocks: Sequence[Block]
 
 
-def split(
-    files: Sequence[tuple[Source, Sequence[Line]]],
-    project: Project,
-    room: int,
-    count_tokens: Callable[[str], int],
-) -> list[list[Line]]:
-    """Parts of at most `room` tokens, each with the constants and definitions that it uses."""
-    splitter = _Splitter([line for _, lines in files for line in lines], room, count_tokens)
-    blocks: list[_Block] = []
-    start = 0
-    for source, lines in files:
-        blocks += splitter.blocks(source, range(start, start + len(lines)), project)
-        start += len(lines)
-    return splitter.parts(blocks)
+def pieces_of(sheet: Sheet, largest: int, path: str | None = None) -> list[Piece]:
+    """The sheet whole, or else its blocks."""
+    if not sheet.lines:
+        return []
+    path = path or sheet.lines[0].path
+    if sheet.tokens <= largest:
+        return [Piece(path, sheet.path.name, sheet.blocks)]
+    return [Piece(path, _opening(block), [block]) for block in sheet.blocks]
 
 
-class _Splitter:
-    def __init__(self, lines: list[Line], room: int, count_tokens: Callable[[str], int]) -> None:
-        self._lines = lines
-        self._room = room
-        self._own_room = int(room * (1 - _SHARED_ROOM))
-        self._count_tokens = count_tokens
-        self._row_of = {(line.name, line.cell, line.number): row for row, line in enumerate(lines)}
-        self._sums = list(accumulate((count_tokens(f"{line}\n") for line in lines), initial=0))
+def split(pieces: Sequence[Piece], room: int) -> list[Selection]:
+    """Runs of pieces, in order, of at most `room` tokens unless one piece alone has more.
 
-    def blocks(self, source: Source, rows: range, project: Project) -> Iterator[_Block]:
-        if source.prose:
-            yield from self._line_by_line(rows, ())
-            return
-        parsed = project.parse(source)
+    Filling each request in turn would let one longer line shift all that follows. Here each gap
+    between pieces has a fixed rank, and a run that is too large is cut at its highest gap.
+    """
+    ranks = [_rank(before, after) for before, after in pairwise(pieces)]
+    runs: list[range] = []
+    uncut = [range(len(pieces))] if pieces else []
+    while uncut:
+        run = uncut.pop()
+        if len(run) == 1 or _fits(pieces, run, room):
+            runs.append(run)
+        else:
+            cut = min(run[:-1], key=lambda gap: (ranks[gap], abs(2 * gap - run.start - run.stop)))
+            uncut += [range(cut + 1, run.stop), range(run.start, cut + 1)]
+    return [Selection(_blocks(pieces, run)) for run in _without_scraps(pieces, runs, room)]
 
-        def last_row(node: cst.CSTNode) -> int:
-            span = parsed.locate(node, "")
-            return self._row_of.get((source.name, span.cell, span.end_line), rows.stop - 1)
 
-        def divide(
-            body: Sequence[cst.CSTNode], rows: range, headers: tuple[range, ...]
-        ) -> Iterator[_Block]:
-            # A statement takes the comments above it; the last also takes whatever follows.
-            stops = [last_row(statement) + 1 for statement in body[:-1]]
-            bounds = pairwise([rows.start, *stops, rows.stop])
-            for statement, (start, stop) in zip(body, bounds, strict=True):
-                block = _Block(range(start, stop), headers, *_definitions(statement))
-                inner = getattr(statement, "body", None)
-                if self._cost(block) <= self._own_room:
-                    yield block
-                elif isinstance(inner, cst.IndentedBlock):
-                    opening = parsed.locate(inner.header, "")
-                    below = self._row_of[source.name, opening.cell, opening.line] + 1
-                    header = range(start, below)
-                    if self._size(header) <= self._own_room // 4:
-                        yield from divide(inner.body, range(below, stop), (*headers, header))
-                    else:
-                        yield from self._line_by_line(header, headers)
-                        yield from divide(inner.body, range(below, stop), headers)
-                else:
-                    yield from self._line_by_line(block.rows, headers)
-
-        body = parsed.as_written()
-        yield from divide(body, rows, ()) if body else self._line_by_line(rows, ())
-
-    def parts(self, blocks: Sequence[_Block]) -> list[list[Line]]:
-        definers = defaultdict(list)
-        for block in blocks:
-            for name in block.defines:
-                definers[name].append(block)
-        constants = [block for block in blocks if block.constant and not block.headers]
-        parts = []
-        for rows, cost in self._groups(blocks):
-            for block in dict.fromkeys([*self._used_by(rows, definers), *constants]):
-                if fresh := block.all_rows - rows:
-                    extra = self._cost_of(fresh, rows)
-                    if cost + extra <= self._room:
-                        rows |= fresh
-                        cost += extra
-            parts.append([self._lines[row] for row in sorted(rows)])
-        return parts
-
-    def _groups(self, blocks: Sequence[_Block]) -> Iterator[tuple[set[int], int]]:
-        rows: set[int] = set()
-        cost = 0
-        for block in blocks:
-            extra = self._cost_of(block.all_rows - rows, rows)
-            if rows and cost + extra > self._own_room:
-                yield rows, cost
-                rows, cost, extra = set(), 0, self._cost(block)
-            rows |= block.all_rows
-            cost += extra
-        yield rows, cost
-
-    def _used_by(self, rows: set[int], definers: dict[str, list[_Block]]) -> list[_Block]:
-        """Blocks that define a name in these rows or in another such block; constants first."""
-        used: list[_Block] = []
-        seen: set[str] = set()
-        pending: list[Sequence[int]] = [sorted(rows)]
-        for each in pending:
-            for name in _NAME.findall("\n".join(self._lines[row].text for row in each)):
-                if name not in seen:
-                    seen.add(name)
-                    used += definers.get(name, ())
-                    pending += (block.rows for block in definers.get(name, ()))
-        return sorted(used, key=lambda block: not block.constant)
-
-    def _line_by_line(self, rows: range, headers: tuple[range, ...]) -> Iterator[_Block]:
-        for row in rows:
-            block = _Block(range(row, row + 1), headers)
-            if self._cost(block) > self._room:
-                line = self._lines[row]
+def require_room(sheets: Iterable[Sheet], room: int) -> None:
+    for sheet in sheets:
+        for block in sheet.blocks if sheet.tokens > room else ():
+            if not Selection().add(block, room):
+                line = sheet.lines[block.rows.start]
                 raise NotAuditedError(
                     f"{place(line.name, line.cell, line.number)} is too long for one request; "
                     "raise `context-tokens`"
                 )
-            yield block
-
-    def _cost(self, block: _Block) -> int:
-        return self._cost_of(block.all_rows, set())
-
-    def _cost_of(self, fresh: set[int], present: set[int]) -> int:
-        """An upper bound on the tokens that showing `fresh` adds to a part."""
-        cost = 0
-        for row in fresh:
-            line = self._lines[row]
-            cost += self._size(range(row, row + 1))
-            if line.number == 1 or (row - 1 not in fresh and row - 1 not in present):
-                cost += _GAP_TOKENS + self._count_tokens(heading(line.path, line.cell))
-        return cost
-
-    def _size(self, rows: range) -> int:
-        return self._sums[rows.stop] - self._sums[rows.start]
 
 
-def _definitions(statement: cst.CSTNode) -> tuple[frozenset[str], bool]:
-    """The names that a statement binds, and whether it is an import or a plain constant."""
-    if isinstance(statement, cst.FunctionDef | cst.ClassDef):
-        return frozenset([statement.name.value]), False
-    if not isinstance(statement, cst.SimpleStatementLine):
-        return frozenset(), False
-    match statement.body[0]:
-        case cst.Import() | cst.ImportFrom():
-            return frozenset(), True
-        case cst.Assign(targets=[cst.AssignTarget(target=target), *_], value=value):
-            pass
-        case cst.AnnAssign(target=target, value=cst.BaseExpression() as value):
-            pass
-        case _:
-            return frozenset(), False
-    if not isinstance(target, cst.Name):
-        return frozenset(), False
-    return frozenset([target.value]), target.value.isupper() or isinstance(value, _LITERALS)
+def _without_scraps(pieces: Sequence[Piece], runs: Sequence[range], room: int) -> list[range]:
+    joined: list[range] = []
+    for run in runs:
+        both = range(joined[-1].start, run.stop) if joined else run
+        is_scrap = joined and any(_fits(pieces, r, room * _SCRAP) for r in (joined[-1], run))
+        if is_scrap and _fits(pieces, both, room):
+            joined[-1] = both
+        else:
+            joined.append(run)
+    return joined
 
 
-_LITERALS = (cst.BaseNumber, cst.BaseString, cst.Name, cst.List, cst.Tuple, cst.Set, cst.Dict)
+def _rank(before: Piece, after: Piece) -> tuple[int, int, str]:
+    """Least for the gap to cut first: between folders, then files, then top-level statements."""
+    shared = os.path.commonprefix([before.path.split("/"), after.path.split("/")])  # noqa: RUF071
+    return len(shared), len(after.blocks[0].headers), cache_key(after.path, after.name)
+
+
+def _opening(block: Block) -> str:
+    lines = (block.sheet.lines[row].text for row in block.rows)
+    return next(filter(None, lines), "").partition("(")[0].partition("=")[0]
+
+
+def _blocks(pieces: Sequence[Piece], run: range) -> Iterable[Block]:
+    return chain.from_iterable(pieces[index].blocks for index in run)
+
+
+def _fits(pieces: Sequence[Piece], run: range, room: float) -> bool:
+    selection = Selection()
+    return all(selection.add(block, room) for block in _blocks(pieces, run))

@@ -13,7 +13,6 @@ from pytest_backtest_audit.auditors.model.auditor import ModelAuditor
 from pytest_backtest_audit.auditors.model.backend import Answer, Request
 from pytest_backtest_audit.auditors.model.endpoint import Endpoint
 from pytest_backtest_audit.auditors.model.settings import ModelSettings
-from pytest_backtest_audit.auditors.model.tokens import estimate_tokens
 from pytest_backtest_audit.auditors.protocol import Context
 from pytest_backtest_audit.cache import cache_key
 from pytest_backtest_audit.config import AuditorSettings
@@ -54,6 +53,8 @@ def _installed(module: str) -> bool:
 
 
 class RemoteBackend:
+    charges = True
+
     def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
         self.destination = endpoint.url
         extras = endpoint.extra_body
@@ -62,9 +63,6 @@ class RemoteBackend:
         )
         self._settings = settings
         self._endpoint = endpoint
-
-    def count_tokens(self, text: str) -> int:
-        return estimate_tokens(text)
 
     def complete(self, requests: Iterable[Request]) -> Generator[Answer, None, None]:
         return self._dispatcher.complete(requests)

@@ -2,36 +2,38 @@
 
 from __future__ import annotations
 
-from functools import cache
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from pytest_backtest_audit.auditors.model import listing, prompts
-from pytest_backtest_audit.auditors.model.tokens import estimate_tokens
+from pytest_backtest_audit.auditors import Auditor
 from pytest_backtest_audit.calibration.planting.experiment import Experiment
 from pytest_backtest_audit.calibration.planting.log import Run
-from pytest_backtest_audit.calibration.planting.runner import pending, pending_untouched
+from pytest_backtest_audit.calibration.planting.plants import PlantedProject
+from pytest_backtest_audit.calibration.planting.runner import pending, pending_untouched, rounds
 from pytest_backtest_audit.findings import NotAuditedError
+from pytest_backtest_audit.sources import Project, Source
 
 
-def estimate(experiment: Experiment, run: Run) -> str:
-    project, identity = experiment.project, run.condition.identity
-
-    @cache
-    def file_tokens(path: Path) -> int:
-        try:
-            lines = listing.read_lines(project.read(path), project.root, ())
-        except NotAuditedError:
-            return 0
-        return estimate_tokens(listing.render(lines))
-
-    mode, persona = identity.get("prompt"), identity.get("persona")
-    ours = mode in prompts.MODES and persona in prompts.PERSONAS
-    instructions = estimate_tokens(prompts.system_prompt(str(mode), str(persona))) if ours else 0
-    audits = pending_untouched(experiment, run)
-    audits += [path for plant in pending(experiment, run) for path in plant.backtests]
-    files = (file for path in audits for file in (path, *project.imported_paths(path)))
-    tokens = instructions * len(audits) + sum(map(file_tokens, files))
+def estimate(experiment: Experiment, run: Run, auditor: Auditor) -> str:
+    project = experiment.project
+    audits = [(project, pending_untouched(experiment, run))]
+    for plants in rounds(pending(experiment, run)):
+        audits.append((PlantedProject(project, plants), [p for e in plants for p in e.backtests]))
+    count = sum(len(paths) for _, paths in audits)
+    size = ""
+    if forecast := getattr(auditor, "forecast", None):
+        tokens = forecast([(_readable(paths, version), version) for version, paths in audits])
+        size = f", about {tokens:,} input tokens"
     return (
-        f"{len(audits):,} audits by {identity.get('model', 'the model')}, about {tokens:,} input "
-        "tokens, less what the cache holds. `--sample` and `--token-budget` limit that."
+        f"{count:,} audits by {run.condition.identity.get('model', 'the model')}{size}. "
+        "`--sample` and `--token-budget` limit that."
     )
+
+
+def _readable(paths: Sequence[Path], project: Project) -> list[Source]:
+    sources = []
+    for path in paths:
+        with suppress(NotAuditedError):
+            sources.append(project.read(path))
+    return sources

@@ -122,7 +122,7 @@ def _in_workers(bench: _Bench, plants: list[Plant], jobs: int) -> Iterator[tuple
 def _in_rounds(bench: _Bench, plants: list[Plant]) -> Iterator[tuple[Plant, Verdict]]:
     """Plants that share no backtest are audited together, since a model takes many at once."""
     yield from ((p, bench.verdict(p, ())) for p in plants if not bench.comparable(p))
-    for together in _rounds(filter(bench.comparable, plants)):
+    for together in rounds(filter(bench.comparable, plants)):
         paths = {path: plant for plant in together for path in bench.comparable(plant)}
         owners = {bench.project.name(path): plant for path, plant in paths.items()}
         heard: dict[Plant, list[Reading]] = defaultdict(list)
@@ -133,16 +133,16 @@ def _in_rounds(bench: _Bench, plants: list[Plant]) -> Iterator[tuple[Plant, Verd
                 yield plant, bench.verdict(plant, sorted(heard[plant], key=lambda each: each.path))
 
 
-def _rounds(plants: Iterable[Plant]) -> list[list[Plant]]:
-    rounds: list[tuple[list[Plant], set[Path]]] = []
+def rounds(plants: Iterable[Plant]) -> list[list[Plant]]:
+    shared: list[tuple[list[Plant], set[Path]]] = []
     alone = []
     for plant in plants:
         if plant.is_setting:  # who reads it is only a guess
             alone.append([plant])
             continue
-        free = next((each for each in rounds if each[1].isdisjoint(plant.backtests)), None)
+        free = next((each for each in shared if each[1].isdisjoint(plant.backtests)), None)
         if free is None:
-            rounds.append(free := ([], set()))
+            shared.append(free := ([], set()))
         free[0].append(plant)
         free[1].update(plant.backtests)
-    return [together for together, _ in rounds] + alone
+    return [together for together, _ in shared] + alone
