@@ -139,6 +139,7 @@ class Root:
     thinned: bool = False  # labelled rows are taken a step apart, so that labels do not overlap
     candles: bool = False  # each row is a list: time, open, high, low, close, volume
     of_bars: bool = False  # a price was read from one of its elements
+    few: bool = False  # it was requested for one instrument or a pair
     stacked: bool = False  # it holds several instruments a date
     panel: bool = False  # and is worked on as such
     levels: tuple[str, ...] = ()  # the names in its index
@@ -281,6 +282,7 @@ class Taint(Label):
     MODEL_MEMORY = auto()
     CAPPED_LOSS = auto()
     SNAPSHOT = auto()
+    TRIALS = auto()  # how many variants were tried, or what luck would give among them
 
 
 class Mark(NamedTuple):
@@ -291,6 +293,7 @@ class Mark(NamedTuple):
     about: Kind = Kind.PLAIN  # what was measured
     doubt: Step | None = None
     detail: object = None
+    hedge: str = ""  # why it may do no harm, which makes a finding a warning
 
 
 class Touch(NamedTuple):
@@ -334,6 +337,7 @@ class Bar(NamedTuple):
     step: Step
     stamped_at_start: bool
     minutes: int = 0  # if it is known
+    grouped: bool = False  # made by a group-by, whose period is not kept
 
 
 class Facts(NamedTuple):
@@ -357,7 +361,7 @@ class Facts(NamedTuple):
     touches: tuple[Touch, ...] = ()
     backwards: Step | None = None  # where its rows were put newest first
     sparse: bool = False  # a calendar that skips rows
-    filled: bool = False
+    filled: bool = False  # only its first rows can be missing
 
     def marked(self, *taints: Taint) -> list[Mark]:
         return [mark for mark in self.marks if mark.taint in taints] if self.marks else []

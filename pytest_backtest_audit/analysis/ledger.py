@@ -55,7 +55,7 @@ class Decision:
     rows: Rows | None = None
     context: Facts | None = None  # of what is traded
     uncalled: bool = False
-    inferred: bool = False  # only a split of its rows suggests that a model learns from it
+    inferred: bool = False  # from a split of rows alone, or from a price that we cannot place
     plain_position: bool = True  # what decides is a side or a weight, whatever becomes of it
     assumed: bool = False  # only compounding can show that what it earns is a return
     tentative: bool = False  # only a report can show that it is more than a statistic
@@ -71,7 +71,8 @@ class Decision:
         """Whether only a name, or the shape of some arithmetic, says that this is a trade."""
         if self.act is Act.EARN:
             # Indicators multiply by a change in price too, and sum or compound the product.
-            return self.uncalled and not (self.charged or self.scored)
+            glimpse = self.rows is not None and not self.rows.stop.terms and not self.compounded
+            return glimpse or (self.uncalled and not (self.charged or self.scored))
         return self.act is Act.OUTPUT or self.inferred
 
     @property
@@ -99,6 +100,7 @@ class Cost:
     engine: bool = False
     evident: bool = False  # charged on turnover, or added up: it cannot be a size or a stop
     signed: bool = False  # charged on buys less sells
+    compared: bool = False  # the price that it moved is tested, as an order's level is
     deducted: bool = False  # subtracted from a profit or from cash
     on_cash: bool = False
     reported: bool = False  # and that figure was then measured
@@ -201,6 +203,10 @@ class Ledger:
     lists_the_delisted: bool = False
     corrects_p_values: bool = False
     deflates: bool = False  # a winner's score is set against what luck alone would give
+    searched: bool = False  # a winner has been chosen
+    resamples: bool = False  # and then rows were reshuffled again and again, to measure luck
+    unit_tests: bool = False  # the module is a file of tests
+    makes_up_data: bool = False
     trains: bool = False  # something is trained, whether or not we saw on what
     scores_in_parts: bool = False  # a trial gives a score for training or test rows alone
 

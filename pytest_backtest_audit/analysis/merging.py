@@ -81,6 +81,7 @@ def all_marks(a: tuple[Mark, ...], b: tuple[Mark, ...]) -> tuple[Mark, ...]:
                 and other.taint is mark.taint
                 and other.rows.same_as(mark.rows)
                 and other.roots == mark.roots
+                and (mark.hedge or not other.hedge)
             ):
                 break
         else:
@@ -148,6 +149,7 @@ def blend(a: Facts, b: Facts, kind: Kind = Kind.PLAIN) -> Facts:
         bar=timeline.bar if timeline.rows else a.bar or b.bar,
         grouping=a.grouping or b.grouping,
         backwards=timeline.backwards,
+        filled=timeline.filled and (b.filled or b.rows is None),
     )
 
 
@@ -173,6 +175,12 @@ def informed(facts: Facts, by: Facts) -> Facts:
 
 def with_marks(facts: Facts, *marks: Mark) -> Facts:
     return facts._replace(marks=all_marks(facts.marks, marks)) if marks else facts
+
+
+def hedged(facts: Facts, why: str, *taints: Taint) -> Facts:
+    """The same value, whose hindsight of these sorts is worth only a warning."""
+    marks = [m._replace(hedge=why) if m.taint in taints else m for m in facts.marks]
+    return facts._replace(marks=tuple(marks)) if marks else facts
 
 
 def only_marks(facts: Facts, *taints: Taint) -> Facts:
@@ -217,6 +225,7 @@ def either(a: Facts, b: Facts, *, optional: bool = False) -> Facts:
         earns=earns,
         number=number,
         selects=a.selects if a.selects == b.selects else None,
+        bar=main.bar or a.bar or b.bar,
         grouping=a.grouping or b.grouping,
         touches=distinct(a.touches, b.touches, MOST_ALTERNATIVES),
     )

@@ -74,7 +74,6 @@ class Run(ABC):
         self.uncalled = False
         self.ruled_out = False
         self.constructing = False
-        self.simulated = False  # it made up market data
         self.engine = ""
         self.engine_clock = Linear.fresh("t", Role.CLOCK)  # of an engine that calls back
         self.calls_back = False  # such an engine runs this program

@@ -18,6 +18,7 @@ from pytest_backtest_audit.findings import THROUGH_CALL, Evidence, Finding, Seve
 GUESSED = "only a name or the shape of the arithmetic suggests that this is traded"
 RULED_OUT = "no default, caller or settings file selects this branch"
 UNCALLED = "nothing in this module calls this code, so its arguments are assumed"
+IN_A_TEST = "this is a unit test, and is not seen to trade real data"
 CERTAIN = 0.95
 DOUBTS = {
     "intent": 0.85,
@@ -33,12 +34,12 @@ MOST_EVIDENCE = 7
 
 def verdicts_on(ledger: Ledger) -> list[tuple[Rule, Verdict]]:
     rules = RULES.values()
-    found = [(r, _graded(v)) for r in rules if not r.follows_up for v in r.check(ledger)]
+    found = [(r, _graded(ledger, v)) for r in rules if not r.follows_up for v in r.check(ledger)]
     settle(ledger, (verdict for _, verdict in found))
     return found + [(r, v) for r in rules if r.follows_up for v in r.check(ledger)]
 
 
-def _graded(verdict: Verdict) -> Verdict:
+def _graded(ledger: Ledger, verdict: Verdict) -> Verdict:
     """An error needs an unbroken path, on a branch that runs, to a trade that is seen."""
     if verdict.trade is not None and verdict.trade.guessed:
         reason = f"{verdict.trail[-1].label.partition(': ')[2]}, but no trade is seen"
@@ -47,7 +48,18 @@ def _graded(verdict: Verdict) -> Verdict:
         return verdict._replace(lost_at=call._replace(label=call.label.partition(": ")[2]))
     if any(step.ruled_out for step in verdict.trail[:-1] or verdict.trail):
         return verdict._replace(hedge=verdict.hedge or RULED_OUT)
+    if ledger.unit_tests and not _trades_real_data(ledger, verdict):
+        return verdict._replace(hedge=verdict.hedge or IN_A_TEST)
     return verdict
+
+
+def _trades_real_data(ledger: Ledger, verdict: Verdict) -> bool:
+    trade = verdict.trade
+    if trade is None:
+        return False
+    walked = ledger.walks.get(trade.time.anchor, ()) if trade.time and trade.time.anchor else ()
+    roots = (*trade.facts.roots, *walked)
+    return any(root.from_file or (root.loaded and not ledger.makes_up_data) for root in roots)
 
 
 def findings_from(verdicts: Iterable[tuple[Rule, Verdict]]) -> list[Finding]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from pathlib import PurePath
 
 import libcst as cst
 
@@ -38,11 +39,14 @@ def visit_uncalled(run: Interpreter, module: Scope) -> None:
     # Backwards, the search skips from bracket to bracket.
     mentions = Counter(re.findall(r"\(\s*+(\w++)", text[::-1]))
     run.uncalled = True
-    if run.simulated:
+    if run.ledger.makes_up_data:
         # A demonstration on made-up data does not show what real callers pass.
         run.spent.clear()
         run.instances.clear()
     run.calls_back = common.calls_back(run) or any(map(_sets_up_a_context, run.defined))
+    file = PurePath(module.parsed.source.path)
+    named_so = file.match("test_*.py") or file.match("*_test.py")
+    run.ledger.unit_tests = named_so and bool(re.search(r"\bdef test_", text) and "assert" in text)
     done = 0
     adopted: set[Function | Class] = set()
     while True:

@@ -17,7 +17,8 @@ def note_threshold(run: Interpreter, condition: Facts, *, leaves_if: bool) -> No
     loop = run.loops[-1]
     if condition.rows is not None or (run.timeline is not None and not _peeks(run, condition)):
         return
-    for score in condition.marked(Taint.SCORE, Taint.STATISTIC):
+    scores = condition.marked(Taint.SCORE, Taint.STATISTIC)
+    for score in sorted(scores, key=lambda mark: bool(mark.hedge)):
         seeded = loop.variant is not None and loop.variant.taint is Taint.SEED
         mere_total = score.about is Kind.CASH and not _follows_a_signal(run)
         if score.about is Kind.PLAIN or mere_total or (score.about is Kind.FORECAST and not seeded):
@@ -52,5 +53,6 @@ def note_retry(run: Interpreter, condition: Facts) -> None:
     results = [mark for mark in condition.marked(Taint.SCORE) if mark.about is Kind.PNL]
     is_test = condition.kind is Kind.POSITION and condition.rows is None
     if results and is_test and not condition.marked(Taint.CHOICE):
+        score = min(reversed(results), key=lambda mark: bool(mark.hedge))
         retry = run.step("origin: tried again unless the score passes")
-        run.ledger.thresholds.append(((retry, results[-1].trail[0]), results[-1]))
+        run.ledger.thresholds.append(((retry, score.trail[0]), score))

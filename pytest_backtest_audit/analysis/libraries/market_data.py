@@ -15,7 +15,7 @@ from pytest_backtest_audit.analysis.libraries.table import (
     prop,
 )
 from pytest_backtest_audit.analysis.libraries.unknown_code import fetched, note_dates
-from pytest_backtest_audit.analysis.merging import with_marks
+from pytest_backtest_audit.analysis.merging import hedged, with_marks
 from pytest_backtest_audit.analysis.operations import fates, outputs
 from pytest_backtest_audit.analysis.operations.inputs import note_order, note_time_axis
 from pytest_backtest_audit.analysis.run import Run
@@ -24,6 +24,7 @@ from pytest_backtest_audit.analysis.values import (
     REST,
     Const,
     Data,
+    Items,
     Mapping,
     Value,
     facts_of,
@@ -120,6 +121,9 @@ def _download(call: Call) -> Value:
         note_time_axis(prices.facts)
     if call.path.startswith("yfinance") or call.name == "history":
         note_order(prices.facts)
+    asked = call.arg(0, "tickers")
+    for root in prices.facts.roots if isinstance(asked, Items) and not asked.contents.more else ():
+        root.few = len(members_of(asked)) <= 2
     codes = [text_of(code) for value in call.args[:2] for code in members_of(value)]
     if not call.path.startswith("yfinance") and any(map(_MONTHLY_SERIES.fullmatch, codes)):
         stamped = call.run.step("origin: stamped at the start of the period that it measures")
@@ -157,8 +161,13 @@ def _members_on_a_date(call: Call) -> Value | None:
     return None if call.values else _roster(call)
 
 
-@method("futures_exchange_info exchange_info get_instruments_info", of=ANY)
-@method("load_markets fetch_markets fetch_tickers get_exchange_info get_all_tickers", of=ANY)
+@method("futures_exchange_info exchange_info get_exchange_info", of=ANY)
+def _markets(call: Call) -> Value:
+    """Binance goes on listing pairs that no longer trade."""
+    return Data(hedged(_roster(call).facts, "the list may include delisted pairs", Taint.ROSTER))
+
+
+@method("load_markets fetch_markets fetch_tickers get_all_tickers get_instruments_info", of=ANY)
 def _markets_today(call: Call) -> Value:
     return _roster(call)
 

@@ -38,6 +38,7 @@ from pytest_backtest_audit.analysis.operations import (
     arithmetic,
     comparison,
     dates,
+    selection,
     storing,
     tables,
     trades,
@@ -99,14 +100,17 @@ def _elementwise(call: Call) -> Value | None:
 @method("choice permutation shuffle dirichlet rand randn randint binomial poisson", of="numpy")
 def _simulated(call: Call) -> Value:
     """Random numbers are simulated market data if there are many, else a drawn parameter."""
-
+    ledger = call.run.ledger
+    reorders = call.name in ("permutation", "shuffle") or call.inputs().reach
+    if reorders and ledger.searched and call.run.repeating and call.run.timeline is None:
+        ledger.resamples = True
     if call.name in ("permutation", "shuffle") and (dealt := _dealt(call)) is not None:
         return dealt
     if call.name in ("choice", "permutation", "shuffle") and call.inputs().reach:
         return Data(Facts(rows=unknown_rows()))
     many = call.name in ("normal", "standard_normal", "randn", "standard_t", "lognormal")
     if many and call.run.timeline is None:
-        call.run.simulated = True
+        call.run.ledger.makes_up_data = True
         return new_input(loaded=True)
     return drawn_at_random(call) or NONE
 
@@ -241,7 +245,11 @@ def _sign(call: Call) -> Value:
 def _logarithm(call: Call) -> Value:
     def convert(facts: Facts) -> Facts:
         use(facts)
+        is_count = facts.number and not facts.reach and facts.number.nominal > 2
         facts = facts._replace(raw=None, number=None)
+        if call.name == "log" and is_count and call.run.ledger.searched:
+            # The best of n trials gains about the root of 2 log n by luck.
+            return selection.counting_trials(call.run, facts)
         if facts.kind is Kind.PNL and call.name.startswith("exp"):
             trades.report(call.run, facts, compounding=True)
         if facts.earns and call.name in ("log", "exp"):

@@ -44,7 +44,7 @@ def _reindex(call: Call) -> Value:
     def reindexed(facts: Facts) -> Facts:
         if facts.rows is None:
             return facts
-        laid = filled(run, coarse_bars.spread(run, facts, onto), how)
+        laid = filled(run, coarse_bars.spread(run, facts._replace(filled=False), onto), how)
         return with_marks(
             laid._replace(rows=common_rows(onto.rows, facts.rows), raw=None), *onto.marks
         )

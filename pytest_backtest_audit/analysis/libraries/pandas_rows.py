@@ -43,6 +43,7 @@ from pytest_backtest_audit.analysis.values import (
     Data,
     Slice,
     Value,
+    constant,
     facts_of,
     influenced,
     members_of,
@@ -218,6 +219,8 @@ def _top(call: Call) -> Value:
             lambda f: informed(f, picked)._replace(rows=unknown_rows(), grouping=None)
         )
     chosen = selection.choose(call.run, by)
+    if constant(call.arg(1, "n", "k")) != 1:
+        chosen = selection.shortlisted(chosen)
     if len(call.data.slots) == 1:
         return Data(chosen)
     return call.data.map(lambda facts: informed(facts, chosen))

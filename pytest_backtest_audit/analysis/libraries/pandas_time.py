@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint, Trait
 from pytest_backtest_audit.analysis.libraries.table import Call, crosswise, function, method
 from pytest_backtest_audit.analysis.linear import Linear
-from pytest_backtest_audit.analysis.merging import derived, informed, unsigned, with_marks
+from pytest_backtest_audit.analysis.merging import derived, hedged, informed, unsigned, with_marks
 from pytest_backtest_audit.analysis.operations import arithmetic, reducing, timing
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Data, Value, facts_of, is_none, text_of
@@ -50,7 +50,7 @@ def filled(run: Run, facts: Facts, how: object) -> Facts:
     if facts.kind in (Kind.NAME, Kind.DATE):
         return facts
     label = "origin: gaps are filled from later rows"
-    # After a forward fill only the first rows can still be empty.
+    # After a forward fill or a window, only the first rows can still be empty.
     return timing.hindsight(
         run, facts, Taint.WARM_UP_FILL if facts.filled else Taint.BACKFILL, label
     )
@@ -91,6 +91,8 @@ def _fill_with(call: Call) -> Value:
             return timing.hindsight(
                 call.run, facts, Taint.BACKFILL, "origin: gaps get the first value that comes later"
             )
+        if facts.filled:
+            by = hedged(by, "it only stands in for the first rows", Taint.STATISTIC)
         return informed(
             facts,
             by if by.rows is None else by._replace(reach=tuple(r for r in by.reach if r.cause)),

@@ -60,7 +60,7 @@ def _aggregate_window(call: Call) -> Value:
             span = facts.earns[0]
             start = span.start._replace(time=span.start.time - facts.number + 1)
             return result._replace(kind=facts.kind, earns=(span._replace(start=start),))
-        return result
+        return result._replace(filled=True)
 
     for applied in call.values[1:2] if call.name == "apply" else ():
         sample = window.data.map(lambda facts: derived(facts)._replace(rows=unknown_rows()))

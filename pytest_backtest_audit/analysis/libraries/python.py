@@ -72,6 +72,14 @@ def _show(call: Call) -> Value:
 @function("builtins", "len")
 def _length(call: Call) -> Value:
     value = call.arg(0)
+    length = _length_of(call, value)
+    held = facts_of(value) if call.run.ledger.searched else NOTHING
+    if held.rows is None and held.marked(Taint.VARIANT) and held.marked(Taint.SCORE):
+        return influenced(length, selection.counting_trials(call.run, NOTHING))
+    return length
+
+
+def _length_of(call: Call, value: Value | None) -> Value:
     if isinstance(value, Items) and not value.contents.more:
         return Const(len(value.contents.items)) if not call.run.repeating else unknown()
     if isinstance(value, Items):
@@ -298,7 +306,7 @@ def _sorted(call: Call) -> Value:
     items, more, presence = found.contents
     order = selection.rank(call.run, _keyed(call, found))
     if call.name != "sorted":
-        order = selection.keep_top(call.run, order)
+        order = selection.keep_top(call.run, order, several=constant(call.arg(0)) != 1)
     by = Facts(reach=order.reach if order.rows is None else (), marks=order.marks)
     if order.kind in GAINS and call.run.timeline is not None:
         by = comparison.as_signal(call.run, by)  # instruments are ranked by how they have done

@@ -11,6 +11,7 @@ from pytest_backtest_audit.analysis.merging import (
     blend,
     blend_all,
     derived,
+    hedged,
     informed,
     only_marks,
     with_marks,
@@ -34,6 +35,7 @@ from pytest_backtest_audit.analysis.values import (
 
 # Their fitted value for a row is a forecast from the rows before it.
 _AUTOREGRESSIVE = ("AR", "SARIMAX", "AutoReg", "VAR", "Exponential", "Holt", "arch_model")
+_CUSTOMARY_LEVELS = (0.01, 0.025, 0.05, 0.1, 0.9, 0.95, 0.975, 0.99, 0.995)
 _TWO_SIDED = "origin: a two-sided smoother reads later rows"
 
 
@@ -124,10 +126,21 @@ def _correction(call: Call) -> Value:
 
 @function("scipy", "cdf sf")
 def _probability(call: Call) -> Value:
-    """The chance of a winner's score, as in a deflated Sharpe ratio, allows for the search."""
     inputs = call.inputs()
-    call.run.ledger.deflates |= bool(inputs.marked(Taint.CHOICE))
-    return _computed_from(inputs)
+    if inputs.rows is not None or not inputs.marked(Taint.SCORE, Taint.CHOICE):
+        return _computed_from(inputs)
+    chance = derived(inputs, Kind.PVALUE)
+    selection.note_correction(call.run, "", chance, inputs)
+    return Data(chance)
+
+
+@function("scipy", "ppf isf")
+def _quantile(call: Call) -> Value:
+    """At any but a customary level, it is the best that luck gives in so many trials."""
+    result = _computed_from(call.inputs())
+    if result.facts.rows is not None or constant(call.arg(0, "q")) in _CUSTOMARY_LEVELS:
+        return result
+    return Data(selection.counting_trials(call.run, result.facts))
 
 
 @function("scipy", "skew kurtosis iqr percentileofscore median_abs_deviation trim_mean")
@@ -194,7 +207,10 @@ def _fit(call: Call) -> Value:
     result.members["observed"] = Data(model.facts)
     result.members["formula"] = model.members.get("formula", NONE)
     if series.rows is not None:
-        significance = Data(selection.score(run, series, Kind.PVALUE))
+        tested = selection.score(run, series, Kind.PVALUE)
+        if series.kind is not Kind.PNL:
+            tested = hedged(tested, "this may be a stepwise choice of regressors", Taint.SCORE)
+        significance = Data(tested)
         result.members.update(dict.fromkeys(("pvalues", "tvalues"), significance))
     return result
 
@@ -274,7 +290,10 @@ def optimum(call: Call, objective: Value, arguments: list[Value]) -> Facts:
 @function("scipy skopt", "dual_annealing shgo gp_minimize")
 def _minimise(call: Call) -> Value:
     objective = call.arg(0, "fun", "func") or NONE
+    before = len(call.run.ledger.decisions)
     best = optimum(call, objective, [unknown(), *members_of(call.kwargs.get("args"))])
+    if call.name == "minimize" and len(call.run.ledger.decisions) == before:
+        best = hedged(best, "the optimiser is not seen to run a backtest", Taint.CHOICE)
     result = Data(best)
     result.members["x"] = Data(best._replace(kind=Kind.POSITION))
     return result

@@ -200,6 +200,10 @@ def _combine(run: Run, op: str, a: Facts, b: Facts, left: Value, right: Value) -
     if a.is_setting and b.is_setting:
         return a._replace(number=_number(run, op, a, b), marks=a.marks + b.marks, quotes=())
     a, b = aligned(run, a, b)
+    if a.marks:
+        selection.note_correction(run, op, a, b)
+    if b.marks:
+        selection.note_correction(run, op, b, a)
     if op in "&|^":
         return dates.both(run, op, a, b)
     if "cycle" in (a.period, b.period) and not (a.reach or b.reach):

@@ -7,6 +7,8 @@ from pytest_backtest_audit.analysis.linear import THIS_ROW, ZERO, Linear
 from pytest_backtest_audit.analysis.merging import with_marks
 from pytest_backtest_audit.analysis.run import Run
 
+DAY_MINUTES = 1440
+
 
 def unclosed(facts: Facts) -> bool:
     """Whether a row of coarse bars holds what is known only when that bar ends."""
@@ -45,8 +47,17 @@ def spread(run: Run, facts: Facts, onto: Facts | None = None, last: Linear | Non
         return finer
     label = "path: laid over the finer bars inside that period"
     mark = run.mark(Taint.UNCLOSED, label, facts, last)
+    if onto and _may_be_as_coarse(facts, facts.bar, onto):
+        mark = mark._replace(hedge="the other table's bars may be as long")
     roots = facts.roots | (onto.roots if onto else frozenset())
     return with_marks(finer, mark._replace(trail=(facts.bar.step, *mark.trail), roots=roots))
+
+
+def _may_be_as_coarse(facts: Facts, bar: Bar, onto: Facts) -> bool:
+    """Ticks or news that are gathered by day are mostly joined to a table of days."""
+    by_day = bar.minutes == DAY_MINUTES or bar.grouped
+    unplaced = onto.bar is None and not any(root.minutes for root in onto.roots)
+    return by_day and unplaced and bool(onto.roots) and onto.roots.isdisjoint(facts.roots)
 
 
 def as_of(run: Run, facts: Facts, moment: Facts, last: Linear) -> Facts:

@@ -18,11 +18,12 @@ from pytest_backtest_audit.analysis.facts import (
     Touch,
     Trait,
 )
-from pytest_backtest_audit.analysis.ledger import Decision, Sighting
-from pytest_backtest_audit.analysis.linear import END, THIS_ROW
+from pytest_backtest_audit.analysis.ledger import Cost, Decision, Sighting
+from pytest_backtest_audit.analysis.linear import END, THIS_ROW, Role
 from pytest_backtest_audit.analysis.merging import (
     blend,
     derived,
+    hedged,
     latest,
     only_marks,
     with_marks,
@@ -181,6 +182,8 @@ def _test(
         # Gains that are tested before they are compounded are part of an oscillator.
         if isinstance(event, Decision) and not (event.plain_position or event.compounded):
             event.recycled = True
+        elif isinstance(event, Cost) and a.kind is b.kind is Kind.PLAIN:
+            event.compared = True
     if Kind.PRESENCE in (a.kind, b.kind):
         if _asks_for_any_data(op, a, b) or _asks_for_any_data(_MIRRORED[op], b, a):
             result = without_marks(result, Taint.COMPLETE)
@@ -191,6 +194,7 @@ def _test(
         kept = without_marks(result, *_MEASURED) if result.rows is None else result
         if any(f.number and not f.number.terms and 0 < f.number.constant <= _TINY for f in (a, b)):
             kept = without_marks(kept, Taint.SCORE)  # no score is good for being next to nothing
+        kept = hedged(kept, "the test may only check that the figure is usable", Taint.SCORE)
         kept = kept._replace(reach=tuple([r for r in result.reach if r.tested]))
         unknown_level = any(f.number and f.number.terms and not f.reach for f in (a, b))
         return _touching(run, op, a, b, nodes, kept) if nodes and unknown_level else kept
@@ -258,7 +262,7 @@ def _is_sanity_check(op: str, a: Facts, b: Facts) -> bool:
         return tiny or (a.rows is None and all(r.cause is not Cause.SHIFT for r in a.reach))
     if not tiny or a.kind in (Kind.POSITION, Kind.FORECAST) or a.rows is not None:
         return False
-    if a.quotes:
+    if a.quotes or any(mark.detail in ("std", "var") for mark in a.marks[-1:]):
         return op in (">", "<=")
     return op in ("<=", "==", "!=") or (b.number is not None and b.number.constant > 0)
 
@@ -268,12 +272,18 @@ def _judged(run: Run, op: str, a: Facts, b: Facts, result: Facts) -> Facts:
         if result.reach:
             return result
         return only_marks(result, Taint.CHOICE, Taint.MODEL_MEMORY)._replace(kind=Kind.POSITION)
+    selection.note_correction(run, op, a, b)
+    selection.note_correction(run, op, b, a)
     if run.loops and run.branching and selection.rivals(a, b):
         return selection.choose(run, result, "origin: the best so far is kept")
     if Kind.PVALUE in (a.kind, b.kind):
         level = (b if a.kind is Kind.PVALUE else a).number
         # A level so low, or one that is worked out, has been divided by the number of tests.
-        run.ledger.corrects_p_values |= bool(level and (level.terms or 0 < level.constant < 0.01))
+        corrected = bool(level and (level.terms or 0 < level.constant < 0.01))
+        run.ledger.corrects_p_values |= corrected
+        run.ledger.deflates |= corrected and any(
+            mark.about in (Kind.PNL, Kind.CASH) for mark in result.marked(Taint.CHOICE)
+        )
         return result._replace(trait=Trait.SIGNIFICANT)
     for test, distance, limit in ((op, a, b.number), (_MIRRORED[op], b, a.number)):
         tiny = limit is not None and bool(limit.terms or 0 < limit.constant <= _LARGEST_TOLERANCE)
@@ -347,6 +357,8 @@ def contains(run: Run, item: Value, container: Value, *, negated: bool) -> Value
 def truth(value: Value) -> bool | None:
     if isinstance(value, Const):
         return bool(value.value) if is_definite(value) else None
+    if isinstance(value, Data) and value.facts.kind is Kind.DATE and value.facts.number:
+        return True if value.facts.number.has(Role.CLOCK) and not value.facts.rows else None
     if isinstance(value, Items) and value.contents.items and not value.contents.more:
         return True
     return None

@@ -33,6 +33,7 @@ from pytest_backtest_audit.analysis.operations import (
     vocabulary,
 )
 from pytest_backtest_audit.analysis.operations.inputs import (
+    as_named,
     candle_field,
     new_input,
     use,
@@ -43,6 +44,7 @@ from pytest_backtest_audit.analysis.operations.row_selection import (
     one_row,
     select_rows,
     sliced,
+    takes_several,
 )
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
@@ -143,6 +145,8 @@ def lookup(run: Run, mapping: Mapping, key: Value) -> Value | None:
     if comparison.is_definite(key):
         rest = mapping.slots.get(REST)
         score = isinstance(rest, Data) and trials.named_score(run, rest.facts, text_of(key))
+        if isinstance(rest, Data) and not score:
+            return as_named(rest, text_of(key))
         return Data(score) if score else rest
     value = element(mapping)
     keys = tuple(Const(name, getattr(v, "step", None)) for name, v in mapping.named.items())
@@ -180,7 +184,7 @@ def _of_items(run: Run, container: Items, key: Value) -> Value:
     index = constant(key)
     top = isinstance(key, Slice) or index in (0, -1)
     if top and presence.marks and presence.marked(Taint.RANKED):
-        chosen = selection.keep_top(run, presence)
+        chosen = selection.keep_top(run, presence, several=takes_several(key))
         container = Items([influenced(item, chosen) for item in items], True, chosen)
         items, more, presence = container.contents
     if not more:

@@ -83,7 +83,7 @@ def dates_of(facts: Facts) -> Facts:
     if facts.rows is None:
         if any(reach.time.weight(ROW) for reach in facts.reach):
             return Facts(Kind.DATE, rows=unknown_rows())
-        return Facts(Kind.NAME, facts.reach, facts.marks)
+        return Facts(Kind.NAME, facts.reach, without_marks(facts, Taint.STATISTIC).marks)
     kept = (Taint.EXCLUDED_DATES, Taint.UNPUBLISHED)
     return Facts(
         Kind.DATE,
@@ -103,6 +103,7 @@ def column(run: Run, data: Data, name: Hashable) -> Facts:
         if held.kind is Kind.NAME and (today := held.marked(Taint.SNAPSHOT)):
             trail = (today[0].trail[0], run.step("path: that column is read here"))
             return with_marks(without_marks(held, Taint.SNAPSHOT), today[0]._replace(trail=trail))
+        held = _one_field(held, name) if len(held.quotes) > 1 and isinstance(name, str) else held
         placed = held.quotes and (held.rows or held.quotes[0].field is not Field.OTHER)
         return held if placed or not isinstance(name, str) else _as_price(held, name)
     base = data.slots[REST]
@@ -126,6 +127,25 @@ def column(run: Run, data: Data, name: Hashable) -> Facts:
     if text and untouched and field is Field.OTHER:
         return _named_return(facts, text) or _of_result(run, facts, text)
     return facts
+
+
+def as_named(entry: Data, name: str) -> Data:
+    """An entry that may be any of a bar's fields is the one that it is asked for by."""
+    facts = _one_field(entry.facts, name)
+    return entry if facts is entry.facts else Data(facts)
+
+
+def _one_field(facts: Facts, name: str) -> Facts:
+    fields = {quote.field for quote in facts.quotes}
+    if len(fields) < 2 or facts.rows is None or any(r.cause or r.tested for r in facts.reach):
+        return facts
+    field = vocabulary.price_field(name)
+    quotes = tuple([quote for quote in facts.quotes if quote.field is field])
+    if field is Field.OTHER or not quotes:
+        return facts
+    series = frozenset(quote.series for quote in quotes if quote.series)
+    reach = [r._replace(phase=_PHASES[field], series=series or r.series) for r in facts.reach]
+    return facts._replace(quotes=quotes, reach=tuple(reach))
 
 
 def candle_field(row: Facts, place: object) -> str:

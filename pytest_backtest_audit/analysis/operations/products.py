@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pytest_backtest_audit.analysis.facts import Facts, Field, Kind, Taint, Trait
 from pytest_backtest_audit.analysis.linear import THIS_ROW
-from pytest_backtest_audit.analysis.merging import blend, informed, without_marks
+from pytest_backtest_audit.analysis.merging import blend, hedged, informed, without_marks
 from pytest_backtest_audit.analysis.operations import costs, order_book, selection, trades
 from pytest_backtest_audit.analysis.operations.prices import (
     GAINS,
@@ -85,6 +85,8 @@ def _earning(run: Run, returns: Facts, y: Facts) -> Facts | None:
         return None
     if returns.rows is not None and trailing and y.kind is not Kind.POSITION:
         return None
+    if y.kind is Kind.PNL and returns.rows is not None:
+        y = trades.as_weight(y)
     if y.kind in (*GAINS, Kind.SCORE, Kind.COST, Kind.PNL, Kind.DATE, Kind.PRESENCE):
         return None
     if y.quotes and y.quotes[0].field is not Field.OTHER:
@@ -102,6 +104,12 @@ def _earning(run: Run, returns: Facts, y: Facts) -> Facts | None:
         return trades.earn(run, y, returns) if y.marks or y.rows is not None else None
     own_bar = any((r.time - end.time).sign == 0 and not r.cause for r in y.reach)
     return trades.earn(run, y, returns, plain=not own_bar or y.raw is not None)
+
+
+def _as_a_cap(divisor: Facts) -> Facts:
+    """Capital over the highest price is a fixed lot that can always be paid for."""
+    highest = all(mark.detail == "max" for mark in divisor.marked(Taint.STATISTIC))
+    return hedged(divisor, "it only sets a fixed size", Taint.STATISTIC) if highest else divisor
 
 
 def ratio_of(run: Run, a: Facts, b: Facts, divisor: Value) -> Facts | None:
@@ -126,7 +134,7 @@ def ratio_of(run: Run, a: Facts, b: Facts, divisor: Value) -> Facts | None:
             return blend(a, b, Kind.QUANTITY)
         return blend(a, b, Kind.QUANTITY) if a.rows is None and not a.quotes else None
     if is_scalar(a) and not a.marks and b.rows is None and b.marked(Taint.STATISTIC):
-        return blend(a, b, Kind.QUANTITY)
+        return blend(a, _as_a_cap(b), Kind.QUANTITY)
     if b.kind is Kind.TOTAL and a.roots and not any(root.timed for root in a.roots):
         # Amounts over their sum are weights, and nothing has shown their rows to be dates.
         return blend(a, without_marks(b, Taint.STATISTIC), Kind.POSITION)

@@ -16,7 +16,7 @@ from pytest_backtest_audit.analysis.facts import (
 )
 from pytest_backtest_audit.analysis.ledger import Decision
 from pytest_backtest_audit.analysis.linear import Linear
-from pytest_backtest_audit.analysis.merging import derived, with_marks
+from pytest_backtest_audit.analysis.merging import derived, hedged, with_marks
 from pytest_backtest_audit.analysis.operations import coarse_bars, costs, selection, timing, trades
 from pytest_backtest_audit.analysis.operations.inputs import note_time_axis, use
 from pytest_backtest_audit.analysis.operations.prices import as_level
@@ -29,6 +29,7 @@ _COUNTS = frozenset({"count", "size", "len", "nunique", "n_unique"})
 STATISTICS = _AVERAGES | EXTREMES | _COUNTS | {"std", "var", "median", "quantile", "skew"}
 _TRUTHS = frozenset({"any", "all"})
 _DEVIATIONS = ("std", "nanstd", "stdev", "pstdev")
+RISK = "what is tested measures risk, as in solving for a size"
 _RESULTS = (Kind.PNL, Kind.CASH)
 
 
@@ -43,7 +44,7 @@ def statistic(run: Run, facts: Facts, how: str) -> Facts:
     if facts.rows is None or facts.grouping in (Grouping.CROSS_SECTION, Grouping.UNKNOWN):
         return across(run, facts, how)
     if facts.grouping is Grouping.PERIOD:
-        return binned(run, facts, how, Bar(run.step(_STAMPED), stamped_at_start=True))
+        return binned(run, facts, how, Bar(run.step(_STAMPED), True, grouped=True))
     return over_time(run, facts, how)
 
 
@@ -70,7 +71,7 @@ def over_time(run: Run, facts: Facts, how: str, taint: Taint = Taint.STATISTIC) 
                 return with_marks(
                     scored, *over_time(run, derived(facts)._replace(events=()), how).marks
                 )
-            return scored
+            return hedged(scored, RISK, Taint.SCORE) if how in _DEVIATIONS else scored
     if how in ("prod", "product", "nanprod"):
         trades.compound(run, facts)
     last = timing.at_position(facts, rows.stop - 1)
@@ -90,10 +91,20 @@ def over_time(run: Run, facts: Facts, how: str, taint: Taint = Taint.STATISTIC) 
         return result
     span = "the whole sample" if rows.reach_the_end and rows.first.sign != 1 else "all these rows"
     mark = run.mark(taint, f"origin: computed from {span} at once", facts, how)
+    if _may_be_one_date(run, facts, how):
+        mark = mark._replace(hedge="these rows may be one date's instruments")
     if facts.kind is Kind.RETURN and how in _AVERAGES:
         for loop in run.loops:
             loop.scores.append(mark)
     return with_marks(result, mark)
+
+
+def _may_be_one_date(run: Run, facts: Facts, how: str) -> bool:
+    """Totals, and ranks that are taken anew on each bar, are nearly always of a portfolio."""
+    priced = any(quote.field is not Field.OTHER for quote in facts.quotes)
+    if priced or facts.earns:
+        return False
+    return how in ("sum", "nansum") or (how in ("rank", "qcut") and run.timeline is not None)
 
 
 def _completeness(run: Run, facts: Facts, how: str) -> Facts:
@@ -124,6 +135,8 @@ def across(run: Run, facts: Facts, how: str) -> Facts:
     if facts.earns and how in _AVERAGES:
         return trades.hold(run, facts)._replace(grouping=None)
     result = derived(facts, _kind_after(facts, how))._replace(grouping=None)
+    if facts.kind is Kind.SCORE and how in (*_DEVIATIONS, "var") and facts.marked(Taint.VARIANT):
+        return selection.counting_trials(run, result)
     if facts.trait is Trait.TRADED and how in ADDITIVE:
         return result._replace(trait=Trait.NETTED)
     if facts.kind is Kind.CASH and how in ADDITIVE:

@@ -63,6 +63,10 @@ def bounds_of(key: Value) -> tuple[Value, ...]:
     return (key.start, key.stop) if isinstance(key, Slice) else (key,)
 
 
+def takes_several(key: Value) -> bool:
+    return isinstance(key, Slice) and constant(key.stop) != 1 and constant(key.start) != -1
+
+
 def select_rows(run: Run, data: Data, key: Value, *, by_label: bool) -> Data:
     if isinstance(key, Slice):
         if constant(key.step) == -1 and in_unknown_order(data.facts):
@@ -164,7 +168,7 @@ def _rows_at(run: Run, facts: Facts, by: Facts) -> Facts:
 def sliced(run: Run, facts: Facts, key: Slice, *, by_label: bool) -> Facts:
     rows = facts.rows
     if rows is None:
-        return selection.keep_top(run, facts)
+        return selection.keep_top(run, facts, several=takes_several(key))
     step = number_of(key.step)
     if step is not None and step.sign == -1:
         return timing.turned(run, facts)

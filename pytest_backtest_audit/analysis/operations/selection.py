@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pytest_backtest_audit.analysis.facts import Facts, Kind, Mark, Taint
 from pytest_backtest_audit.analysis.ledger import Decision
-from pytest_backtest_audit.analysis.merging import derived, with_marks, without_marks
+from pytest_backtest_audit.analysis.merging import derived, hedged, with_marks, without_marks
 from pytest_backtest_audit.analysis.operations.timing import at_position
 from pytest_backtest_audit.analysis.run import Loop, Run
 
@@ -64,16 +64,21 @@ def rank(run: Run, facts: Facts) -> Facts:
     )
 
 
-def keep_top(run: Run, facts: Facts) -> Facts:
+def keep_top(run: Run, facts: Facts, *, several: bool = False) -> Facts:
     """The first or last few of a collection: a choice, if it was sorted by a measure."""
     order = facts.marked(Taint.RANKED) if facts.marks else None
     if not order or facts.rows is not None:
-        return facts
+        return facts if several else hedged(facts, "", Taint.CHOICE)
     # Only the measure that it was sorted by has chosen, whatever other columns hold.
     by = [mark.detail for mark in order[-1:] if isinstance(mark.detail, Mark)]
     chosen = [_choice(run, measure, "origin: the best is chosen here", facts) for measure in by]
     dropped = [Taint.RANKED, *([] if by[0].taint is Taint.SCORE else _MEASURES[1:])]
-    return with_marks(without_marks(facts, *dropped), *chosen)
+    top = with_marks(without_marks(facts, *dropped), *chosen)
+    return shortlisted(top) if several else top
+
+
+def shortlisted(chosen: Facts) -> Facts:
+    return hedged(chosen, "a table of several results singles out none of them", Taint.CHOICE)
 
 
 def choose(run: Run, facts: Facts, label: str = "origin: the best is chosen here") -> Facts:
@@ -93,11 +98,17 @@ def extreme(run: Run, scores: Facts, how: str) -> Facts:
     """The least of several results is the worst case, which flatters nobody."""
     measured = {mark.about for mark in scores.marked(Taint.SCORE)}
     worst = "min" in how and scores.kind is Kind.SCORE and measured <= {Kind.PNL, Kind.CASH}
-    return scores if worst and measured else choose(run, scores)
+    # Inside one try of a search, the largest figure is that try's best day or trade.
+    tries = [loop for loop in run.loops if loop.variant and loop.calls_before < len(run.calls)]
+    own = {mark.trail[0].node for loop in tries if (mark := loop.variant)}
+    within = own and all(mark.trail[0].node in own for mark in scores.marked(Taint.VARIANT))
+    return scores if (worst and measured) or within else choose(run, scores)
 
 
 def _choice(run: Run, measure: Mark, label: str, facts: Facts) -> Mark:
+    measure = measure._replace(hedge="")
     if measure.taint is Taint.SCORE:
+        run.ledger.searched = True
         tried = facts.marked(Taint.SEED) or facts.marked(Taint.VARIANT)
         trail = (
             run.step(label),
@@ -117,6 +128,24 @@ def _choice(run: Run, measure: Mark, label: str, facts: Facts) -> Mark:
 def winner(run: Run, facts: Facts) -> Facts:
     """Which one wins, as `argmax` gives it."""
     return derived(choose(run, facts), Kind.NAME)
+
+
+def counting_trials(run: Run, figure: Facts) -> Facts:
+    """A number of trials, or a measure of the luck that so many would bring."""
+    return with_marks(figure, Mark(Taint.TRIALS, (run.step("path: the trials are counted"),)))
+
+
+def note_correction(run: Run, op: str, result: Facts, other: Facts) -> None:
+    """A result is corrected for a search once the number of trials reaches it."""
+    if result.kind not in (Kind.SCORE, Kind.PVALUE) or result.rows is not None:
+        return
+    number = other.number
+    # Twice a p-value is two-sided, and a hundred times is a percentage.
+    many = number is not None and (number.terms or (number.constant > 2 and number.constant != 100))
+    scaled = result.kind is Kind.PVALUE and op in ("*", "**") and bool(many)
+    if scaled or other.marked(Taint.TRIALS):
+        run.ledger.deflates |= bool(result.marked(Taint.CHOICE))
+        run.ledger.corrects_p_values |= result.kind is Kind.PVALUE
 
 
 def rivals(a: Facts, b: Facts) -> bool:

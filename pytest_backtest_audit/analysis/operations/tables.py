@@ -22,6 +22,7 @@ from pytest_backtest_audit.analysis.operations.inputs import column, note_time_a
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     DEEPEST_CONTAINER,
+    HOLE,
     KEYS,
     REST,
     Const,
@@ -107,7 +108,9 @@ def one_column(run: Run, data: Data, name: Hashable) -> Data:
 def some_columns(run: Run, data: Data, key: Items) -> Data:
     items, more, presence = key.contents
     names = [item.value for item in items if isinstance(item, Const)]
-    unnamed = more or len(names) < len(items)
+    # However many there are, columns that a loop named by one pattern are all held under it.
+    patterned = any(HOLE in name and name in data.slots for name in names if isinstance(name, str))
+    unnamed = (more and not patterned) or len(names) < len(items)
     base = data.facts
     if not unnamed:
         base = Facts(marks=base.marks, rows=base.rows, roots=base.roots, bar=base.bar)

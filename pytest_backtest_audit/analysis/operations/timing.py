@@ -82,6 +82,10 @@ def shift(run: Run, facts: Facts, bars: Linear, cause: Cause = Cause.SHIFT) -> F
     if facts.backwards:
         bars = bars * -1
         cause = Cause.REVERSAL if bars.sign == -1 else cause
+    for event in facts.events if facts.kind is Kind.PNL else ():
+        # Weights are lagged. A product that only looked like a profit is one of them.
+        if isinstance(event, Decision) and event.assumed and not event.reports:
+            event.recycled = True
     earlier = THIS_ROW - bars
     moved = retimed(facts, lambda time: time.substitute(ROW, earlier))
     forward = bars.sign == -1
@@ -135,6 +139,8 @@ def windowed(run: Run, facts: Facts, size: Linear, *, centred: bool = False) -> 
     for event in facts.events:
         if isinstance(event, Decision):
             event.smoothed = True
+            # What is smoothed before anything shows it to be a profit is an indicator.
+            event.recycled |= event.assumed and not event.compounded
     if centred:
         half = (size - 1) * 0.5 if size.terms else Linear((size.constant - 1) // 2)
         return read_ahead(run, facts, half, Cause.WINDOW)

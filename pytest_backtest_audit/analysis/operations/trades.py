@@ -25,6 +25,7 @@ from pytest_backtest_audit.analysis.merging import (
     MOST_EVENTS,
     blend,
     common_rows,
+    derived,
     distinct,
     informed,
     only_marks,
@@ -119,6 +120,17 @@ def _recycle(facts: Facts) -> None:
                 event.recycled = True
 
 
+def as_weight(product: Facts) -> Facts:
+    """A profit is not multiplied by a return: what looked like one is a weight or a moment."""
+    unproven = [e for e in product.events if isinstance(e, Decision) and not e.compounded]
+    for event in unproven:
+        event.plain_position = False
+        event.recycled |= event.assumed
+    if unproven and all(event.assumed for event in unproven):
+        return derived(product, Kind.POSITION)._replace(events=())
+    return product
+
+
 def report(run: Run, result: Facts, *, compounding: bool = False) -> None:
     """A result is added up, measured or handed on."""
     costs.report(result)
@@ -133,7 +145,7 @@ def is_signal(guard: Facts) -> bool:
     if not guard.reach and not guard.marks:
         return False
     return any(reach.tested for reach in guard.reach) or any(
-        mark.taint not in (Taint.VARIANT, Taint.TICKERS) for mark in guard.marks
+        mark.taint not in (Taint.VARIANT, Taint.TICKERS, Taint.TRIALS) for mark in guard.marks
     )
 
 
@@ -214,6 +226,7 @@ def fill(run: Run, quote: Quote, signal: Facts, buying: bool | None, amount: Fac
         quote=quote,
         buying=buying,
         context=amount,
+        inferred=_is_any_of_the_bar(quote, amount),
     )
     # An engine fills the orders; prices that its strategy notes down are only records.
     if run.engine:
@@ -223,6 +236,18 @@ def fill(run: Run, quote: Quote, signal: Facts, buying: bool | None, amount: Fac
     if of_a_record and quote.time.anchor not in run.ledger.walks:
         return decision
     return run.decide(decision)
+
+
+def _is_any_of_the_bar(quote: Quote, amount: Facts) -> bool:
+    """A bar's prices that came by one path are a row whose column we have lost."""
+    path = [step.node for step in quote.trail]
+    return any(
+        other.field is not quote.field
+        and other.time == quote.time
+        and [step.node for step in other.trail] == path
+        for other in (*amount.quotes, *(end for span in amount.earns for end in span[:2]))
+        if {other.field, quote.field} & {Field.HIGH, Field.LOW}
+    )
 
 
 def _carried_over(reach: Reach, quote: Quote) -> Reach:

@@ -11,7 +11,9 @@ from pytest_backtest_audit.findings import Flaw
 
 def _check(ledger: Ledger) -> Iterator[Verdict]:
     for leak in leaks(ledger, Taint.COMPLETE, acts=(Act.EARN, Act.FILL, Act.ORDER, Act.OUTPUT)):
-        yield leak.verdict("the universe keeps only histories that turn out to be complete")
+        few = all(root.few for root in leak.mark.roots)
+        hedge = "one or two named instruments are no universe" if few else ""
+        yield leak.verdict("the universe keeps only histories that turn out to be complete", hedge)
 
 
 RULE = Rule(

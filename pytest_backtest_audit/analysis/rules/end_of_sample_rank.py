@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 from pytest_backtest_audit.analysis.facts import Taint
 from pytest_backtest_audit.analysis.ledger import Ledger
-from pytest_backtest_audit.analysis.rules.hindsight import trade_leaks
+from pytest_backtest_audit.analysis.rules.hindsight import may_be_cut, trade_leaks
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.findings import Flaw
 
 
 def _check(ledger: Ledger) -> Iterator[Verdict]:
     for leak in trade_leaks(ledger, Taint.FINAL_RANK):
-        yield leak.verdict("the universe is picked by data from the end of the sample")
+        message = "the universe is picked by data from the end of the sample"
+        yield leak.verdict(message, may_be_cut(leak))
 
 
 RULE = Rule(

@@ -41,7 +41,10 @@ class Leak(NamedTuple):
 
     def verdict(self, message: str, hedge: str = "") -> Verdict:
         decision, mark = self.decision, self.mark
-        return Verdict(message, (*mark.trail, decision.step), hedge, mark.doubt, trade=decision)
+        trail = (*mark.trail, decision.step)
+        # Winners that are traded are a flaw, however many of them are shown.
+        own = "" if mark.taint is Taint.CHOICE else mark.hedge
+        return Verdict(message, trail, hedge or own, mark.doubt, trade=decision)
 
 
 def spans(ledger: Ledger, decision: Decision, roots: frozenset[Root]) -> list[Rows]:
@@ -116,6 +119,14 @@ def overlaps(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
         trained = decision.context.marked(Taint.FITTED)
         return not any(_spans(fit.rows, mark.rows) or fit.roots != mark.roots for fit in trained)
     return not tested_later(ledger, mark)
+
+
+def may_be_cut(leak: Leak) -> str:
+    """The last row is the present, if code that we did not follow has cut the data there."""
+    unseen = leak.decision.uncalled and leak.decision.act is not Act.ORDER
+    if unseen or any(root.returned and not root.loaded for root in leak.mark.roots):
+        return "code that was not followed may have cut the data at each date"
+    return ""
 
 
 def _is_among(mark: Mark, facts: Facts) -> bool:

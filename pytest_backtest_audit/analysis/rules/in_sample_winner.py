@@ -15,10 +15,18 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
             if mark.detail is not Taint.VARIANT or mark.about not in (Kind.PNL, Kind.CASH):
                 continue
             if _is_the_only_sample(ledger, mark):
-                loaded = any(root.loaded or root.returned for root in mark.roots)
-                hedge = "" if loaded else "a caller may pass only the training rows"
                 message = "the best in-sample score is put forward as the result"
-                yield Verdict(message, (*mark.trail, step), hedge)
+                yield Verdict(message, (*mark.trail, step), _hedge(ledger, mark))
+
+
+def _hedge(ledger: Ledger, choice: Mark) -> str:
+    if not any(root.loaded or root.returned for root in choice.roots):
+        return "a caller may pass only the training rows"
+    if ledger.resamples:
+        return "the rows are then reshuffled, perhaps to test the winner against luck"
+    if choice.about is Kind.CASH and not ledger.trials and all(t.idle for t in ledger.trades):
+        return "no signal is seen behind these totals"
+    return choice.hedge
 
 
 def _is_the_only_sample(ledger: Ledger, choice: Mark) -> bool:

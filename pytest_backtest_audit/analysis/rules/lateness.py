@@ -10,6 +10,7 @@ from pytest_backtest_audit.analysis.ledger import Act, Decision, Ledger
 from pytest_backtest_audit.analysis.linear import LENGTH, ROW, STRIDE, THIS_ROW, Linear
 from pytest_backtest_audit.analysis.rules.rule import Verdict
 
+MOST_BARS_OUT = 5
 MAY_BE_A_LAG = "an unknown call on the path could be the lag that cures it"
 
 
@@ -26,8 +27,20 @@ class Late(NamedTuple):
         decision, reach = self.decision, self.reach
         paid: Trail = decision.quote.trail[:1] if decision.quote else ()
         hedge = MAY_BE_A_LAG if reach.doubt else ""
+        if not hedge and reach.cause is None:
+            hedge = _unsure_of_the_bar(self)
         trail = (*reach.trail, *paid, decision.step)
         return Verdict(message, trail, hedge, reach.doubt, trade=decision)
+
+
+def _unsure_of_the_bar(late: Late) -> str:
+    """Where nothing reads ahead, the accusation rests on our own count of the bars."""
+    decision = late.decision
+    latest = decision.interval.end.time if decision.interval else decision.time
+    clocks = {reach.time.anchor for reach in decision.facts.reach}
+    if len(clocks) > 2 or (latest and (late.reach.time - latest - MOST_BARS_OUT).sign == 1):
+        return "the bars are counted in several ways, which we may have lined up wrongly"
+    return ""
 
 
 def late_reads(ledger: Ledger) -> Iterator[Late]:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from pytest_backtest_audit.analysis.facts import Field, Phase
 from pytest_backtest_audit.analysis.ledger import Act, Ledger
-from pytest_backtest_audit.analysis.rules.lateness import late_reads, reads_ahead
+from pytest_backtest_audit.analysis.operations import vocabulary
+from pytest_backtest_audit.analysis.rules.lateness import Late, late_reads, reads_ahead
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.findings import Flaw
 
@@ -25,7 +26,19 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
             continue  # an order that waits at a price is filled when a later bar reaches it
         unplaced = late.reach.phase is Phase.UNSURE and not late.by.constant
         if late.reach.tested and not unplaced and (decision.quote or decision.phase is Phase.OPEN):
-            yield late.verdict("the trade is filled at a price from before its signal was known")
+            yield _verdict(late)
+
+
+def _verdict(late: Late) -> Verdict:
+    verdict = late.verdict("the trade is filled at a price from before its signal was known")
+    read = {vocabulary.price_field(series.symbol.name) for series in late.reach.series}
+    if read == {Field.VOLUME}:
+        return verdict._replace(hedge="the bar's volume may only limit what is filled")
+    quote = late.decision.quote
+    if quote and len(late.reach.series) > 2 and quote.series in late.reach.series:
+        # Sizes, stops and exits at several prices all run together in a large simulator.
+        return verdict._replace(hedge="the whole bar is read, perhaps to work out the fill")
+    return verdict
 
 
 RULE = Rule(

@@ -11,7 +11,8 @@ from pytest_backtest_audit.findings import Flaw
 def _check(ledger: Ledger) -> Iterator[Verdict]:
     for trail, score in ledger.thresholds:
         if not score.rows.known or score.rows.moving or not tested_later(ledger, score):
-            yield Verdict("attempts are repeated until the score passes a threshold", trail)
+            message = "attempts are repeated until the score passes a threshold"
+            yield Verdict(message, trail, score.hedge)
 
 
 RULE = Rule(

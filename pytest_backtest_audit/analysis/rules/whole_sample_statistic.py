@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pytest_backtest_audit.analysis.facts import Kind, Taint
 from pytest_backtest_audit.analysis.ledger import Act, Ledger
-from pytest_backtest_audit.analysis.rules.hindsight import leaks
+from pytest_backtest_audit.analysis.rules.hindsight import Leak, leaks
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.findings import Flaw
 
@@ -13,7 +13,8 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
     for leak in leaks(ledger, Taint.STATISTIC):
         learning = leak.decision.act in (Act.TRAIN, Act.PREDICT)
         subject = "the features use" if learning else "the decision uses"
-        yield leak.verdict(f"{subject} a statistic of rows that had not happened yet")
+        message = f"{subject} a statistic of rows that had not happened yet"
+        yield leak.verdict(message, _hedge(leak))
     for leak in leaks(ledger, Taint.SCORE, acts=(Act.EARN,)):
         facts = leak.decision.facts
         if (
@@ -24,6 +25,14 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
             origin = leak.mark.trail[0]._replace(label="origin: measured on the whole sample")
             verdict = leak.verdict("the position is sized by how the strategy did on all its rows")
             yield verdict._replace(trail=(origin, *verdict.trail[1:]))
+
+
+def _hedge(leak: Leak) -> str:
+    if leak.decision.act is Act.PREDICT and not leak.mark.rows.known:
+        return "these may be the training rows"
+    if leak.decision.act is Act.FILL and not leak.decision.facts.reach:
+        return "it may only size the account"
+    return ""
 
 
 RULE = Rule(

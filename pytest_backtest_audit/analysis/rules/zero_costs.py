@@ -14,6 +14,8 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
     for cost in charged:
         if cost.engine or any(trade.act is not Act.ORDER for trade in ledger.trades):
             hedge = "the zero is a default, which may be overridden" if cost.waived else ""
+            if cost.compared and not cost.evident:
+                hedge = "the zero may be the offset of an order's level, and no cost"
             yield Verdict("trading is free: every cost is set to zero", cost.trail, hedge)
 
 
