@@ -27,6 +27,7 @@ from pytest_backtest_audit.gate.policy import apply_levels, is_reported
 from pytest_backtest_audit.gate.routes import reading_order, routes
 from pytest_backtest_audit.gate.safeguards.code import Code, Line
 from pytest_backtest_audit.gate.safeguards.edits import Edits
+from pytest_backtest_audit.gate.safeguards.kinds import Safeguard
 from pytest_backtest_audit.gate.safeguards.removals import Comparison, Removal
 from pytest_backtest_audit.gate.safeguards.versions import Versions
 from pytest_backtest_audit.gate.statements import UNREADABLE
@@ -81,6 +82,11 @@ class ChangeLeads:
         if not any(is_reported(REMOVED_SAFEGUARD.id, flaw, self._settings) for flaw in Flaw):
             return
         versions, module = self._versions, result.path
+        shown = [*result.findings, *(each.finding for each in result.waived)]
+        cited = {(s.path, s.line) for finding in shown for route in routes(finding) for s in route}
+        for safeguard, _, span in versions.settings(module):
+            if (span.path, span.line) not in cited:
+                yield _safeguard_lead(safeguard, [span])
         comparison = Comparison(versions.edits(module), lambda: versions.unchanged(module))
         if not (removals := comparison.removals()):
             return
@@ -185,6 +191,10 @@ def _removal_lead(removal: Removal) -> Finding:
     label = f"`{quote}` is gone from before this" if removal.deleted else f"this was `{quote}`"
     evidence = [_span(removal.line, f"changed: {label}")]
     evidence += [_span(line, "used here") for line in removal.users[:1]]
+    return _safeguard_lead(safeguard, evidence)
+
+
+def _safeguard_lead(safeguard: Safeguard, evidence: Sequence[Evidence]) -> Finding:
     message = f"this change removes {safeguard.name}, so {safeguard.risk}"
     return _lead(REMOVED_SAFEGUARD, safeguard.flaw, message, evidence)
 

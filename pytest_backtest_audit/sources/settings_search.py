@@ -111,7 +111,7 @@ class SettingsSearch:
         self, starts: Iterable[Path], words: frozenset[str]
     ) -> Iterator[tuple[Path, tuple[str, ...]]]:
         """Each settings file in reach, with the folders that lead down to it."""
-        routes = {
+        routes: dict[Path, tuple[str, ...]] = {
             f: (f.name,) if f != self._top and looks_like_settings(f.name) else () for f in starts
         }
         folders = list(routes)

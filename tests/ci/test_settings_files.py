@@ -92,3 +92,30 @@ def test_a_module_that_only_settings_name_is_a_dependency(repo):
     assert repo.check().status == 0
     repo.commit({"rules/slow.py": "LAG = 0"})
     assert (repo.check().status, repo.gate().status) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_lead"),
+    [
+        ("lag: 1", "lag: 0", True),
+        ("costs: {bps: 5}", "costs: {bps: 0}", True),
+        ("shuffle: false", "shuffle: true", True),
+        ("lag: 2", "lag: 1", False),
+        ("embargo: 5", "embargo: 0", False),  # which the code never reads
+    ],
+)
+def test_a_safeguard_that_settings_switch_off_is_a_lead(repo, old, new, is_lead):
+    run = RUN.partition("held")[0] + (
+        "import desk_engine\n"
+        "desk_engine.backtest(close.pct_change(), cfg.lag, cfg.shuffle, cfg.costs.bps)\n"
+    )
+    repo.branch(PROJECT | {"run.py": run, FILE: old}, {FILE: new})
+    found = repo.changed("run.py").report["modules"][0]["findings"]
+    assert [(each["rule"], each["evidence"][0]["path"]) for each in found] == (
+        [("removed-safeguard", FILE)] if is_lead else []
+    )
+
+
+def test_a_setting_that_an_error_cites_is_no_lead_as_well(repo):
+    repo.branch(PROJECT, {FILE: LEAKY})
+    assert [f["rule"] for f in repo.gate().report["modules"][0]["findings"]] == ["same-bar-return"]

@@ -48,7 +48,9 @@ from pytest_backtest_audit.analysis.values import (
 )
 
 LONGEST_UNROLLED_RANGE = 6
-_TYPES = {each.__name__: each for each in (dict, list, tuple, str, int, float, bool)}
+_TYPES: dict[str, type] = {
+    each.__name__: each for each in (dict, list, tuple, str, int, float, bool)
+}
 _TYPES |= {"Mapping": dict, "MutableMapping": dict}
 _CONVERSIONS: dict[str, Callable[[Any], object]] = {
     "int": int,

@@ -71,7 +71,7 @@ def content(run: Run, path: Path, *, overridable: bool) -> Value | None:
         file = run.settings.read(path)
     except NotAuditedError as error:
         return _unread(run, f"{run.settings.project.name(path)}, which is {error}")
-    return file and _value(file, file.root, overridable)
+    return _value(file, file.root, overridable) if file else None
 
 
 def _unread(run: Run, why: str) -> Value:

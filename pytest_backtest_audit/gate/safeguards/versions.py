@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
@@ -11,9 +12,10 @@ from pytest_backtest_audit.findings import NotAuditedError, UsageError
 from pytest_backtest_audit.gate.history import History
 from pytest_backtest_audit.gate.safeguards.code import Code, Line, read_lines
 from pytest_backtest_audit.gate.safeguards.edits import Edits
+from pytest_backtest_audit.gate.safeguards.settings import SwitchedOff, switched_off
 from pytest_backtest_audit.gate.statements import UNREADABLE
 from pytest_backtest_audit.sources import Project, Source
-from pytest_backtest_audit.sources.kinds import may_hold_python
+from pytest_backtest_audit.sources.kinds import SETTINGS, may_hold_python, suffix_of
 from pytest_backtest_audit.sources.project import absolute
 
 _LEAST_KEPT_BY_A_RENAME = 0.5
@@ -43,6 +45,21 @@ class Versions:
     def unchanged(self, module: str) -> list[Line]:
         return self._new_lines(p for p in self._files(module) if p not in self._changes.paths)
 
+    def settings(self, module: str) -> list[SwitchedOff]:
+        """What the change switches off, of the settings that the module's code names."""
+        path = absolute(self._project.cwd / module)
+        found: list[SwitchedOff] = []
+        if not any(suffix_of(each.name) in SETTINGS for each in self._changes.paths):
+            return []
+        named, possible, *_ = self._project.settings_of(path)
+        for file in sorted(self._changes.paths.intersection((*named, *possible))):
+            with suppress(NotAuditedError):
+                old = Source.from_settings(file, self._project.name(file), self._old_bytes(file))
+                found += switched_off(old, self._project.read_text(file))
+        files = self._files(module) if found else ()
+        code = "\n".join(line for each in files for line in _text(self._project, each))
+        return [each for each in found if re.search(rf"\b{re.escape(each.key)}\b", code)]
+
     def former_name(self, module: str) -> str | None:
         path = self._former(absolute(self._project.cwd / module))
         return self._project.name(path) if path else None
@@ -65,10 +82,13 @@ class Versions:
         return self._then[path]
 
     def _old_source(self, path: Path) -> Source:
+        return Source.from_bytes(path, self._project.name(path), self._old_bytes(path))
+
+    def _old_bytes(self, path: Path) -> bytes:
         data = None
         with suppress(UsageError):  # it was a link that led out of the repository
             data = self._history.repository.read(self._history.merge_base, path)
-        return Source.from_bytes(path, self._project.name(path), data or b"")
+        return data or b""
 
     def _former(self, path: Path) -> Path | None:
         """An added file may be a deleted one under a new name."""
