@@ -9,10 +9,11 @@ The static analyzer runs too, and its leads are verified. Both sides are counted
 own estimate. Distinct code is that of all modules and notebooks, with identical files counted once.
 
 A one-line pull request alters a digit in a line drawn evenly from those of the backtests' modules.
-It is audited with `--changed-since`, with the cache of the whole audit (warm) and with none (cold).
+It is audited with `--changed-since`, with the cache of the whole audit (warm) and without (cold).
 """
 
 import argparse
+import io
 import json
 import random
 import re
@@ -20,10 +21,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import chdir, redirect_stdout, suppress
 from pathlib import Path
 from statistics import median
 
+from pytest_backtest_audit import cli
 from pytest_backtest_audit.auditors.model.tokens import estimate_tokens, request_tokens
 from pytest_backtest_audit.findings import NotAuditedError
 from pytest_backtest_audit.gate.session import Session
@@ -72,11 +74,10 @@ def distinct_tokens(root):
 
 def sent(root, server, *arguments):
     server.calls.clear()
-    command = [sys.executable, "-m", "pytest_backtest_audit", "check", "--format", "json"]
-    done = subprocess.run([*command, *arguments], cwd=root, capture_output=True, text=True)
-    if not done.stdout:
-        raise SystemExit(done.stderr)
-    errors = [error for module in json.loads(done.stdout)["modules"] for error in module["errors"]]
+    with chdir(root), redirect_stdout(io.StringIO()) as report:
+        cli.main(["check", "--format", "json", *arguments])
+    modules = json.loads(report.getvalue())["modules"]
+    errors = [error for module in modules for error in module["errors"]]
     for error in sorted({error for error in errors if error.startswith("model: ")})[:3]:
         print(f"  not audited: {error}", file=sys.stderr)
     sizes = [(request_tokens(c.system, c.user), is_verification(c.user)) for c in server.calls]
@@ -105,9 +106,14 @@ def measure(repository, server, args):
         root = Path(scratch, "repository").resolve()
         shutil.copytree(repository, root, symlinks=True, ignore=shutil.ignore_patterns(".git"))
         settings = Path(root, "audit.toml")
-        table = '[tool.audit-backtests.auditors.model]\nprovider = "openai"\nmodel = "m"\n'
-        table += f'base-url = "{server.url}"\n'
-        settings.write_text(table)
+
+        def configure(model, prompt="pipeline"):
+            settings.write_text(
+                f'[tool.audit-backtests.auditors.model]\nprovider = "openai"\nmodel = "{model}"\n'
+                f'base-url = "{server.url}"\nprompt = "{prompt}"\n'
+            )
+
+        configure("m")
         author = ["-c", "user.name=a", "-c", "user.email=a@example.invalid"]
         for command in (["init", "-q"], ["add", "-A"], [*author, "commit", "-qm", "All"]):
             subprocess.run(["git", *command], cwd=root, check=True, capture_output=True)
@@ -117,12 +123,13 @@ def measure(repository, server, args):
         whole, verifying = sent(root, server, *common)
         again, _ = sent(root, server, *common)
         warm, cold = [], []
-        for _ in one_line_edits(root, args.edits):
-            warm.append(sent(root, server, *common, "--changed-since", "HEAD")[0])
-            cold.append(sent(root, server, *common, "--changed-since", "HEAD", "--no-cache")[0])
+        for number, _ in enumerate(one_line_edits(root, args.edits)):
+            for sizes, model in ((warm, "m"), (cold, f"never-asked-{number}")):
+                configure(model)
+                sizes.append(sent(root, server, *common, "--changed-since", "HEAD")[0])
         single = ""
         if args.single:
-            settings.write_text(f'{table}prompt = "clean-aware"\n')
+            configure("m", "clean-aware")
             single = f"{sent(root, server, *common)[0] / code:.1f}"
     medians = [f"{median(each):,.0f}" if each else "" for each in (warm, cold)]
     shares = f"{whole / code:.2f}", f"{verifying / code:.2f}"

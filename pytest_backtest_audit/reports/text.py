@@ -99,11 +99,15 @@ def _coverage(run: Run, paint: Paint) -> Iterator[str]:
 
 
 def _remarks(run: Run, paint: Paint) -> Iterator[str]:
+    # One request to a model may serve hundreds of modules, so what it comes to is said once.
+    remarks: dict[tuple[str, str], list[str]] = {}
     for module in run.modules:
         for error in module.errors:
-            yield f"{paint('not audited', 'error')}: {printable(f'{module.path}: {error}')}"
+            remarks.setdefault((paint("not audited", "error"), error), []).append(module.path)
         for note in module.notes:
-            yield f"{paint('note', 'strong')}: {printable(f'{module.path}: {note}')}"
+            remarks.setdefault((paint("note", "strong"), note), []).append(module.path)
+    for (heading, remark), paths in remarks.items():
+        yield f"{heading}: {printable(f'{wording.a_few(paths)}: {remark}')}"
     for notice in run.notices:
         heading = paint("error", "error") if notice.fails else paint("note", "warning")
         yield f"{heading}: {printable(str(notice))}"

@@ -70,4 +70,5 @@ def test_a_dry_run_writes_no_request(check, tmp_path):
 
 def test_the_skills_command_starts_the_loop(firm, check):
     command = re.search(r"audit-backtests (check .*)", firm.run("skill").out)[1]
-    assert ".request.txt" in firm.run(*command.split()).out
+    firm.write({"other.py": LEAKY})
+    assert firm.run(*command.split()).out.count(".request.txt") == 1

@@ -6,6 +6,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 
@@ -31,6 +32,10 @@ class Line:
     number: int
     text: str
 
+    @property
+    def place(self) -> tuple[str, int | None, int]:
+        return self.name, self.cell, self.number
+
     def __str__(self) -> str:
         return f"{self.number}| {self.text}"
 
@@ -48,12 +53,18 @@ def is_loaded(path: Path) -> bool:
 
 def read_lines(source: Source, root: Path, keys: Iterable[str]) -> list[Line]:
     path = shown_path(source.path, root)
-    mask = mask_settings if is_loaded(source.path) else mask_secrets
+    loaded, keys = is_loaded(source.path), tuple(keys)
     return [
         line
         for cell in source.cells
-        for line in _lines(path, source.name, cell.number, mask(cell.text, keys))
+        for line in _lines(path, source.name, cell.number, _masked(cell.text, keys, loaded))
     ]
+
+
+@lru_cache(maxsize=2048)
+def _masked(text: str, keys: tuple[str, ...], loaded: bool) -> str:
+    """A run may show one file many times: before and after a change, or beside each plant."""
+    return (mask_settings if loaded else mask_secrets)(text, keys)
 
 
 def _lines(path: str, name: str, cell: int | None, text: str) -> list[Line]:

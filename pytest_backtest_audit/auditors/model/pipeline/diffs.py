@@ -50,9 +50,10 @@ class Diffs:
         self.edits = cache(self._edits)
 
     def within(self, *selections: Selection) -> list[Edit]:
-        shown = {line for selection in selections for line in selection.lines()}
+        shown = {line.place for selection in selections for line in selection.lines()}
         sheets = dict.fromkeys(sheet for selection in selections for sheet in selection.sheets)
-        return [e for sheet in sheets for e in self.edits(sheet) if not shown.isdisjoint(e.touches)]
+        edits = (edit for sheet in sheets for edit in self.edits(sheet))
+        return [edit for edit in edits if any(line.place in shown for line in edit.touches)]
 
     def _edits(self, sheet: Sheet) -> list[Edit]:
         real = sheet.path.resolve()

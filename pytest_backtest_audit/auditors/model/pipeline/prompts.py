@@ -52,6 +52,8 @@ These are sound:
 - Trailing windows; a two-sided window read late enough; a statistic of one date's cross-section, \
 of training rows alone, or of a history that ends now, as an event-driven engine supplies it.
 - A sweep shown whole with no winner put forward, or a winner then scored on other data.
+- A fixed period or fixed parameters, unless the code or its comments show that they were chosen \
+on the very result that it reports.
 - An engine's default fills at the next bar.
 - A safeguard that is merely absent: no cost model at all, or a typed-in list of tickers.{more}"""
 
@@ -133,7 +135,8 @@ under the wrong class.
 - "unsure": the code shown has the flaw, and only code that is not shown could cure it.
 - "minor": only if the flaw is on a branch that defaults, callers and settings all rule out; or \
 taints only a side figure that is labelled as in-sample, gross or ideal, beside a sound result; or \
-is a cost left at zero for the caller to set.
+is a cost at zero while another is charged, or that a library leaves for its users to set. A \
+backtest whose own costs are all set to zero is confirmed.
 - "refuted": the code does not do what is claimed, or cures it, or is sound as listed above; or \
 the claim rests on a guess about data, code or the author's past choices that nothing shown \
 supports; or it is an ordinary bug or a modelling choice, and of none of these classes.
