@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING
 
 from pytest_backtest_audit.analysis.settings import Reading
 from pytest_backtest_audit.analysis.verdicts import HEDGED, RULED_OUT, UNCALLED
-from pytest_backtest_audit.findings import Coverage, Finding, Loss, Severity
+from pytest_backtest_audit.findings import Coverage, Evidence, Finding, Loss, Severity
+from pytest_backtest_audit.sources.kinds import SETTINGS, suffix_of
 
 if TYPE_CHECKING:
     from pytest_backtest_audit.sources import Project, Source
 
 FEWEST_CHOICES, MOST_CHOICES = 3, 30
 STEPS_FOR_CHOICES = 400_000  # what all the passes beyond the fewest may cost
+GUESSED_FILE = "it rests on a settings file that the code does not name"
 
 Outcome = tuple[list[Finding], Coverage]
 
@@ -46,6 +48,9 @@ def under_each_setting(
         called = _errors([each for each in found if UNCALLED not in each.notes])
         uncalled = _errors([each for each in findings if UNCALLED in each.notes])
         findings = _hedging(findings, called & uncalled, RULED_OUT)
+        if usual.guessed:
+            unbacked = [f for f in findings if not any(map(_is_in_settings, f.evidence))]
+            findings = _hedging(findings, _errors(unbacked) - _errors(found), GUESSED_FILE)
 
     trades = dict.fromkeys(coverage.trades)
     for why, found, seen in others:
@@ -61,6 +66,10 @@ def under_each_setting(
 
 def _only_with(reading: Reading) -> str:
     return f"only some settings bring it, such as {' with '.join(reading.chosen)}"
+
+
+def _is_in_settings(span: Evidence) -> bool:
+    return suffix_of(span.path) in SETTINGS
 
 
 def _identity(finding: Finding) -> object:

@@ -32,8 +32,10 @@ _parsed = lru_cache(maxsize=256)(SettingsFile)
 class Reading:
     """The settings of one pass.
 
-    Where several files fit, it takes the one at place `choice`. A pass that is `reopening` also
-    runs the branches that the settings rule out. Files in `outputs` are the program's own results.
+    Where several files fit, it takes the one at place `choice`. A pass that is `reopening` keeps
+    only their numbers, and also runs the branches that they rule out.
+
+    Files in `outputs` are the program's own results.
     """
 
     def __init__(
@@ -45,12 +47,12 @@ class Reading:
         reopening: bool = False,
     ) -> None:
         self.project, self.module = project, module
-        self._choice, self._outputs, self._reopening = choice, outputs, reopening
+        self._choice, self._outputs, self.reopening = choice, outputs, reopening
         self.in_use = False
         self.loaded: set[Path] = set()
         self.written: set[Path] = set()
         self.choices: list[Sequence[Path]] = []
-        self.guessed = False  # no default says which of the choices is used
+        self.guessed = False  # a file was taken because it fits, and not because it is named
         self.decided = False  # a setting has ruled some code out
         self.unread: dict[Root, str] = {}  # why, by the unknown that stands for the file
         self.doubts: dict[Root, Step] = {}  # the first lag or window that each of those sets
@@ -61,7 +63,7 @@ class Reading:
         """Whether to go every way, where this value would choose one."""
         decides = self.in_use and holds_settings(test)
         self.decided |= decides
-        return self._reopening and decides
+        return self.reopening and decides
 
     @property
     def chosen(self) -> list[str]:
@@ -103,12 +105,14 @@ class Reading:
             best = max(found, key=self._keys_named)
             fits = self._keys_named(best) * 2 >= max(len(self._keys(best)), 1)
             found = self._alike(best, found) if fits else []
-        return self.among(found, guessed=not is_known), len(found) > 1
+        if found and not is_known:
+            self.guessed = self.decided = True
+            found = [] if self.reopening else found
+        return self.among(found), len(found) > 1
 
-    def among(self, files: Sequence[Path], *, guessed: bool = False) -> Path | None:
+    def among(self, files: Sequence[Path]) -> Path | None:
         if len(files) > 1:
             self.choices.append(files)
-            self.guessed |= guessed
         return files[self._choice % len(files)] if files else None
 
     def read(self, path: Path) -> SettingsFile | None:

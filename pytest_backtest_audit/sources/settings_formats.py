@@ -53,7 +53,10 @@ class SettingsFile:
         try:
             self.root = self._yaml() if self.format == "yaml" else self._placed(self._values())
         except (ValueError, RecursionError, configparser.Error) as error:
-            raise NotAuditedError(f"not valid {self.format.upper()}") from error
+            # The parser's own words may quote a secret.
+            lines = re.findall(r"\bline:? +(\d+)", str(error))
+            where = f" at line {lines[-1]}" if lines else ""
+            raise NotAuditedError(f"not valid {self.format.upper()}{where}") from error
 
     def locate(self, node: Entry, label: str) -> Evidence:
         line = bisect_right(self._lines, node.start)
@@ -132,4 +135,4 @@ class SettingsFile:
             root = loader.get_single_node()
             return Entry(None, 0, 0) if root is None else entry(root, root, 0)
         except (yaml.YAMLError, KeyError, AttributeError) as error:  # the last two for `!!bool x`
-            raise ValueError from error
+            raise ValueError(error) from error

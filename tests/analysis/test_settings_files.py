@@ -286,7 +286,7 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
     ("text", "cause"),
     [
         (None, "was not found"),
-        ("lag: [0", "not valid YAML"),
+        ("fee: 1\n\tlag: 0", "not valid YAML at line 2"),
         ("lag: 0\n#" + "x" * 100_000, "limit of 100 kB"),
         (BOMB, "limit of 20,000 values"),
         ("&a [*a]", "nested 30 deep"),
@@ -311,3 +311,11 @@ def test_a_lag_from_a_file_that_cannot_be_read_is_a_lead(text, cause):
 )
 def test_data_and_results_in_json_are_no_constants(name, text, after):
     assert verdicts(f'backtest(json.load(open("{name}"))["lag"])\n{after}', {name: text}) == set()
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+@pytest.mark.parametrize("kind", ["yaml", "toml", "json", "ini"])
+def test_a_file_that_windows_saved_is_read_alike(kind, start):
+    code, files = LOADERS[kind]
+    saved = {name: start + text.replace("\n", "\r\n") for name, text in files.items()}
+    assert audit(project(code, saved)) == audit(project(code, files))

@@ -44,6 +44,7 @@ _CONVERSIONS: dict[str, Callable[[str], object]] = {
     "getfloat": float,
     "getboolean": lambda word: configparser.RawConfigParser.BOOLEAN_STATES[word.lower()],
 }
+_NO_WORD = re.compile(r"\$\{|^[-+.\de]+$")  # an interpolation, or a number in an INI file
 _INTERPOLATED = re.compile(r"%\((\w+)\)s|\$\{(\w+)\}")
 
 
@@ -58,7 +59,8 @@ def load(run: Run, source: Value | None, formats: str) -> Value | None:
         return None
     path, has_rivals = run.settings.choose(given.value, formats, overridable=given.fallback)
     if path is not None:
-        return content(run, path, overridable=has_rivals)
+        found = content(run, path, overridable=has_rivals)
+        return found and _without_words(run, found)
     is_settings = formats != "json" or looks_like_settings(name)
     if is_named and is_settings and suffix_of(name) in SETTINGS:
         return _unread(run, f"{HOLES.sub('', name)}, which was not found")
@@ -72,6 +74,19 @@ def content(run: Run, path: Path, *, overridable: bool) -> Value | None:
     except NotAuditedError as error:
         return _unread(run, f"{run.settings.project.name(path)}, which is {error}")
     return _value(file, file.root, overridable) if file else None
+
+
+def _without_words(run: Run, value: Value) -> Value:
+    """Modes and the names of columns choose code in ways that no test shows."""
+    if isinstance(value, Mapping):
+        return Mapping({key: _without_words(run, inner) for key, inner in value.slots.items()})
+    word = text_of(value)
+    is_word = word and suffix_of(word) not in SETTINGS and not _NO_WORD.search(word)
+    return (
+        new_input()
+        if (is_word or isinstance(value, Items)) and run.settings.reopens(value)
+        else value
+    )
 
 
 def _unread(run: Run, why: str) -> Value:
