@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING
 
-from pytest_backtest_audit.analysis.facts import Facts, Phase, Reach, Step
+from pytest_backtest_audit.analysis.facts import Cause, Facts, Phase, Reach, Step
 from pytest_backtest_audit.analysis.ledger import Act, Decision, Ledger
 from pytest_backtest_audit.analysis.origins import Origin
 from pytest_backtest_audit.analysis.rules.rule import Verdict
@@ -29,6 +29,11 @@ def settle(ledger: Ledger, verdicts: Iterable[Verdict]) -> None:
         for facts in filter(None, (decision.facts, decision.context)):
             for origin in _origins_in(ledger, facts):
                 origin.judged = True
+        for reach in decision.facts.reach:
+            origin = ledger.origins.get(reach.trail[0].node) if reach.cause else None
+            if origin and origin.exposed and _is_undecided(reach, decision):
+                reason = "traded, but how early it is by then could not be worked out"
+                origin.escape = origin.escape or decision.step._replace(label=reason)
 
     @cache
     def mentions(parsed: Parsed) -> Counter[str]:
@@ -37,6 +42,12 @@ def settle(ledger: Ledger, verdicts: Iterable[Verdict]) -> None:
     for origin, name in ledger.holders.items():
         if origin.kept and name.isidentifier():
             origin.read_again = sum(mentions(parsed)[name] for parsed in ledger.modules) != 1
+
+
+def _is_undecided(reach: Reach, decision: Decision) -> bool:
+    if decision.time is None or reach.cause is Cause.INDEX:
+        return False
+    return (reach.time - decision.time).sign is None
 
 
 def _origins_in(ledger: Ledger, facts: Facts) -> list[Origin]:
@@ -64,6 +75,8 @@ def _counts(decision: Decision) -> bool:
     """A guess is no trade judged, nor is an engine's run or a fill whose signal was not seen."""
     if decision.act is Act.FOLLOW or decision.guessed or decision.idle or not decision.stands:
         return False
+    if decision.act is Act.EARN:
+        return bool(decision.facts.reach)
     return decision.act is not Act.ORDER or decision.rows is None or decision.time is not None
 
 

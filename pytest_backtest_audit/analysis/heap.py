@@ -297,8 +297,11 @@ def _any_of(values: Sequence[Value]) -> Value:
     """The last few stand for the rest, but for those that may bring a flaw of their own."""
     few = [v for v in values[:-TYPICAL_ITEMS] if is_singular(v)] + [*values[-TYPICAL_ITEMS:]]
     result = join_all(few)
-    if isinstance(result, Data) and all(result is not value for value in few):
-        result.stands_for = tuple([v for v in values if isinstance(v, Data)])
+    if all(result is not value for value in few):
+        if isinstance(result, Data):
+            result.stands_for = tuple([v for v in values if isinstance(v, Data)])
+        elif isinstance(result, Items):
+            result.stands_for = tuple([v for v in few if isinstance(v, Items) and not v.stands_for])
     return result
 
 

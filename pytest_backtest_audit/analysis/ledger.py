@@ -88,7 +88,7 @@ class Decision:
         if self.recycled:
             return False
         if self.compounded or not self.plain_position:
-            return self.compounded
+            return self.compounded or self.scored
         return bool(self.reports) or not (self.smoothed or self.assumed or self.tentative)
 
 

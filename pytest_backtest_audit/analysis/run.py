@@ -90,6 +90,7 @@ class Run(ABC):
         self.feeds: list[Value] = []  # tables handed to an engine
         self.consulted: Trail = ()  # where the settings of the library call under way were given
         self.given: Trail = ()  # the lines of settings files that it got
+        self.sizes: dict[Symbol, Linear] = {}  # for the loop variables that are used as lengths
         self.products: dict[tuple[Linear, Linear, str], Linear] = {}
 
     @abstractmethod

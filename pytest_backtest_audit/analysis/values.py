@@ -84,10 +84,11 @@ class Contents(NamedTuple):
 class Items(Value):
     """A list, tuple or set."""
 
-    __slots__ = ("slots",)
+    __slots__ = ("slots", "stands_for")
 
     def __init__(self, items: Iterable[Value], more: bool = False, presence: Facts = NOTHING):
         self.slots: dict[Hashable, Contents] = {REST: Contents(tuple(items), more, presence)}
+        self.stands_for: tuple[Items, ...] = ()  # the lists that get what is added to it
 
     @property
     def contents(self) -> Contents:
@@ -484,6 +485,8 @@ def influenced(value: Value, by: Facts) -> Value:
     if not by.reach and not by.marks:
         return value
     result = changed(value, lambda facts: informed(facts, by))
-    if isinstance(value, Data) and isinstance(result, Data):
+    if (isinstance(value, Data) and isinstance(result, Data)) or (
+        isinstance(value, Items) and isinstance(result, Items)
+    ):
         result.stands_for = value.stands_for or (value,)
     return result

@@ -194,6 +194,7 @@ def assign(run: Interpreter, target: cst.BaseExpression, value: Value, at: cst.C
         elif not table.set_item(run, container, key, value):
             checkpoint = run.heap.checkpoint()
             storing.store(run, container, key, value)
+            fates.broadcast(run, container, value)
             storing.share(run, container, checkpoint)
             outputs.stored(run, container, key)
             _write_through(run, target.value, container)

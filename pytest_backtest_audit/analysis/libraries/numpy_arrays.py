@@ -221,7 +221,7 @@ def _einsum(call: Call) -> Value | None:
     return arithmetic.binary(call.run, "@", *call.args[1:]) if len(call.args) == 3 else None
 
 
-@method(" ".join(_TESTS))
+@operation(" ".join(_TESTS), "operator")
 def _comparison(call: Call) -> Value:
     return comparison.compare(call.run, _TESTS[call.name], call.data, call.arg(1, "other") or NONE)
 

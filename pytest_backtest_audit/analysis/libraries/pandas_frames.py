@@ -65,6 +65,8 @@ from pytest_backtest_audit.analysis.values import (
     text_of,
 )
 
+_LABEL = Facts(trait=Trait.LOOKS_AHEAD)
+
 
 @function("pandas polars", "DataFrame Series from_dict from_records from_pandas")
 def _construct(call: Call) -> Value:
@@ -125,7 +127,7 @@ def _construct(call: Call) -> Value:
 
 @prop("index")
 def _index(run: Run, data: Data, name: str) -> Value:
-    facts = data.facts if data.facts.rows or len(data.slots) == 1 else facts_of(data)
+    facts = data.facts if data.facts.rows or data.facts.reach else facts_of(data)
     if facts.raw is not None:
         facts.raw.used = True
     stamps = dates_of(facts)
@@ -153,8 +155,8 @@ def _level(call: Call) -> Value:
 @prop("columns")
 def _columns(run: Run, data: Data, name: str) -> Value:
     names: list[Value] = [
-        Const(key, None, Facts(trait=Trait.LOOKS_AHEAD) if timing.lead(facts) else NOTHING)
-        for key, facts in data.columns.items()
+        Const(key, None, _LABEL if timing.lead(f) and tables.may_be_label(key, f) else NOTHING)
+        for key, f in data.columns.items()
         if isinstance(key, str)
     ]
     unnamed = bool(data.facts.reach) or len(names) < len(data.columns)

@@ -147,6 +147,16 @@ def _query(call: Call) -> Value:
     return data.map(lambda facts: masked(call.run, facts, mask))
 
 
+@method("eval")
+def _eval(call: Call) -> Value | None:
+    formula = text_of(call.arg(1, "expr"))
+    if not formula or re.search(r"[^<>=!]=[^=]", formula):
+        return None  # it assigns
+    words = dict.fromkeys(re.findall(r"(?<![@\w.])[^\W\d]\w*", formula))
+    result = derived(blend_all(facts_of(tables.one_column(call.run, call.data, w)) for w in words))
+    return Data(comparison.as_signal(call.run, result) if re.search("[<>=]", formula) else result)
+
+
 @method("sample between_time at_time take slice")
 def _some_rows(call: Call) -> Value:
     if call.name == "sample" and call.option(None, "frac") == 1:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint, Trait
+from pytest_backtest_audit.analysis.facts import NOTHING, Cause, Facts, Kind, Taint, Trait
 from pytest_backtest_audit.analysis.libraries.table import Call, crosswise, function, method
 from pytest_backtest_audit.analysis.linear import Linear
 from pytest_backtest_audit.analysis.merging import derived, hedged, informed, unsigned, with_marks
@@ -18,7 +18,7 @@ def _shift(call: Call) -> Value:
     if crosswise(call):
         return call.data
     bars = call.size(1, "periods", "n") * (-1 if call.name == "bshift" else 1)
-    bars = timing.least(call.run, bars)
+    bars = timing.as_size(call.run, timing.least(call.run, bars))
     if "freq" in call.kwargs and bars.sign != -1:
         bars = Linear.fresh("k")
     return _by_row(call, lambda facts: timing.shift(call.run, facts, bars))
@@ -34,7 +34,8 @@ def _by_row(call: Call, change: Callable[[Facts], Facts]) -> Data:
 
 @method("pct_change diff")
 def _change(call: Call) -> Value:
-    bars, relative = call.size(1, "periods", "n"), call.name == "pct_change"
+    bars = timing.as_size(call.run, call.size(1, "periods", "n"))
+    relative = call.name == "pct_change"
     if crosswise(call):
         return Data(derived(facts_of(call.data)))
     return _by_row(call, lambda f: arithmetic.change(call.run, f, bars, relative=relative))
@@ -64,7 +65,7 @@ def _fill(call: Call) -> Value:
     limited = not is_none(call.arg(None, "limit")) and not call.data.facts.filled
     if call.name.startswith("b") and limited:
         bars = call.size(None, "limit")
-        return call.each(lambda f: informed(f, timing.shift(call.run, f, bars * -1)))
+        return call.each(lambda f: informed(f, timing.shift(call.run, f, bars * -1, Cause.WINDOW)))
     return _by_row(
         call, lambda f: filled(call.run, f, how if how in ("pad", "ffill") else call.name)
     )

@@ -29,8 +29,10 @@ def _is_ahead(run: Run, reach: Reach) -> bool:
 def is_outcome(run: Run, facts: Facts) -> bool:
     """A price, or the return from now on: what trades are paid, and what models learn."""
     if facts.earns:
-        start = facts.earns[0].start.time
-        return (start - _present(run, start)).sign != -1
+        start, _, later_over_earlier = facts.earns[0]
+        ahead = (start.time - _present(run, start.time)).sign != -1
+        # A trailing change whose lag is flipped has today's price on top. So has a short sale.
+        return ahead and (later_over_earlier or facts.rows is None)
     return bool(facts.quotes) and facts.kind in (Kind.PLAIN, Kind.CASH)
 
 
@@ -54,6 +56,15 @@ def combined(run: Run, operands: Sequence[Value], result: Value) -> None:
                 parts = (f for v in operands if isinstance(v, Data) for f in v.slots.values())
                 series = (part for part in parts if part.reach and not part.is_setting)
                 origin.spread = any(all(m is not mark for m in part.marks) for part in series)
+
+
+def broadcast(run: Run, table: Value, figure: Value) -> None:
+    """A figure that is stored as a column stands on every row."""
+    if isinstance(table, Data) and isinstance(figure, Data) and figure.facts.rows is None:
+        for mark in figure.facts.marked(Taint.STATISTIC):
+            origin = run.ledger.origins.get(mark.trail[0].node)
+            if origin and table.facts.reach and table.facts.roots & mark.roots:
+                origin.spread = True
 
 
 def _reading_ahead(run: Run, facts: Facts) -> Iterator[Origin]:
@@ -114,7 +125,8 @@ def named(run: Run, facts: Facts, name: str) -> None:
 
 
 def learnt(run: Run, label: Facts) -> None:
-    for origin in _reading_ahead(run, label):
+    moved = tuple([reach for reach in label.reach if reach.cause is not Cause.WINDOW])
+    for origin in _reading_ahead(run, Facts(reach=moved)):
         origin.label = True
 
 

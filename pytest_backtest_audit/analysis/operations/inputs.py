@@ -20,10 +20,9 @@ from pytest_backtest_audit.analysis.facts import (
     Taint,
     Trait,
     oldest,
-    unknown_rows,
 )
 from pytest_backtest_audit.analysis.ledger import Act, Decision, trials_in
-from pytest_backtest_audit.analysis.linear import ROW, THIS_ROW, Linear, Role, Symbol
+from pytest_backtest_audit.analysis.linear import THIS_ROW, Linear, Role, Symbol
 from pytest_backtest_audit.analysis.merging import with_marks, without_marks
 from pytest_backtest_audit.analysis.operations import vocabulary
 from pytest_backtest_audit.analysis.run import Run
@@ -81,8 +80,6 @@ def in_unknown_order(facts: Facts) -> bool:
 def dates_of(facts: Facts) -> Facts:
     """The time stamps of a value's rows."""
     if facts.rows is None:
-        if any(reach.time.weight(ROW) for reach in facts.reach):
-            return Facts(Kind.DATE, rows=unknown_rows())
         return Facts(Kind.NAME, facts.reach, without_marks(facts, Taint.STATISTIC).marks)
     kept = (Taint.EXCLUDED_DATES, Taint.UNPUBLISHED)
     return Facts(

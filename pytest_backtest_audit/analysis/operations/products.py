@@ -68,7 +68,8 @@ def _priced(run: Run, price: Facts, y: Facts) -> Facts | None:
         held = trades.earn(run, y, trades.assumed_return(price), assumed=True)
         return held._replace(quotes=scaled_by(price, y).quotes, earns=())
     scaled = scaled_by(price, y)
-    if price.rows is not None and y.kind in SIZED and (y.reach or y.marks):
+    is_sized = y.kind in SIZED or (bool(y.reach) and all(reach.tested for reach in y.reach))
+    if price.rows is not None and is_sized and (y.reach or y.marks):
         held = trades.earn(run, y, trades.valued(price), plain=False)
         return held._replace(kind=Kind.CASH, quotes=scaled.quotes)
     if y.kind in SIZED or (y.kind is Kind.PLAIN and y.number and y.number.nominal >= 2):
@@ -102,7 +103,7 @@ def _earning(run: Run, returns: Facts, y: Facts) -> Facts | None:
         if y.marked(Taint.STATISTIC) and y.rows is None:
             return trades.earn(run, y, returns, plain=False)._replace(earns=returns.earns)
         return trades.earn(run, y, returns) if y.marks or y.rows is not None else None
-    own_bar = any((r.time - end.time).sign == 0 and not r.cause for r in y.reach)
+    own_bar = any((r.time - end.time).sign == 0 and not (r.cause or r.tested) for r in y.reach)
     return trades.earn(run, y, returns, plain=not own_bar or y.raw is not None)
 
 

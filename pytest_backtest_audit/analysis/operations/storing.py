@@ -124,6 +124,8 @@ def append(
     run: Run, items: Items, values: tuple[Value, ...], *, more: bool = False, made_in: int = 0
 ) -> None:
     """Add to a list. The `made_in` outermost loops start it afresh on each pass."""
+    for each in items.stands_for:
+        append(run, each, values, more=True, made_in=made_in)
     held, open_ended, presence = items.contents
     values = tuple(recorded(run, value) for value in values)
     if run.guard.reach and run.timeline is not None:
@@ -180,6 +182,10 @@ def _in_data(run: Run, data: Data, key: Value, value: Value, indexer: str) -> No
             run.heap.write(data.members, key_of(key), value)
     if isinstance(rows, Slice) and is_none(rows.start) and is_none(rows.stop):
         rows = None
+    picked = tables.picking(facts_of(key.contents.items[1] if isinstance(key, Pair) else key))
+    if isinstance(key, Pair) and rows is not None and picked.reach:
+        # Which instruments get the value is known on the row that it is stored in.
+        value, picked = _for_those(run, value, picked), NOTHING
     whole = rows is None and names is not None
     if whole and data.facts.rows is None and not data.facts.reach:
         _adopt_rows(run, data, facts_of(value))
@@ -194,12 +200,18 @@ def _in_data(run: Run, data: Data, key: Value, value: Value, indexer: str) -> No
             updated = _updated(run, old, rows, new, indexer in BY_LABEL)
         if name in data.slots or len(data.slots) < MOST_COLUMNS:
             run.heap.write(data.slots, name, updated)
-    named_by = key.contents.items[1] if isinstance(key, Pair) else key
-    picked = tables.picking(facts_of(named_by))
     if (rows is None or isinstance(key, Pair)) and (picked.marks or picked.reach):
         for name in names or [REST]:
             if name in data.slots:
                 run.heap.write(data.slots, name, informed(data.slots[name], picked))
+
+
+def _for_those(run: Run, value: Value, picked: Facts) -> Value:
+    """An amount that only some instruments get is a position in them."""
+    amount = facts_of(value)
+    if amount.quotes or amount.earns:
+        return influenced(value, picked)
+    return Data(comparison.as_signal(run, informed(amount, picked)))
 
 
 def _starts_a_column(table: Data, key: Value, value: Value) -> bool:
@@ -285,6 +297,11 @@ def _updated(run: Run, old: Facts, key: Value | None, value: Value, by_label: bo
         new = informed(trades.kept(run, new), tables.picking(by))
         if old.rows is None or not old.reach:
             new = informed(new, run.guard)
+        loop = run.timeline
+        if loop and old.rows and by.kind is Kind.NAME and by.reach and new.rows is None:
+            # The rows of a panel that were picked from one date's.
+            new = comparison.as_signal(run, new) if isinstance(value, Const) else new
+            new = timing.as_row(run, new, loop.now + (loop.base or ZERO), old.rows)
     rows = old.rows if old.reach or new.rows is None or not old.rows else new.rows
     bar = old.bar if old.roots else old.bar or new.bar
     result = either(old, new)._replace(rows=rows, raw=None, number=None, bar=bar)

@@ -127,4 +127,5 @@ def _adjusted_gain(op: str, a: Facts, b: Facts) -> Facts:
     ):
         return blend(a, b)
     short = op == "-" and gain is b
-    return blend(a, b, kind)._replace(earns=(negated(gain) if short else gain).earns)
+    earns = (negated(gain) if short else gain).earns
+    return blend(a, b, kind)._replace(earns=earns, gate=None if other.reach else gain.gate)

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable
 from pytest_backtest_audit.analysis.facts import (
     ALL_ROWS,
     NOTHING,
+    Cause,
     Facts,
     Kind,
     Rows,
@@ -17,7 +18,7 @@ from pytest_backtest_audit.analysis.facts import (
 from pytest_backtest_audit.analysis.heap import element, join_all
 from pytest_backtest_audit.analysis.linear import ROW, STRIDE, THIS_ROW, Linear
 from pytest_backtest_audit.analysis.merging import blend, either, informed, only_marks
-from pytest_backtest_audit.analysis.operations import timing, trials
+from pytest_backtest_audit.analysis.operations import timing, trials, vocabulary
 from pytest_backtest_audit.analysis.operations.inputs import column, note_time_axis
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
@@ -132,14 +133,20 @@ def picking(key: Facts) -> Facts:
     return Facts(reach=key.reach if named else (), marks=tuple(marks))
 
 
+def may_be_label(name: Hashable, facts: Facts) -> bool:
+    """A label looks ahead from its own row. A window over both sides is one only by its name."""
+    named = isinstance(name, str) and vocabulary.is_about_the_future(name)
+    return any(r.cause and (named or r.cause is not Cause.WINDOW) for r in facts.reach)
+
+
 def without_columns(data: Data, names: list[Hashable] | None) -> Data:
-    """Drop columns. Unknown names may be any that look ahead, so those go."""
+    """Drop columns. Unknown names may be any that could be a label, so those go."""
     if names is None:
-        kept = {n: f for n, f in data.columns.items() if not any(r.cause for r in f.reach)}
+        kept = {n: f for n, f in data.columns.items() if not may_be_label(n, f)}
         return Data(data.facts._replace(trait=Trait.SOME_COLUMNS), kept)
     kept = {n: f for n, f in data.columns.items() if n not in names}
     if any(name not in data.slots for name in names):
-        kept = {n: f for n, f in kept.items() if isinstance(n, str) or timing.lead(f) is None}
+        kept = {n: f for n, f in kept.items() if isinstance(n, str) or not may_be_label(n, f)}
     return Data(data.facts, kept)
 
 

@@ -103,7 +103,7 @@ def shift(run: Run, facts: Facts, bars: Linear, cause: Cause = Cause.SHIFT) -> F
             return after._replace(trail=trail, cause=cause, limit=limit, via=via)
         if after.trail:
             if after.cause and (known := run.ledger.origins.get(after.trail[0].node)):
-                known.lagged = (after.time - THIS_ROW).sign != 1
+                known.lagged = (after.time - THIS_ROW).sign in (0, -1)
             label = f"path: {'moved earlier' if forward else 'lagged'}, reads through {after.time}"
             return after._replace(trail=extended(run, after.trail, label))
         return after
@@ -133,6 +133,15 @@ def least(run: Run, bars: Linear) -> Linear:
     return bars
 
 
+def as_size(run: Run, bars: Linear) -> Linear:
+    """A length that a loop counts through is some positive number, not a row."""
+    for symbol, _ in bars.terms:
+        if symbol.role is Role.CLOCK and symbol not in run.ledger.walks:
+            size = run.sizes.setdefault(symbol, Linear.fresh("k"))
+            bars = bars.substitute(symbol, size)
+    return bars
+
+
 def windowed(run: Run, facts: Facts, size: Linear, *, centred: bool = False) -> Facts:
     """Row t gets the rows of a window that ends at t, or is centred there."""
     note_time_axis(facts)
@@ -142,6 +151,7 @@ def windowed(run: Run, facts: Facts, size: Linear, *, centred: bool = False) -> 
             # What is smoothed before anything shows it to be a profit is an indicator.
             event.recycled |= event.assumed and not event.compounded
     if centred:
+        size = as_size(run, size)
         half = (size - 1) * 0.5 if size.terms else Linear((size.constant - 1) // 2)
         return read_ahead(run, facts, half, Cause.WINDOW)
     if facts.backwards:
@@ -317,14 +327,9 @@ def take(run: Run, facts: Facts, rows: Rows) -> Facts:
     taken = read_through(taken, rows.stop - 1)
     ahead = walk(run, facts, rows.stop - 1)
     if ahead is not None and ahead.sign == 1 and not ahead.weight(STRIDE):
-        both_sides = (ahead - (rows.stop - 1 - rows.first)).sign == -1 and bool(
-            ahead.terms or ahead.constant > 1
-        )
-        cause = (
-            Cause.WINDOW
-            if both_sides and (ahead * 2 - (rows.stop - 1 - rows.first)).sign == 0
-            else Cause.INDEX
-        )
+        starts_earlier = (ahead - (rows.stop - 1 - rows.first)).sign == -1
+        centred = starts_earlier and (ahead * 2 - (rows.stop - 1 - rows.first)).sign == 0
+        cause = Cause.WINDOW if centred else Cause.INDEX
         return _blamed(run, taken, facts, f"origin: these rows run through t+{ahead}", cause)
     if ahead is not None and ahead.sign == 0:
         trail = (run.step("origin: these rows include bar t itself"),)
@@ -398,15 +403,14 @@ def leave(loop: Loop, time: Linear) -> Linear:
 _SOME_BARS = Linear.of(Symbol("several"))
 
 
-def next_bar(facts: Facts) -> Facts:
-    """A two-sided window that was read on an earlier pass may have been read on the last one."""
-    later = any(r.time.weight(STRIDE) for r in facts.reach)
-    if not later or not any(r.cause is Cause.WINDOW for r in facts.reach):
+def next_bar(facts: Facts, deadline: Linear = ZERO) -> Facts:
+    """A signal that read ahead on an earlier pass may have done so on the very last one."""
+    if not (deadline.weight(STRIDE) or any(r.time.weight(STRIDE) for r in facts.reach)):
         return facts
-    just_before = Linear.of(STRIDE) - 1
     reach = [
-        r._replace(time=r.time + just_before)
-        if r.cause is Cause.WINDOW and not r.time.weight(STRIDE)
+        r._replace(time=r.time + Linear.of(STRIDE) - 1)
+        if (r.cause is Cause.WINDOW or (r.cause is Cause.SHIFT and r.tested))
+        and not r.time.weight(STRIDE)
         else r
         for r in facts.reach
     ]

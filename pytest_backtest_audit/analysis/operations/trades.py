@@ -59,11 +59,12 @@ def earn(
     """The profit of a position that is held over a return's interval."""
     interval = max(returns.earns, key=lambda i: i.start.time.nominal)
     _recycle(position)
+    picked = only_marks(returns, *selection.INHERITED)
     fates.acts(run, position, "multiplied by a return, but the product is not seen to be a result")
     decision = Decision(
         Act.EARN,
         run.step("decision: the position earns this return"),
-        informed(position, only_marks(returns, *selection.INHERITED)),
+        informed(timing.next_bar(position, interval.start.time), picked),
         interval.start.time,
         interval.start.phase or Phase.CLOSE,
         interval,
@@ -213,7 +214,7 @@ def fill(run: Run, quote: Quote, signal: Facts, buying: bool | None, amount: Fac
     run.fills += 1
     signal = signal._replace(reach=tuple([_carried_over(r, quote) for r in signal.reach]))
     sized_by = only_marks(amount, *selection.INHERITED, Taint.STATISTIC)
-    known = informed(timing.next_bar(signal), sized_by)
+    known = informed(timing.next_bar(signal, quote.time), sized_by)
     if run.loop_of(quote.time.anchor) is None:
         # What is still held when the bars run out is rightly sold at the last price.
         known = without_marks(known, Taint.LAST_ROW, Taint.FINAL_RANK)
