@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from pytest_backtest_audit.secrets.names import Span
+from pytest_backtest_audit.secrets.names import HINT, OPTION_SYMBOL, Span
 
 # The scanner is slow to import, so it is asked only about words that could be in some format.
 _WORD = re.compile(r"[\w.:+/=-]{20,}", re.ASCII)
@@ -20,6 +20,8 @@ _OTHER_ISSUERS = re.compile(
 # A random-looking word is masked only in text, since in code it would be a variable's name.
 _TEXT = re.compile(r"""(?<=["'])[\w+/=-]{16,}(?=["'])|\#.*|://[^\s"']+""", re.ASCII)
 _LONG_WORD = re.compile(r"[\w+/=-]{16,}", re.ASCII)
+# So is a long word of one case with digits in it, when quoted or said to be a credential.
+_UNBROKEN, _NEAR = re.compile(r"(?<![\w])[A-Za-z0-9]{18,}+(?!\w)"), 60
 _CHANGE_OF_KIND = re.compile(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z])")
 _HEX_OR_UUID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -33,6 +35,11 @@ def secrets_in(text: str) -> Iterator[Span]:
                     yield word.start() + found.start(), word.end()
     for part in _TEXT.finditer(text):
         yield from random_words(text, *part.span())
+    for word in _UNBROKEN.finditer(text):
+        is_quoted = text[word.start() - 1] in "\"'"
+        near = text[max(word.start() - _NEAR, 0) : word.start()].rpartition("\n")[2]
+        if _is_no_name(word[0]) and (is_quoted or HINT.search(near)):
+            yield word.span()
 
 
 def random_words(text: str, start: int = 0, stop: int | None = None) -> Iterator[Span]:
@@ -53,6 +60,11 @@ def _detectors() -> list[re.Pattern[str]]:
         if issubclass(kind, RegexBasedDetector) and kind.__name__ != "IPPublicDetector"
         for pattern in kind().denylist
     ]
+
+
+def _is_no_name(word: str) -> bool:
+    is_mixed = not word.isalpha() and (word.islower() or word.isupper())
+    return is_mixed and not OPTION_SYMBOL.fullmatch(word)
 
 
 def _is_no_word(run: str) -> bool:

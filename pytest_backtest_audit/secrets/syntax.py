@@ -7,18 +7,18 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
+from functools import lru_cache
+from itertools import accumulate, islice, pairwise
 
-from pytest_backtest_audit.secrets.names import Span, holds_secret, may_be_secret
+from pytest_backtest_audit.secrets.names import HINT, Secrecy, Span, may_be_secret, secrecy
 
 # Stand-ins for a name: any string given to a login is secret, and an opaque one to a client.
 _ALWAYS, _IF_OPAQUE = "(password)", "(key)"
 _LOGIN = re.compile(
     r"(?i:log_?in|logon|sign_?in|authenticate|authori[sz]e|pro_api|credentials?"
-    r"|set_?\w*(?:token|api_?key|password|secret)|(?<![a-z])o?auth\d?)$|Auth(?:\d|Handler)?$"
+    r"|set_?\w*(?:token|ap[ip]_?key|password|secret)|(?<![a-z])o?auth\d?)$|Auth(?:\d|Handler)?$"
 )
 _CLIENT = re.compile(r"^[A-Z]|api|client|connect|init|session")
-_OPTION_SYMBOL = re.compile(r"[A-Z]+\d{6}[CP]\d+")
 _LOOKUPS = frozenset({"get", "getenv", "setdefault", "pop", "getattr", "config", "env"})
 _WRAPPERS = re.compile(r"str|bytes|Secret\w*|Field|field|\w*decode|\w*encode|fromhex|join")
 # Text that ends where a credential goes, as in "?apikey=" or "Bearer ".
@@ -28,11 +28,10 @@ _FILLED_SLOT = re.compile(rf"{_SLOT}(?:\{{\w*\}}|%(?:\(\w+\))?s)")
 _LITERAL = re.compile(r"""("{3}|'{3}|"|')((?:\\.|(?!\1)[^\\])*+)\1|#.*?$""", re.DOTALL | re.M)
 
 _MAGIC = re.compile(r"^([ \t]*)(?:%time(?:it)? |[%!].*)", re.MULTILINE)
-_HINT = re.compile(r"key|token|secret|pass|pw|auth|log_?[io]n|sign_?in|api|cred|client", re.I)
 # Where code can start in a line that is not plain Python.
 _STARTS = re.compile(r"^\s*|#+\s*|`|>>> |\bprint ")
 _COMPLETIONS = (("", ""), ("", " pass"), ("f(", ")"), ("{", "}"), ("", ")"))
-_LONGEST_STATEMENT, _LONGEST_FRAGMENT = 12, 2000
+_LONGEST_STATEMENT, _LONGEST_FRAGMENT, _MOST_STARTS = 12, 2000, 6
 
 
 def secrets_in(code: str) -> Iterator[Span]:
@@ -58,27 +57,32 @@ def _in_fragments(code: str, *, alone: bool) -> Iterator[Span]:
     lines = code.split("\n")
     for row, offset in enumerate(accumulate((len(line) + 1 for line in lines[:-1]), initial=0)):
         line = lines[row]
-        if len(line) > _LONGEST_FRAGMENT or not _HINT.search(line):
+        if len(line) > _LONGEST_FRAGMENT or not HINT.search(line):
             continue
-        for start in _STARTS.finditer(line):
+        for start in islice(_STARTS.finditer(line), _MOST_STARTS):
             first = line[start.end() :].partition("`")[0]
             if not start[0].strip() and not alone:
                 continue
             following = lines[row + 1 : row + _LONGEST_STATEMENT] if alone else []
             base = offset + start.end()
-            yield from ((base + a, base + b) for a, b in _in_statement(first, following))
+            yield from (
+                (base + a, base + b) for a, b in _in_statement(_statement(first, following))
+            )
 
 
-def _in_statement(first: str, following: Sequence[str]) -> Iterator[Span]:
-    text = first
-    for line in following:
-        if sum(map(text.count, "([{")) <= sum(map(text.count, ")]}")):
-            break
-        text += f"\n{line}"
+def _statement(first: str, following: Sequence[str]) -> str:
+    """With the lines that close its brackets, if any do."""
+    texts = accumulate(following, lambda text, line: f"{text}\n{line}", initial=first)
+    closed = (t for t in texts if sum(map(t.count, "([{")) <= sum(map(t.count, ")]}")))
+    return next(closed, first)
+
+
+@lru_cache(maxsize=1024)
+def _in_statement(text: str) -> list[Span]:
     for before, after in _COMPLETIONS if "'" in text or '"' in text else ():
         if tree := _parse(whole := before + text + after):
-            yield from ((a - len(before), b - len(before)) for a, b in _Search(whole, tree).spans())
-            return
+            return [(a - len(before), b - len(before)) for a, b in _Search(whole, tree).spans()]
+    return []
 
 
 def _parse(code: str) -> ast.Module | None:
@@ -100,22 +104,22 @@ class _Search:
         self._starts = list(accumulate(map(len, self._lines), initial=0))
 
     def spans(self) -> Iterator[Span]:
-        seen: set[tuple[str, ast.expr]] = set()
-        pending = [(name, value) for name, value in self._bindings if may_be_secret(name)]
+        seen: set[tuple[Secrecy, ast.expr]] = set()
+        pending = [(secrecy(name), value) for name, value in self._bindings if may_be_secret(name)]
         while pending:
-            name, node = entry = pending.pop()
+            kind, node = entry = pending.pop()
             if entry in seen:
                 continue
             seen.add(entry)
             if isinstance(node, ast.Constant | ast.JoinedStr):
-                yield from self._literal(name, node)
+                yield from self._literal(kind, node)
             # A credential may get to its use by way of a variable with an innocent name.
             if isinstance(node, ast.Name | ast.Attribute):
-                pending += ((name, value) for value in self._values.get(_name(node), ()))
+                pending += ((kind, value) for value in self._values.get(_name(node), ()))
             else:
-                pending += ((name, part) for part in _parts(node))
+                pending += ((kind, part) for part in _parts(node))
 
-    def _literal(self, name: str, node: ast.Constant | ast.JoinedStr) -> Iterator[Span]:
+    def _literal(self, kind: Secrecy, node: ast.Constant | ast.JoinedStr) -> Iterator[Span]:
         if isinstance(node, ast.JoinedStr):
             value = "".join(filter(None, map(_string, node.values)))
             if len(value.removeprefix("Bearer ")) < 8:
@@ -124,7 +128,7 @@ class _Search:
             value = node.value if isinstance(node.value, str) else node.value.decode("latin-1")
         else:
             return
-        if holds_secret(name, value) and not _OPTION_SYMBOL.fullmatch(value):
+        if kind.covers(value):
             start = self._offset(node.lineno, node.col_offset)
             stop = self._offset(node.end_lineno or node.lineno, node.end_col_offset or 0)
             yield from (m.span(2) for m in _LITERAL.finditer(self._code, start, stop) if m[2])
