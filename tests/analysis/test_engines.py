@@ -5,7 +5,7 @@ from string import Template
 import pytest
 
 from pytest_backtest_audit.findings import Flaw, Severity
-from tests.analysis.support import errors, findings
+from tests.analysis.support import analysed, errors, findings, with_imports
 
 AHEAD, WHOLE, FILLS = Flaw.LOOKAHEAD_BIAS, Flaw.FULL_SAMPLE_LEAKAGE, Flaw.UNREALISTIC_FILLS_COSTS
 SNOOPED = Flaw.DATA_SNOOPING
@@ -300,6 +300,11 @@ def shown(value):
 @pytest.mark.parametrize(("name", "holes"), SOUND, ids=shown)
 def test_a_sound_use_passes(name, holes):
     assert errors(program(name, holes)) == set()
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_its_trades_are_counted(name):
+    assert analysed({"backtest.py": with_imports(program(name, {}))})[1].trades
 
 
 @pytest.mark.parametrize(("name", "holes", "flaw"), FLAWED, ids=shown)

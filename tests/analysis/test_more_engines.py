@@ -316,6 +316,55 @@ def test_trades_are_seen_and_only_a_flaw_is_an_error(name, holes, rule):
     assert not any(finding.lead for finding in found)
 
 
+WORKFLOW = """\
+handler: &handler
+    fit_start_time: 2010-01-01
+    fit_end_time: $fitted
+    infer_processors: [{class: RobustZScoreNorm}]
+    data_loader:
+        class: QlibDataLoader
+        kwargs:
+            config:
+                feature:
+                    - ["Ref($$close, $lag) / $$close"]
+                    - [change]
+                label: [["Ref($$close, -2) / Ref($$close, -1) - 1"], [next]]
+task:
+    model: {class: LGBModel, module_path: qlib.contrib.model.gbdt}
+    dataset:
+        class: DatasetH
+        kwargs:
+            handler: {class: DataHandlerLP, kwargs: *handler}
+            segments:
+                train: [2010-01-01, $trained]
+                test: [2018-01-01, 2020-12-31]
+    record: [{class: PortAnaRecord, kwargs: {config: {}}}]
+"""
+RUNS_A_WORKFLOW = """\
+import yaml
+from qlib.model.trainer import task_train
+task_train(yaml.safe_load(open("workflow.yaml"))["task"], experiment_name="trend")
+"""
+
+
+@pytest.mark.parametrize(
+    ("holes", "lines"),
+    [
+        ({}, []),
+        ({"fitted": "2020-12-31"}, [3]),
+        ({"lag": -1}, [10]),
+        ({"trained": "2020-12-31"}, [20]),
+    ],
+)
+def test_a_flaw_in_a_workflow_file_is_cited_there(holes, lines):
+    sound = {"fitted": "2016-12-31", "trained": "2016-12-31", "lag": 1}
+    workflow = Template(WORKFLOW).substitute(sound | holes)
+    found, coverage = analysed({"run.py": RUNS_A_WORKFLOW, "workflow.yaml": workflow})
+    origins = [(f.severity, f.evidence[0].path, f.evidence[0].line) for f in found]
+    assert origins == [("error", "workflow.yaml", line) for line in lines]
+    assert coverage.trades
+
+
 LEVEL = f"{OUTSIDE}.shift(<<-1|1>>)"
 # A strategy, and the script that imports and runs it.
 IMPORTED = {

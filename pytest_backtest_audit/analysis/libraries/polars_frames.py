@@ -192,8 +192,8 @@ def _with_expressions(call: Call) -> Value | None:
     given = call.args[1:] or members_of(call.kwargs.get("by"))
     values = [on(table, item) for value in given for item in members_of(value)]
     if call.name == "sort":
-        options = {name: value for name, value in call.kwargs.items() if isinstance(value, Const)}
-        return call_method(run, table, "sort", values, options)
+        options = [item for item in call.kwargs.items() if isinstance(item[1], Const)]
+        return call_method(run, table, "sort", values, dict(options))
     for mask in values:
         table = row_selection.select_rows(run, table, mask, by_label=False)
     return table

@@ -8,6 +8,7 @@ from functools import partial
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Taint
 from pytest_backtest_audit.analysis.heap import element
 from pytest_backtest_audit.analysis.libraries.table import Call, function, method
+from pytest_backtest_audit.analysis.merging import without_marks
 from pytest_backtest_audit.analysis.operations import learning, tables
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
@@ -76,7 +77,9 @@ def _samples(run: Run, dataset: Value | None) -> Value:
 
     def stacked(part: Callable[[Value], Value]) -> Value:
         listed = run.collect(places, lambda place: part(run.item(dataset, place)))
-        return run.call(External("numpy.array"), [listed])
+        # A sample may seed its own noise, which tries no variant of the strategy.
+        plain = changed(listed, lambda facts: without_marks(facts, Taint.SEED, Taint.VARIANT))
+        return run.call(External("numpy.array"), [plain])
 
     def keyed(key: Hashable, sample: Value) -> Value:
         return _parts(sample).get(key, NONE)

@@ -107,8 +107,10 @@ def callback(run: Run, strategy: Instance, name: str, *args: Value) -> Value | N
     defined = strategy.cls.find(name)
     if not isinstance(defined, Function):
         return None
-    run.node = defined.node  # no line of the user's calls it
-    return run.call(defined, [strategy, *args])
+    node, run.node = run.node, defined.node  # no line of the user's calls it
+    result = run.call(defined, [strategy, *args])
+    run.node = node
+    return result
 
 
 def feed(run: Run) -> Data:

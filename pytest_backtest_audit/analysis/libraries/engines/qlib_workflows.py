@@ -95,7 +95,7 @@ def _built(run: Run, config: Value | None) -> Value:
         module, _, name = f"{text_of(config.slots.get('module_path'))}.{name}".rpartition(".")
         module = module.strip(".").removesuffix(".py").replace("/", ".") or "qlib"
         cls = run.attribute(run.module(module), name)
-    if not isinstance(cls, Class) and not isinstance(cls, External):
+    if not isinstance(cls, (Class, External)):
         return config
     named = given.named.items() if isinstance(given, Mapping) else ()
     return run.call(cls, [], {str(key): value for key, value in named})
@@ -154,6 +154,10 @@ def _segment(dataset: Value, segment: Value) -> Rows:
     return _rows(*bounds) if len(bounds) == 2 else unknown_rows()
 
 
+def _last_day(dataset: Value, segment: str) -> Value:
+    return (NONE, *members_of(_get(_get(dataset, "segments"), segment)))[-1]
+
+
 def _scaled(run: Run, handler: Value, features: Facts, test: Rows) -> Facts:
     """A scaler's fit range may take in the validation rows, but none of the test's."""
     processors = _get(handler, "infer_processors")
@@ -174,15 +178,13 @@ def _scaled(run: Run, handler: Value, features: Facts, test: Rows) -> Facts:
 
 def _prepared(run: Run, dataset: Value, segment: Value) -> tuple[Facts, Facts]:
     """The features and the label of one segment."""
-    node, handler = run.node, _built(run, _get(dataset, "handler"))
+    handler = _built(run, _get(dataset, "handler"))
     features, label = (_group(run, handler, group) for group in ("feature", "label"))
-    run.node = node
     fates.learnt(run, label)
     features = _scaled(run, handler, features, _segment(dataset, Const("test")))
     rows = _segment(dataset, segment)
-    if bounds := members_of(_get(_get(dataset, "segments"), text_of(segment))):
-        with run.at(bounds[-1]):
-            rows = rows._replace(cut=run.step("path: the segment ends here"))
+    with run.at(_last_day(dataset, text_of(segment))):
+        rows = rows._replace(cut=run.step("path: the segment ends here"))
     return features._replace(rows=rows), label._replace(rows=rows)
 
 
@@ -223,11 +225,14 @@ def _is_dataset(value: Value | None) -> bool:
 
 
 def _fit(run: Run, model: Value, dataset: Value) -> Facts:
-    learnt = learning.fit_model(run, *_prepared(run, dataset, Const("train")))
+    features, label = _prepared(run, dataset, Const("train"))
+    with run.at(_last_day(dataset, "train")):
+        learnt = learning.fit_model(run, features, label)
     if _get(_get(dataset, "segments"), "valid") and "Linear" not in _class_of(model):
         watched = _prepared(run, dataset, Const("valid"))[0]
-        label = "origin: the `valid` segment decides when training stops"
-        learnt = with_marks(learnt, learning.chosen_on(run, watched, label))
+        with run.at(_last_day(dataset, "valid")):
+            stop = learning.chosen_on(run, watched, "origin: these rows decide when training stops")
+        learnt = with_marks(learnt, stop)
     run.set_attribute(model, "learnt", Data(learnt._replace(rows=None)))
     return learnt
 
@@ -273,7 +278,7 @@ def _backtest(call: Call) -> Value:
 
 def _record(run: Run, record: Value) -> None:
     model, dataset, config = (_get(record, name) for name in ("model", "dataset", "config"))
-    if _class_of(record) == "PortAnaRecord":
+    if _class_of(record).endswith("PortAnaRecord"):
         _trade(run, _get(config, "strategy"), _get(config, "backtest"))
     elif dataset is not None and _is_dataset(dataset):
         _score(run, facts_of(_get(model, "learnt")), dataset)
