@@ -1,4 +1,4 @@
-"""qlib, JoinQuant, RQAlpha, vnpy, NautilusTrader, FreqAI and PyTorch, as flawed and sound twins."""
+"""Further engines, and PyTorch: their trades are seen, and each flaw is told from its twin."""
 
 from string import Template
 
@@ -156,6 +156,33 @@ class Learner(IStrategy):
         df.loc[df["&-gain"] > $level, ["enter_long", "enter_tag"]] = (1, "long")
         return df
 """
+BT = f"""
+import bt
+class Strongest(bt.Algo):
+    def __init__(self, outside):
+        self.outside = outside
+    def __call__(self, target):
+        strength = $strength
+        target.temp["weights"] = (strength > 0) / 10
+        return True
+algos = [Strongest({OUTSIDE}.pct_change()), bt.algos.Rebalance()]
+bt.run(bt.Backtest(bt.Strategy("strong", algos), bt.get("spy,agg")))
+"""
+QSTRADER = f"""
+from qstrader.alpha_model.alpha_model import AlphaModel
+class Trend(AlphaModel):
+    def __call__(self, dt):
+        return {{"SPY": float({OUTSIDE}.diff($bars).loc[dt] > 0)}}
+"""
+MOONSHOT = """
+from moonshot import Moonshot
+class Trend(Moonshot):
+    def prices_to_signals(self, prices):
+        closes = prices.loc["Close"]
+        return (closes > $level).astype(int)
+    def target_weights_to_positions(self, weights, prices):
+        return weights.shift()
+"""
 TORCH_DATA = """
 import torch
 from torch.utils.data import DataLoader, Dataset, Subset, TensorDataset, random_split
@@ -217,6 +244,9 @@ PROGRAMS = {
             "delay": "",
         },
     ),
+    "bt": (BT, {"strength": "target.universe.pct_change().mean()"}),
+    "qstrader": (QSTRADER, {"bars": "5"}),
+    "Moonshot": (MOONSHOT, {"level": "closes.rolling(20).mean()"}),
     "FreqAI": (FREQAI, {"feature": 'dataframe["close"].pct_change(period)', "level": "0.01"}),
     "torch": (
         TORCH,
@@ -284,6 +314,11 @@ CASES = [
     ("nautilus", {"stamp": "open_time"}, "unclosed-bar"),
     ("nautilus", {"stamp": "open_time", "delay": ", ts_init_delta=nanoseconds"}, None),
     ("nautilus", {"stamp": "open_time", "lengths": '"1-HOUR",'}, None),
+    ("bt", {"strength": "self.outside.loc[: target.now].mean()"}, None),
+    ("bt", {"strength": "self.outside.shift(-1).loc[target.now]"}, "future-shift"),
+    ("qstrader", {"bars": "-5"}, "future-shift"),
+    ("Moonshot", {"level": "closes.shift(-2)"}, "future-shift"),
+    ("Moonshot", {"level": "closes.mean()"}, "whole-sample-statistic"),
     ("FreqAI", {"feature": 'dataframe["close"].shift(-period)'}, "future-shift"),
     ("FreqAI", {"level": 'df["close"].pct_change().shift(-1)'}, "future-shift"),
     ("FreqAI", {"level": 'df["&-gain"].quantile(0.9)'}, "whole-sample-statistic"),

@@ -206,6 +206,7 @@ _ALWAYS_LIBRARIES = frozenset({"numpy", "pandas", "scipy", "sklearn", "polars", 
 # An engine is known by its conventions, even where a project holds a copy of it.
 _ALWAYS_LIBRARIES |= {"backtrader", "freqtrade", "pybroker", "skfolio", "vectorbt", "zipline"}
 _ALWAYS_LIBRARIES |= {"nautilus_trader", "qlib", "rqalpha", "vnpy", "vnpy_ctastrategy"}
+_ALWAYS_LIBRARIES |= {"moonshot", "pyalgotrade", "qstrader"}
 # Projects often have modules of their own by these names.
 _OFTEN_SHADOWED = frozenset({"signal", "statistics", "calendar", "types", "profile", "trace"})
 

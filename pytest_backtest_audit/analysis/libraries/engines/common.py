@@ -27,8 +27,8 @@ JOINQUANT = "unknown jqdata jqfactor jqlib kuanke"
 VNPY = "vnpy vnpy_ctastrategy vnpy_portfoliostrategy vnpy_ctabacktester"
 # These call a strategy back as each bar or tick arrives.
 _CALLING_BACK = f"zipline quantopian AlgorithmImports QuantConnect rqalpha jqdata {VNPY}"
-_CALLING_BACK += " nautilus_trader"
-_OTHERS = "backtrader backtesting vectorbt vectorbtpro freqtrade bt pybroker pyalgotrade qstrader"
+_CALLING_BACK += " nautilus_trader pyalgotrade qstrader"
+_OTHERS = "backtrader backtesting vectorbt vectorbtpro freqtrade bt pybroker"
 ENGINES = frozenset(f"{_CALLING_BACK} {_OTHERS} moonshot qlib".split())
 _CLOSINGS = "liquidate Liquidate close_position close_all_positions"
 _ORDERS = (
@@ -44,6 +44,9 @@ _ORDERS = (
 @function(ANY, _ORDERS)
 @method("close", of="backtrader backtesting")
 @method("short cover send_order set_target set_target_pos", of=VNPY)
+@method("marketOrder limitOrder stopOrder enterLongLimit enterShortLimit", of="pyalgotrade")
+@function("AlgorithmImports QuantConnect", "Insight price Price PortfolioTarget")
+@function("qstrader", "FixedSignalsAlphaModel SingleSignalAlphaModel")
 @method("submit_order_list", of="nautilus_trader")
 @function("rqalpha unknown", "order_shares order_lots order_to order_target_portfolio")
 @function("rqalpha unknown", "buy_open buy_close sell_open sell_close")
@@ -111,6 +114,12 @@ def callback(run: Run, strategy: Instance, name: str, *args: Value) -> Value | N
     result = run.call(defined, [strategy, *args])
     run.node = node
     return result
+
+
+def trade_result(run: Run, result: Facts) -> None:
+    """The engine trades what the last callback returned."""
+    run.scope, run.node = run.returned_at or (run.scope, run.node)
+    trades.order(run, result, "decision: the engine trades this")
 
 
 def feed(run: Run) -> Data:

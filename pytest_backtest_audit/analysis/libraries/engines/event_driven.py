@@ -1,4 +1,4 @@
-"""zipline, pybroker, QuantConnect and vnpy, whose callbacks see only the past."""
+"""zipline, pybroker, QuantConnect, vnpy and qstrader, whose callbacks see only the past."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from pytest_backtest_audit.analysis.libraries.engines import common
 from pytest_backtest_audit.analysis.libraries.table import (
     Call,
     Setter,
+    driver,
     function,
     method,
     package_of,
@@ -31,6 +32,7 @@ from pytest_backtest_audit.analysis.operations.validation import validate
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,
+    Class,
     Const,
     Data,
     External,
@@ -107,6 +109,13 @@ def _fee_model(call: Call) -> Value:
 def _slippage_model(call: Call) -> Value:
     costs.engine_setting(call.run, call.arg(0) or Const(1))
     return NONE
+
+
+@driver("qstrader")
+def _alpha_model(run: Run, cls: Class) -> None:
+    if any(base.endswith("AlphaModel") for base in cls.library_bases):
+        weights = common.callback(run, run.instance_of(cls), "__call__", common.now(run))
+        common.trade_result(run, facts_of(weights)._replace(rows=None))
 
 
 @function("pybroker", "StrategyConfig")

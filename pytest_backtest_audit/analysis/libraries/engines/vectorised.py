@@ -1,23 +1,42 @@
-"""vectorbt and bt, which take whole tables of signals and fill on the signal's own row."""
+"""vectorbt, bt and Moonshot, which take whole tables of signals."""
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Cause, Facts, Field, Kind, Phase, Taint
+from pytest_backtest_audit.analysis.facts import (
+    NOTHING,
+    Cause,
+    Facts,
+    Field,
+    Kind,
+    Phase,
+    Taint,
+    unknown_rows,
+)
 from pytest_backtest_audit.analysis.ledger import Sighting
 from pytest_backtest_audit.analysis.libraries import indicators
 from pytest_backtest_audit.analysis.libraries.engines import common
-from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, item_setter, method
+from pytest_backtest_audit.analysis.libraries.table import (
+    ANY,
+    Call,
+    driver,
+    function,
+    item_setter,
+    method,
+)
 from pytest_backtest_audit.analysis.libraries.unknown_code import fetched, handed_over, note_dates
 from pytest_backtest_audit.analysis.linear import THIS_ROW, Linear
 from pytest_backtest_audit.analysis.merging import blend_all, derived, with_marks
 from pytest_backtest_audit.analysis.operations import comparison, costs, timing, trades
-from pytest_backtest_audit.analysis.operations.inputs import note_time_axis
+from pytest_backtest_audit.analysis.operations.inputs import new_input, note_time_axis
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
+    REST,
+    Class,
     Const,
     Data,
     Function,
     Items,
+    Mapping,
     Value,
     facts_of,
     unknown,
@@ -103,6 +122,41 @@ def _algo(call: Call) -> Value:
         signal = timing.shift(call.run, signal, Linear.fresh("its lag"))
     _trade(call.run, signal, NOTHING)
     return Data(Facts(marks=signal.marks))
+
+
+@function("bt", "Rebalance RebalanceOverTime")
+def _rebalance(call: Call) -> Value:
+    trades.order(call.run, NOTHING, "decision: the engine trades what the algos chose")
+    return Data(NOTHING)
+
+
+@driver("bt")
+def _own_algo(run: Run, cls: Class) -> None:
+    """An algo leaves its choice in `target.temp`, and sees `universe` only up to now."""
+    if cls.find("__call__") is None:
+        return
+    chosen, target = Mapping({REST: unknown()}), common.context(run, "target")
+    target.members |= {"temp": chosen, "universe": new_input(rows=unknown_rows())}
+    calls_back, run.calls_back = run.calls_back, True
+    common.callback(run, run.instance_of(cls), "__call__", target)
+    for name in ("selected", "weights", "stat"):
+        if name in chosen.slots:
+            common.trade_result(run, facts_of(chosen.slots[name])._replace(rows=None))
+    run.calls_back = calls_back
+
+
+@driver("moonshot")
+def _stages(run: Run, cls: Class) -> None:
+    """Each stage gets the last one's result, and any of them may hold the lag."""
+    strategy, prices = run.instance_of(cls), common.feed(run)
+    if (held := common.callback(run, strategy, "prices_to_signals", prices)) is None:
+        return
+    held = common.callback(run, strategy, "signals_to_target_weights", held, prices) or held
+    lagged = Data(timing.shift(run, facts_of(held), Linear(1)))
+    held = common.callback(run, strategy, "target_weights_to_positions", held, prices) or lagged
+    common.trade_result(run, facts_of(held))
+    if earned := common.callback(run, strategy, "positions_to_gross_returns", held, prices):
+        trades.report(run, facts_of(earned), compounding=True)
 
 
 @function("bt", "Backtest")
