@@ -478,6 +478,54 @@ def test_a_script_is_judged_by_the_strategy_that_it_imports(name, twin):
     assert "trend.py" in {trade.path for trade in coverage.trades}
 
 
+HOOKS = {
+    "signal_add": """
+        import backtrader as bt
+        class Trend(bt.SignalStrategy):
+            def __init__(self):
+                self.signal_add(bt.SIGNAL_LONG, self.data.close > self.data.close(<<1|-1>>))
+        """,
+    "next_open": """
+        import backtrader as bt
+        class Trend(bt.Strategy):
+            def next_open(self):
+                if self.data.close[<<0|-1>>] > self.data.open[0]:
+                    self.buy()
+        """,
+    "set_signal": """
+        from backtesting.lib import SignalStrategy
+        class Trend(SignalStrategy):
+            def init(self):
+                self.set_signal(self.data.Close.s.diff(<<-1|1>>) > 0)
+        """,
+    "from_order_func": f"""
+        close = {OUTSIDE}
+        def decide(c, prices):
+            if prices[c.i<< + 1|>>] > prices[c.i - 1]:
+                return vbt.portfolio.nb.order_nb(1.0)
+        print(vbt.Portfolio.from_order_func(close, decide, close.values).total_return())
+        """,
+    "custom_exit": """
+        from freqtrade.strategy import IStrategy
+        class Trend(IStrategy):
+            def populate_indicators(self, dataframe, metadata):
+                self.kept = dataframe
+                return dataframe
+            def custom_exit(self, pair, trade, current_time, current_rate, **kwargs):
+                candles = <<self.kept|self.dp.get_pair_dataframe(pair, "1h")>>
+                return candles["close"].iloc[-1] < candles["open"].iloc[-1]
+        """,
+}
+
+
+@pytest.mark.parametrize("name", HOOKS)
+@pytest.mark.parametrize("twin", [flawed, repaired])
+def test_each_way_of_ordering_is_a_trade(name, twin):
+    found, coverage = analysed({"a.py": with_imports(twin(HOOKS[name]))})
+    assert bool(error_rules(found)) is (twin is flawed)
+    assert coverage.trades
+
+
 def test_an_entry_filed_under_a_date_belongs_to_that_date():
     loop = """
 days = {}

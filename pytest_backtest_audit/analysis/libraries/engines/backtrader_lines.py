@@ -52,7 +52,9 @@ def _parameters(cls: Class) -> Data:
 
 @driver("backtrader")
 def _drive(run: Run, cls: Class) -> None:
-    if cls.find("next") is None or not any("Strategy" in base for base in cls.library_bases):
+    signals = any(base.endswith("SignalStrategy") for base in cls.library_bases)
+    acts = signals or cls.find("next") or cls.find("next_open")
+    if not acts or not any("Strategy" in base for base in cls.library_bases):
         return
     feed, settings = common.feed(run), _parameters(cls)
     feed.members["lines"] = feed.members["l"] = feed

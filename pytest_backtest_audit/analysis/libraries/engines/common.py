@@ -10,6 +10,7 @@ from pytest_backtest_audit.analysis.operations import costs, fates, selection, t
 from pytest_backtest_audit.analysis.operations.inputs import new_input, note_time_axis
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
+    NONE,
     Class,
     Data,
     Function,
@@ -47,6 +48,7 @@ _ORDERS = (
 @method("marketOrder limitOrder stopOrder enterLongLimit enterShortLimit", of="pyalgotrade")
 @function("AlgorithmImports QuantConnect", "Insight price Price PortfolioTarget")
 @function("qstrader", "FixedSignalsAlphaModel SingleSignalAlphaModel")
+@function("vectorbt vectorbtpro", "order_nb close_position_nb")
 @method("submit_order_list", of="nautilus_trader")
 @function("rqalpha unknown", "order_shares order_lots order_to order_target_portfolio")
 @function("rqalpha unknown", "buy_open buy_close sell_open sell_close")
@@ -66,6 +68,12 @@ def place_order(call: Call) -> Value:
         # One call places one order, whatever series its arguments were read from.
         trades.order(run, what if run.timeline else what._replace(rows=None))
     return new_input(rows=unknown_rows())
+
+
+@method("signal_add set_signal", of="backtrader backtesting")
+def _signal(call: Call) -> Value:
+    trades.order(call.run, call.inputs(1), "decision: the engine trades this signal")
+    return NONE
 
 
 def own_order(run: Run, arguments: list[Value]) -> None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from functools import partial
 
-from pytest_backtest_audit.analysis.facts import Bar, Facts, Field, Kind
+from pytest_backtest_audit.analysis.facts import Bar, Facts, Field, Kind, unknown_rows
 from pytest_backtest_audit.analysis.ledger import Sighting
 from pytest_backtest_audit.analysis.libraries import indicators
 from pytest_backtest_audit.analysis.libraries.engines import common
@@ -36,6 +37,8 @@ _FREQAI_STAGES = (
     "set_freqai_targets",
 )
 _SIGNALS = ("enter_long", "enter_short", "exit_long", "exit_short", "buy", "sell")
+_DECIDING = ("custom_exit", "custom_stoploss", "confirm_trade_entry", "confirm_trade_exit")
+_BEST_PRICES = {"custom_entry_price": Field.LOW, "custom_exit_price": Field.HIGH}
 _CANDLE = "origin: each coarse candle carries its opening time but is known only at its close"
 
 
@@ -55,7 +58,7 @@ def _drive(run: Run, cls: Class) -> None:
     for name in _SIGNALS:
         if name in candles.slots:
             _trade_column(run, candles, name, f"decision: the engine trades `{name}`")
-    _custom_prices(run, strategy, candles)
+    run.each_bar(candles.facts, partial(_callbacks, run, strategy))
     run.engine = ""
 
 
@@ -115,22 +118,22 @@ def _freqai_features(run: Run, strategy: Instance) -> None:
                     fates.learnt(run, facts)
 
 
-def _custom_prices(run: Run, strategy: Instance, candles: Data) -> None:
-    """A custom price fills if the candle reaches it, as its own extreme always does."""
-
-    def bar(now: Linear) -> None:
-        for name, best in (("custom_entry_price", Field.LOW), ("custom_exit_price", Field.HIGH)):
-            if not isinstance(defined := strategy.cls.find(name), Function):
-                continue
-            run.node = defined.written.node
-            given = {"current_time": Data(Facts(Kind.DATE, number=now))}
-            price = facts_of(run.call(defined, [strategy], dict(given)))
-            if any(q.field is best and q.exact and q.time == now for q in price.quotes):
-                run.scope, run.node = run.returned_at or (run.scope, run.node)
-                step = run.step(f"origin: fills at the candle's own {best.value}")
-                run.sight(Sighting.EXTREME_FILL, (step,))
-
-    run.each_bar(candles.facts, bar)
+def _callbacks(run: Run, strategy: Instance, now: Linear) -> None:
+    """The analysed frame ends at the present in these, but one that the strategy kept does not."""
+    for name in (*_DECIDING, *_BEST_PRICES):
+        if not isinstance(defined := strategy.cls.find(name), Function):
+            continue
+        run.node = defined.written.node
+        clock = Data(Facts(Kind.DATE, number=now))
+        result = facts_of(run.call(defined, [strategy], {"current_time": clock}))
+        best = _BEST_PRICES.get(name)
+        if best is None:
+            common.trade_result(run, result._replace(rows=None))
+        # A custom price fills if the candle reaches it, as its own extreme always does.
+        elif any(q.field is best and q.exact and q.time == now for q in result.quotes):
+            run.scope, run.node = run.returned_at or (run.scope, run.node)
+            step = run.step(f"origin: fills at the candle's own {best.value}")
+            run.sight(Sighting.EXTREME_FILL, (step,))
 
 
 @function("freqtrade", "IntParameter DecimalParameter RealParameter CategoricalParameter")
@@ -149,6 +152,8 @@ def _parameter(call: Call) -> Value:
 def _other_candles(call: Call) -> Value | None:
     if call.run.engine != "freqtrade":
         return None
+    if call.run.timeline is not None and call.name == "get_pair_dataframe":
+        return new_input(rows=unknown_rows())  # in a callback it ends at the present
     candles = _candles()
     timeframe = call.arg(2, "timeframe")
     if not text_of(timeframe) or text_of(timeframe) == text_of(

@@ -30,6 +30,7 @@ from pytest_backtest_audit.analysis.operations import comparison, costs, timing,
 from pytest_backtest_audit.analysis.operations.inputs import new_input, note_time_axis
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
+    NONE,
     REST,
     Class,
     Const,
@@ -73,6 +74,22 @@ def _portfolio(call: Call) -> Value:
     profit = common.simulate(run, close, blend_all([*signals, call.inputs(1)._replace(rows=None)]))
     swept = [mark for signal in signals for mark in signal.marked(Taint.VARIANT)]
     portfolio = Data(with_marks(profit, *swept))
+    portfolio.maker = "vectorbt.Portfolio"
+    return portfolio
+
+
+@function(_VECTORBT, "from_order_func")
+def _order_function(call: Call) -> Value:
+    """The function gets whole arrays, and the present row as `c.i`."""
+    run, close = call.run, facts_of(call.arg(0, "close"))
+
+    def bar(now: Linear) -> None:
+        context = new_input("c")
+        context.members |= {"i": Data(Facts(Kind.INDEX, number=now)), "close": Data(close)}
+        run.call(call.arg(1, "order_func_nb") or NONE, [context, *call.args[2:]])
+
+    run.each_bar(close, bar)
+    portfolio = Data(common.simulate(run, close, NOTHING))
     portfolio.maker = "vectorbt.Portfolio"
     return portfolio
 
