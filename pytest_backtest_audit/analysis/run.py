@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from pytest_backtest_audit.analysis.facts import (
     NOTHING,
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     import libcst as cst
 
     from pytest_backtest_audit.analysis.settings import Reading
+    from pytest_backtest_audit.sources import Parsed
 
 
 @dataclass(eq=False, slots=True)
@@ -145,7 +146,8 @@ class Run(ABC):
         """Cite what happens here at the place where a setting was written, if that is known."""
         before = self.scope, self.node
         if isinstance(setting, Const) and setting.step is not None:
-            self.scope, self.node = Scope(setting.step.parsed), setting.step.node
+            # It may be a settings file, which can be cited though no name is looked up in it.
+            self.scope, self.node = Scope(cast("Parsed", setting.step.parsed)), setting.step.node
         yield
         self.scope, self.node = before
 
