@@ -126,10 +126,15 @@ class Reading:
             self.loaded.add(path)
         return file
 
-    def covers(self, module: str) -> bool:
-        """Whether a module that a setting names may be read: the cache must know of it."""
-        source = self.project.resolve(self.module, module)
-        return source is None or source.path in self.project.dependencies(self.module.path)
+    def covers(self, importer: Source, module: str) -> bool:
+        """Whether a module that is imported by name may be read: the cache must know of it."""
+        dotted = module.lstrip(".")
+        source = self.project.resolve(importer, dotted, len(module) - len(dotted))
+        return source is None or source.path in self._dependencies
+
+    @cached_property
+    def _dependencies(self) -> set[Path]:
+        return {self.module.path, *self.project.dependencies(self.module.path)}
 
     def presence(self, path: Path) -> Const | None:
         """That a file is there is a setting like any other, if it holds settings."""

@@ -189,8 +189,9 @@ class Project:
     def loaded(self, path: Path) -> list[Path]:
         """A module's settings and SQL files, and the modules that it may import by their word."""
         named, possible, dotted = self.settings_of(path)
-        names = (name for each in dotted for name in (each, each.rpartition(".")[0]))
-        modules = filter(None, (self._locate(path, name, 0) for name in names))
+        names = dict.fromkeys(n for each in dotted for n in (each, each.rpartition(".")[0]) if n)
+        found = (self._lookups[0].module(path, name, 0) for name in names)
+        modules = [each for each in found if each and not self.checkout.gap(each)]
         code = [each for module in modules for each in (module, *self.imported_paths(module))]
         queries = [q for each in (path, *self.imported_paths(path)) for q in self.queries_of(each)]
         return [each for each in (*named, *possible, *queries, *code) if each != path]

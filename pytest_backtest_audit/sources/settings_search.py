@@ -24,13 +24,14 @@ _LOADERS = {
 }
 _SUFFIX = "|".join(suffix[1:] for suffix in SETTINGS)
 _FILE = re.compile(rf"(?<![\w.*-])[\w.*-]*\.(?:{_SUFFIX})(?![\w.])", re.IGNORECASE)
-_LITERAL = re.compile(r"""(["'])([^"'\n]{1,300})\1""")
+_LITERAL = re.compile(r"""(["'])((?:(?!\1).){0,300})\1""")
 _COMPUTED = re.compile(r"\{[^{}]*\}|%[sd]")
 _HYDRA_FOLDER = re.compile(r"""config_(?:path|dir)\s*=\s*["']([^"']*)""")
 _HYDRA_NAME = re.compile(r"""config_name\s*=\s*["']([\w/-]+)""")
 _TAKES_A_PATH = re.compile(r"argparse|argv|click|typer|environ|getenv|hydra")
 _SETTINGS_WORD = re.compile(r"(?<![a-z])(conf(ig(uration)?)?|cfg|setting|param(eter)?)s?(?![a-z])")
-_DOTTED = re.compile(r"(?<![\w./])[A-Za-z_]\w*(?:\.\w+)+")
+_DOTTED = re.compile(r"(?<![\w./])[A-Za-z_]\w*(?:\.\w+)*")
+_PACKAGE = re.compile(r"(?:[a-z_]\w*\.)+\*?")
 _CREDENTIALS = re.compile(r"secret|credential|password")
 
 
@@ -39,7 +40,7 @@ class Found(NamedTuple):
 
     named: tuple[Path, ...] = ()
     possible: tuple[Path, ...] = ()
-    modules: tuple[str, ...] = ()  # dotted names in them, for code that imports by name
+    modules: tuple[str, ...] = ()  # what the code may import by name
 
 
 class _Mentions(NamedTuple):
@@ -47,7 +48,6 @@ class _Mentions(NamedTuple):
     words: frozenset[str]  # that may be folders
     trees: frozenset[str]  # folders from which Hydra may take any file
     takes_a_path: bool = False
-    imports_by_name: bool = False
 
 
 def looks_like_settings(name: str) -> bool:
@@ -65,7 +65,7 @@ class SettingsSearch:
     def find(self, code: list[Source], read: Callable[[Path], Source]) -> Found:
         formats = frozenset[str]().union(*map(_formats, code))
         if not formats:
-            return Found()
+            return Found(modules=_modules(code, ()))
         told = list(map(_in_code, code))
         starts = dict.fromkeys(folder for each in code for folder in self._ancestors(each.path))
         named: dict[Path, None] = {}
@@ -98,10 +98,8 @@ class SettingsSearch:
             and SETTINGS[suffix_of(path.name)] in formats
             and any(map(looks_like_settings, (*route, path.name)))
         )
-        by_name = any(each.imports_by_name for each in told)
-        texts = (_text(path, read) for path in (*named, *possible) if by_name)
-        modules = dict.fromkeys(name for text in texts for name in _DOTTED.findall(text))
-        return Found(tuple(named), possible, tuple(modules))
+        texts = (_text(path, read) for path in (*named, *possible))
+        return Found(tuple(named), possible, _modules(code, texts))
 
     def _ancestors(self, file: Path) -> list[Path]:
         depth = len(file.parts) - len(self._top.parts) if file.is_relative_to(self._top) else 1
@@ -165,8 +163,18 @@ def _in_code(source: Source) -> _Mentions:
         files |= {f"{Path(n).name}.{s}" for n in _HYDRA_NAME.findall(code) for s in ("yaml", "yml")}
         trees = {Path(folder).name for folder in _HYDRA_FOLDER.findall(code)}
     words = frozenset(re.split(r"[/\\\n]", literals))
-    is_open, by_name = bool(_TAKES_A_PATH.search(code)), "import_module" in code or "hydra" in code
-    return _Mentions(frozenset(files), words, frozenset(trees), is_open, by_name)
+    return _Mentions(frozenset(files), words, frozenset(trees), bool(_TAKES_A_PATH.search(code)))
+
+
+def _modules(code: list[Source], settings: Iterable[str]) -> tuple[str, ...]:
+    """Every word that may be imported by name, alone or after a package such as `f"rules.{x}"`."""
+    texts = [cell.text for each in code for cell in each.cells]
+    if not any("import_module" in text or "hydra" in text for text in texts):
+        return ()
+    words = {word for each in code for word in _in_code(each).words}
+    packages = {"", *(word.rstrip("*") for word in words if _PACKAGE.fullmatch(word))}
+    names = {*filter(_DOTTED.fullmatch, words), *_DOTTED.findall("\n".join(settings))}
+    return tuple(sorted(package + name for package in packages for name in names))
 
 
 def _text(path: Path, read: Callable[[Path], Source]) -> str:

@@ -85,10 +85,14 @@ def test_a_pull_request_cannot_read_settings_outside_the_repository(repo, tmp_pa
     assert outcome.origins == [] and "a link that leads out of the repository" in outcome.out
 
 
-def test_a_module_that_only_settings_name_is_a_dependency(repo):
-    loader = f"{LOADER}import importlib\ncfg['lag'] = importlib.import_module(cfg['rule']).LAG\n"
-    base = {"loader.py": loader, FILE: f"{SOUND}rule: rules.slow", "rules/slow.py": "LAG = 1"}
-    repo.branch(PROJECT | base)
+@pytest.mark.parametrize("name", ["cfg['rule']", "f\"rules.{cfg['kind']}\"", "'rules.slow'"])
+def test_a_module_that_is_imported_by_name_is_a_dependency(repo, name):
+    loader = f"{LOADER}import importlib\ncfg['lag'] = importlib.import_module({name}).LAG\n"
+    base = {
+        "loader.py": loader,
+        FILE: f"{SOUND}rule: rules.slow\nkind: slow",
+    }
+    repo.branch(PROJECT | base | {"rules/slow.py": "LAG = 1"})
     assert repo.check().status == 0
     repo.commit({"rules/slow.py": "LAG = 0"})
     assert (repo.check().status, repo.gate().status) == (1, 1)

@@ -231,7 +231,11 @@ def _instantiate(call: Call) -> Value | None:
 def _built(run: Run, node: Value, args: list[Value], kwargs: dict[str, Value]) -> Value | None:
     slots = node.slots if isinstance(node, Mapping) else {}
     module, _, name = text_of(slots.get("_target_")).rpartition(".")
-    if not module or "_partial_" in slots or not run.settings.covers(module):
+    if (
+        not module
+        or "_partial_" in slots
+        or not run.settings.covers(run.scope.parsed.source, module)
+    ):
         return None
-    own = {str(k): _built(run, v, [], {}) or v for k, v in slots.items() if str(k)[0] != "_"}
+    own = {str(k): _built(run, v, [], {}) or v for k, v in slots.items() if str(k)[:1] != "_"}
     return run.call(run.attribute(run.module(module), name), args, own | kwargs)

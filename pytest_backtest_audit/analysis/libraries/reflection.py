@@ -21,7 +21,6 @@ from pytest_backtest_audit.analysis.values import (
     Value,
     holds_settings,
     is_callable,
-    is_setting,
     text_of,
 )
 
@@ -86,9 +85,12 @@ def _globals(call: Call) -> Value:
 @function("importlib", "import_module")
 def _import_module(call: Call) -> Value | None:
     name = text_of(call.arg(0, "name"))
-    if is_setting(call.arg(0)) and not call.run.settings.covers(name):
-        return None
-    return call.run.module(name) if name and HOLE not in name else None
+    run, is_known = call.run, name and HOLE not in name
+    return (
+        run.module(name)
+        if is_known and run.settings.covers(run.scope.parsed.source, name)
+        else None
+    )
 
 
 @function("operator", "itemgetter attrgetter methodcaller")
