@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 from pytest_backtest_audit.findings import NotAuditedError
 from pytest_backtest_audit.sources.kinds import SETTINGS, suffix_of
-from pytest_backtest_audit.sources.lexical import without_prose
+from pytest_backtest_audit.sources.lexical import COMMENT, STRING
 from pytest_backtest_audit.sources.source import Source
 
 DEEPEST_FOLDER = 4
@@ -23,12 +24,14 @@ _LOADERS = {
     "ini": ("onfigParser",),
 }
 _SUFFIX = "|".join(suffix[1:] for suffix in SETTINGS)
+_ENDING = re.compile(rf"\.(?:{_SUFFIX})", re.IGNORECASE)
 _FILE = re.compile(rf"(?<![\w.*-])[\w.*-]*\.(?:{_SUFFIX})(?![\w.])", re.IGNORECASE)
-_LITERAL = re.compile(r"""(["'])((?:(?!\1).){0,300})\1""")
+_TOKEN = re.compile(f"{STRING}|{COMMENT}")
 _COMPUTED = re.compile(r"\{[^{}]*\}|%[sd]")
 _HYDRA_FOLDER = re.compile(r"""config_(?:path|dir)\s*=\s*["']([^"']*)""")
 _HYDRA_NAME = re.compile(r"""config_name\s*=\s*["']([\w/-]+)""")
-_TAKES_A_PATH = re.compile(r"argparse|argv|click|typer|environ|getenv|hydra")
+_TAKING_A_PATH = ("argparse", "argv", "click", "typer", "environ", "getenv", "hydra")
+_OF_PATHS = (*SETTINGS, "path", "Path", "dir", "DIR", "hydra", "import_module")
 _SETTINGS_WORD = re.compile(r"(?<![a-z])(conf(ig(uration)?)?|cfg|setting|param(eter)?)s?(?![a-z])")
 _DOTTED = re.compile(r"(?<![\w./])[A-Za-z_]\w*(?:\.\w+)*")
 _PACKAGE = re.compile(r"(?:[a-z_]\w*\.)+\*?")
@@ -60,6 +63,7 @@ class SettingsSearch:
 
     def __init__(self, top: Path, listing: Callable[[Path], frozenset[str]]) -> None:
         self._top, self._listing = top, listing
+        self._told: dict[Path, _Mentions] = {}  # by each settings file
         self._contents: dict[Path, tuple[list[str], set[str]]] = {}
 
     def find(self, code: list[Source], read: Callable[[Path], Source]) -> Found:
@@ -67,7 +71,8 @@ class SettingsSearch:
         if not formats:
             return Found(modules=_modules(code, ()))
         told = list(map(_in_code, code))
-        starts = dict.fromkeys(folder for each in code for folder in self._ancestors(each.path))
+        homes = {os.path.dirname(each.path): each.path for each in code}  # noqa: PTH120
+        starts = dict.fromkeys(f for file in homes.values() for f in self._ancestors(file))
         named: dict[Path, None] = {}
         while True:
             files = {name for each in told for name in each.files}
@@ -86,7 +91,9 @@ class SettingsSearch:
             ]
             named |= dict.fromkeys(fresh)
             # One settings file may name another.
-            further = [m for path in fresh if (m := _in_settings(_text(path, read))).files]
+            for path in (path for path in fresh if path not in self._told):
+                self._told[path] = _in_settings(_text(path, read))
+            further = [self._told[path] for path in fresh if self._told[path].files]
             if not further:
                 break
             told += further
@@ -155,15 +162,22 @@ def _formats(source: Source) -> frozenset[str]:
 
 @lru_cache(maxsize=4096)
 def _in_code(source: Source) -> _Mentions:
-    code = without_prose("\n".join(cell.text for cell in source.cells))
-    literals = _COMPUTED.sub("*", "\n".join(text for _, text in _LITERAL.findall(code)))
-    files = {f"*{name}" if name.rfind(".") == 0 else name for name in _FILE.findall(literals)}
+    code = "\n".join(cell.text for cell in source.cells)
+    takes_a_path = any(sign in code for sign in _TAKING_A_PATH)
+    tokens = _TOKEN.findall(code) if any(sign in code for sign in _OF_PATHS) else ()
+    strings = {each[1:-1] for each in tokens if not each.startswith(("#", '"""', "'''"))}
+    literals = _COMPUTED.sub("*", "\n".join(strings))
+    files = {f"*{name}" if name.rfind(".") == 0 else name for name in _files_in(literals)}
     trees: set[str] = set()
     if "hydra" in code:
         files |= {f"{Path(n).name}.{s}" for n in _HYDRA_NAME.findall(code) for s in ("yaml", "yml")}
         trees = {Path(folder).name for folder in _HYDRA_FOLDER.findall(code)}
     words = frozenset(re.split(r"[/\\\n]", literals))
-    return _Mentions(frozenset(files), words, frozenset(trees), bool(_TAKES_A_PATH.search(code)))
+    return _Mentions(frozenset(files), words, frozenset(trees), takes_a_path)
+
+
+def _files_in(text: str) -> list[str]:
+    return _FILE.findall("\n".join(filter(_ENDING.search, text.split("\n"))))
 
 
 def _modules(code: list[Source], settings: Iterable[str]) -> tuple[str, ...]:
@@ -184,5 +198,5 @@ def _text(path: Path, read: Callable[[Path], Source]) -> str:
 
 
 def _in_settings(text: str) -> _Mentions:
-    files = frozenset(name for name in _FILE.findall(text) if "*" not in name)
+    files = frozenset(name for name in _files_in(text) if "*" not in name)
     return _Mentions(files, frozenset(re.findall(r"(?<![\w-])[\w-]+(?=/)", text)), frozenset())
