@@ -12,6 +12,7 @@ from pytest_backtest_audit.analysis.conventions import Conventions
 from pytest_backtest_audit.analysis.facts import (
     Facts,
     Interval,
+    Kind,
     Mark,
     Phase,
     Quote,
@@ -70,10 +71,16 @@ class Decision:
     def guessed(self) -> bool:
         """Whether only a name, or the shape of some arithmetic, says that this is a trade."""
         if self.act is Act.EARN:
-            # Indicators multiply by a change in price too, and sum or compound the product.
-            glimpse = self.rows is not None and not self.rows.stop.terms and not self.compounded
-            return glimpse or (self.uncalled and not (self.charged or self.scored))
+            return not self.charged and self._may_be_a_statistic
         return self.act is Act.OUTPUT or self.inferred
+
+    @property
+    def _may_be_a_statistic(self) -> bool:
+        of_returns = self.context is not None and self.context.kind in (Kind.RETURN, Kind.RATIO)
+        if of_returns and self.facts.kind is Kind.POSITION and not self.plain_position:
+            return True  # returns are sorted into regimes, and each is measured like a strategy
+        # Indicators multiply by a change in price too, and sum or compound the product.
+        return self.uncalled and not self.scored
 
     @property
     def idle(self) -> bool:

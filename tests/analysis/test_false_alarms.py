@@ -72,6 +72,45 @@ DEMOTED = {
         cash -= 10 * bar["open"] * 1.001
 """,
     ),
+    "an entry's price that an exit reads back": (
+        "signal-after-fill",
+        LOOP
+        + """
+    entry = bars["open"].iloc[i] * 1.001
+    <<pass|cash -= 10 * entry>>
+    if close.iloc[i] < average.iloc[i]:
+        cost = entry * 1.0005
+        cash *= close.iloc[i] / cost
+""",
+    ),
+    "a window at the end of data that a caller may cut": (
+        "whole-sample-statistic",
+        BARS
+        + """
+def run(bars):
+    signal = bars["close"] < bars["close"].<<|iloc[-60:].>>mean()
+    pnl = signal.shift(1) * bars["close"].pct_change()
+    return pnl.mean() / pnl.std()
+""",
+    ),
+    "rows that are counted in many ways": (
+        "whole-sample-statistic",
+        CLOSE
+        + """
+def run(close, a, b, c, d, e):
+    level = close.mean()<<| + close[a+1] + close[b+1] + close[c+1] + close[d+1] + close[e+1]>>
+    pnl = (close < level).shift(1) * close.pct_change()
+    return pnl.mean() / pnl.std()
+""",
+    ),
+    "a rolling test of a year at a time": (
+        "future-row",
+        LOOP
+        + """
+    if close.iloc[i : i + <<5|252>>].mean() > close.iloc[i]:
+        cash -= 10 * close.iloc[i] * 1.001
+""",
+    ),
     "days that are joined to another table": (
         "unclosed-bar",
         CLOSE
@@ -247,6 +286,14 @@ for window in WINDOWS:
     + """
 weight = (bars["leg"] > bars["leg"].shift(1)) * bars["leg"] / 2
 print((1 + weight.shift(1) * ret).prod())
+""",
+    "weights that are lined up with the next returns": PRICES
+    + """
+returns, equity = prices.pct_change(), 1.0
+for i in range(20, len(returns) - 1):
+    weights, ahead = (returns.iloc[i] > 0) / 10, returns.iloc[i + 1]
+    both = weights.index.intersection(ahead.index)
+    equity *= 1 + (weights[both] * ahead[both]).sum()
 """,
     "stepwise regression": CLOSE
     + """

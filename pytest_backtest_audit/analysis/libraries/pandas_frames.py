@@ -8,6 +8,7 @@ from collections.abc import Hashable
 from pytest_backtest_audit.analysis.facts import (
     ALL_ROWS,
     NOTHING,
+    Cause,
     Facts,
     Field,
     Grouping,
@@ -353,6 +354,12 @@ def _labels(call: Call) -> Value:
         return Data(mine._replace(rows=both.rows, bar=mine.bar and theirs.bar))
     if mine.kind is Kind.DATE:
         return Data(mine._replace(rows=unknown_rows()))
+    if call.name == "intersection":
+        # Two rows are lined up by their names, which say nothing of an untested return.
+        mine, theirs = (
+            f._replace(reach=tuple([r for r in f.reach if r.tested or r.cause is not Cause.INDEX]))
+            for f in (mine, theirs)
+        )
     return Data(informed(mine, tables.picking(theirs)))
 
 

@@ -27,10 +27,12 @@ from pytest_backtest_audit.analysis.linear import (
     ZERO,
     Role,
 )
+from pytest_backtest_audit.analysis.merging import MOST_REACHES
 from pytest_backtest_audit.analysis.rules.rule import Verdict
 
 _LONGEST_WINDOW = 130
 _TRADES = (Act.EARN, Act.FILL, Act.ORDER)
+_OF_ROWS = (Taint.STATISTIC, Taint.FITTED, Taint.LAST_ROW)
 # These leak within the rows that they cover, not only into later ones.
 _WITHIN = (Taint.BACKFILL, Taint.WARM_UP_FILL, Taint.SMOOTHED, Taint.UNCLOSED, Taint.UNPUBLISHED)
 
@@ -44,6 +46,8 @@ class Leak(NamedTuple):
         trail = (*mark.trail, decision.step)
         # Winners that are traded are a flaw, however many of them are shown.
         own = "" if mark.taint is Taint.CHOICE else mark.hedge
+        if mark.taint in _OF_ROWS and len(decision.facts.reach) >= MOST_REACHES:
+            own = "the rows are counted in so many ways that we may have lost where they were cut"
         return Verdict(message, trail, hedge or own, mark.doubt, trade=decision)
 
 

@@ -11,6 +11,7 @@ from pytest_backtest_audit.analysis.linear import LENGTH, ROW, STRIDE, THIS_ROW,
 from pytest_backtest_audit.analysis.rules.rule import Verdict
 
 MOST_BARS_OUT = 5
+LONGEST_GLANCE = 60
 MAY_BE_A_LAG = "an unknown call on the path could be the lag that cures it"
 
 
@@ -27,10 +28,15 @@ class Late(NamedTuple):
         decision, reach = self.decision, self.reach
         paid: Trail = decision.quote.trail[:1] if decision.quote else ()
         hedge = MAY_BE_A_LAG if reach.doubt else ""
-        if not hedge and reach.cause is None:
+        if not hedge and (reach.cause is None or _is_a_window(self)):
             hedge = _unsure_of_the_bar(self)
         trail = (*reach.trail, *paid, decision.step)
         return Verdict(message, trail, hedge, reach.doubt, trade=decision)
+
+
+def _is_a_window(late: Late) -> bool:
+    """Months of rows from a loop's position are a sample to test on, and no glance ahead."""
+    return late.reach.cause is Cause.INDEX and late.by.constant > LONGEST_GLANCE
 
 
 def _unsure_of_the_bar(late: Late) -> str:

@@ -29,6 +29,8 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
             trail = (label, *cut, *validation.trail, validation.step)
             message = f"training labels span {bars} bars, but the gap before the test is {gap}"
             hedge = MAY_BE_A_LAG if reach.doubt else ""
+            if bars.has(Role.LENGTH):
+                hedge = hedge or "the label's horizon could not be worked out"
             yield Verdict(message, trail, hedge, reach.doubt, validation.uncalled)
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from pytest_backtest_audit.analysis.facts import Kind, Phase
-from pytest_backtest_audit.analysis.ledger import Act, Decision, Ledger
+from pytest_backtest_audit.analysis.facts import Phase
+from pytest_backtest_audit.analysis.ledger import Act, Ledger
 from pytest_backtest_audit.analysis.linear import THIS_ROW
 from pytest_backtest_audit.analysis.rules.lateness import Late, late_reads, reads_ahead, same_series
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
@@ -13,13 +13,7 @@ from pytest_backtest_audit.findings import Flaw
 def _check(ledger: Ledger) -> Iterator[Verdict]:
     for late in late_reads(ledger):
         if late.decision.act is Act.EARN and not reads_ahead(late) and _is_evident(late):
-            verdict = late.verdict("the position is decided by the bar whose return it earns")
-            yield verdict._replace(hedge=verdict.hedge or _hedge(late.decision))
-
-
-def _hedge(trade: Decision) -> str:
-    picks_rows = trade.facts.kind is Kind.POSITION and not (trade.plain_position or trade.charged)
-    return "the rows may be picked only to describe them" if picks_rows else ""
+            yield late.verdict("the position is decided by the bar whose return it earns")
 
 
 def _is_evident(late: Late) -> bool:

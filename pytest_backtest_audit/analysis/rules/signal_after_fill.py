@@ -1,6 +1,7 @@
 """A trade is filled at a price from before its signal was known."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from pytest_backtest_audit.analysis.facts import Field, Phase
 from pytest_backtest_audit.analysis.ledger import Act, Ledger
@@ -26,19 +27,35 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
             continue  # an order that waits at a price is filled when a later bar reaches it
         unplaced = late.reach.phase is Phase.UNSURE and not late.by.constant
         if late.reach.tested and not unplaced and (decision.quote or decision.phase is Phase.OPEN):
-            yield _verdict(late)
+            yield _verdict(ledger, late)
 
 
-def _verdict(late: Late) -> Verdict:
+def _verdict(ledger: Ledger, late: Late) -> Verdict:
     verdict = late.verdict("the trade is filled at a price from before its signal was known")
     read = {vocabulary.price_field(series.symbol.name) for series in late.reach.series}
     if read == {Field.VOLUME}:
         return verdict._replace(hedge="the bar's volume may only limit what is filled")
+    if _was_paid_before(ledger, late):
+        return verdict._replace(hedge="the price was already paid, and may only be read back here")
     quote = late.decision.quote
     if quote and len(late.reach.series) > 2 and quote.series in late.reach.series:
         # Sizes, stops and exits at several prices all run together in a large simulator.
         return verdict._replace(hedge="the whole bar is read, perhaps to work out the fill")
     return verdict
+
+
+def _was_paid_before(ledger: Ledger, late: Late) -> bool:
+    """An exit works out its profit from the entry's price, which its own signal did not pick."""
+    trade = late.decision
+    if trade.quote is None:
+        return False
+    return any(
+        other.quote is not None
+        and other.quote[:4] == trade.quote[:4]
+        and other.buying is trade.buying
+        and late.reach.time not in [r.time for r in other.facts.reach if r.phase > Phase.OPEN]
+        for other in takewhile(lambda each: each is not trade, ledger.trades)
+    )
 
 
 RULE = Rule(

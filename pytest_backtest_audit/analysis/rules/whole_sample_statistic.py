@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from pytest_backtest_audit.analysis.facts import Kind, Taint
 from pytest_backtest_audit.analysis.ledger import Act, Ledger
-from pytest_backtest_audit.analysis.rules.hindsight import Leak, leaks
+from pytest_backtest_audit.analysis.linear import LENGTH
+from pytest_backtest_audit.analysis.rules.hindsight import Leak, leaks, may_be_cut
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.findings import Flaw
 
@@ -30,6 +31,8 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
 def _hedge(leak: Leak) -> str:
     if leak.decision.act is Act.PREDICT and not leak.mark.rows.known:
         return "these may be the training rows"
+    if leak.mark.rows.first.weight(LENGTH) == 1 and (cut := may_be_cut(leak)):
+        return cut  # a window that ends at the last row
     if leak.decision.act is Act.FILL and not leak.decision.facts.reach:
         return "it may only size the account"
     return ""
