@@ -1,17 +1,21 @@
-"""The state of one analysis, shared by the interpreter and the library tables."""
+"""The state of one analysis, beside the engine's own, that the libraries and recognisers share."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
+from pytest_backtest_audit.analysis.engine import core, syntax
+from pytest_backtest_audit.analysis.engine.core import Frame
+from pytest_backtest_audit.analysis.engine.machine import Engine
 from pytest_backtest_audit.analysis.facts import (
     NOTHING,
     Facts,
     Mark,
+    Quote,
     Rows,
     Step,
     Taint,
@@ -19,19 +23,22 @@ from pytest_backtest_audit.analysis.facts import (
     Trail,
     unknown_rows,
 )
-from pytest_backtest_audit.analysis.heap import Heap
 from pytest_backtest_audit.analysis.ledger import Decision, Ledger, Sighting
 from pytest_backtest_audit.analysis.linear import Linear, Role, Symbol
 from pytest_backtest_audit.analysis.merging import with_marks
+from pytest_backtest_audit.analysis.semantics.top_level import TopLevel
 from pytest_backtest_audit.analysis.values import (
     Class,
     Const,
     Data,
+    External,
     Function,
     Instance,
+    Partial,
     Scope,
     Value,
 )
+from pytest_backtest_audit.sources import Project
 
 if TYPE_CHECKING:
     import libcst as cst
@@ -41,40 +48,43 @@ if TYPE_CHECKING:
 
 
 @dataclass(eq=False, slots=True)
-class Loop:
-    clock: Symbol
-    now: Linear
-    step: Step
-    decisions_before: int
-    calls_before: int
-    first: Linear | None = None
-    stop: Linear | None = None
+class Loop(core.Loop):
+    decisions_before: int = 0
     rows: Rows | None = None  # of what it iterates over
-    exact: bool = False  # every iteration is evaluated
     base: Linear | None = None  # the row that position 0 means, once it has indexed something
     scores: list[Mark] = field(default_factory=list)  # measured inside it
     variant: Mark | None = None  # set once its variable is used as a strategy's parameter
 
 
-class Run(ABC):
+class Exchange(NamedTuple):
+    """Cash turned into shares, or shares into cash: a trade, if what was given then goes."""
+
+    quotes: tuple[Quote, ...]
+    node: cst.BinaryOperation
+    given: cst.BaseExpression
+    guard: Facts
     scope: Scope
-    node: cst.CSTNode  # the operation under way
+
+
+class Run(Engine):
+    loops: list[Loop]  # type: ignore[assignment]  # `new_loop` makes them all
     settings: Reading
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, project: Project, ledger: Ledger) -> None:
+        super().__init__(project)
         self.ledger = ledger
-        self.heap = Heap()
-        self.calls: list[Step] = []  # the calls under way, outermost first
-        self.loops: list[Loop] = []
-        self.guard: Facts = NOTHING  # the conditions under which this code runs
+        self.missed: tuple[Touch, ...] = ()  # levels that earlier arms found untouched
+        self.dated: dict[Frame, Facts] = {}  # the test of typed dates that chose between returns
+        self.set_aside: dict[Scope, TopLevel] = {}
+        self.contexts: dict[str, Value] = {}
+        self.changing_attributes: dict[str, bool] = {}
+        self.exchange: Exchange | None = None
         self.screen: Facts = NOTHING  # tests of whole histories, which decide what is kept
         self.touches: tuple[Touch, ...] = ()
         self.fills = 0  # how many prices were kept or booked; a signal is spent by a fill
         self.closings = 0  # how many orders only closed a position
-        self.branching = False  # the test of an `if` is being evaluated
         self.uncalled = False
         self.ruled_out = False
-        self.constructing = False
         self.engine = ""
         self.engine_clock = Linear.fresh("t", Role.CLOCK)  # of an engine that calls back
         self.calls_back = False  # such an engine runs this program
@@ -82,7 +92,6 @@ class Run(ABC):
         self.handed_over: list[Function | Class] = []  # strategies that an engine was given
         self.files: dict[str, Value] = {}  # what the program saved, by path
         self.price_reads: list[Linear] = []  # the times of single prices that were read
-        self.returned_at: tuple[Scope, cst.CSTNode] | None = None
         self.engine_settings: dict[str, Value] = {}
         self.stored_at: dict[str, tuple[Scope, cst.CSTNode]] = {}  # by column
         self.bases: dict[Symbol, Linear] = {}  # of the loops through time that have ended
@@ -95,48 +104,21 @@ class Run(ABC):
         self.products: dict[tuple[Linear, Linear, str], Linear] = {}
 
     @abstractmethod
-    def call(
-        self, function: Value, args: Sequence[Value], kwargs: dict[str, Value] | None = None
-    ) -> Value: ...
-
-    @abstractmethod
-    def attribute(self, value: Value, name: str) -> Value: ...
-
-    @abstractmethod
-    def call_method(
-        self, owner: Value, name: str, args: Sequence[Value], kwargs: dict[str, Value]
-    ) -> Value: ...
-
-    @abstractmethod
-    def set_attribute(self, owner: Value, name: str, value: Value) -> None: ...
-
-    @abstractmethod
-    def item(self, container: Value, key: Value) -> Value: ...
-
-    @abstractmethod
-    def module(self, name: str) -> Value:
-        """What importing this dotted name gives."""
-
-    @abstractmethod
     def each_bar(self, table: Facts, body: Callable[[Linear], None]) -> None:
         """Run the body as an engine does, with the row that is its present."""
-
-    @abstractmethod
-    def collect(self, iterable: Value, produce: Callable[[Value], Value]) -> Value:
-        """`[produce(item) for item in iterable]`."""
 
     @abstractmethod
     def instance_of(self, cls: Class) -> Instance:
         """The object that the module made, or one made from unknown arguments."""
 
-    @abstractmethod
     def takes_series(self, function: Value) -> bool:
         """Whether a function treats its first argument as a whole series."""
-
-    @property
-    @abstractmethod
-    def function_name(self) -> str:
-        """Of the function under way."""
+        bound = 0
+        if isinstance(function, Partial):
+            bound, function = len(function.args), function.function
+        if isinstance(function, External):
+            return function.path.endswith(("zscore", "mean", "std", "sum", "max", "min"))
+        return isinstance(function, Function) and syntax.uses_as_series(function.node, bound)
 
     def step(self, label: str) -> Step:
         return Step(self.scope.parsed, self.node, label, self.ruled_out, None, self.given)
@@ -193,10 +175,6 @@ class Run(ABC):
             ):
                 return loop
         return None
-
-    @property
-    def repeating(self) -> bool:
-        return any(not loop.exact for loop in self.loops)
 
     @property
     def variants(self) -> list[Mark]:

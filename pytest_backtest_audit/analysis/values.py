@@ -95,6 +95,12 @@ class Items(Value):
         return self.slots[REST]
 
 
+class Pair(Items):
+    """The key of `table[rows, columns]`."""
+
+    __slots__ = ()
+
+
 @dataclass(eq=False, slots=True)
 class Mapping(Value):
     """A dict. `slots[KEYS]` and `slots[REST]` stand for entries whose keys are unknown."""
@@ -485,8 +491,6 @@ def influenced(value: Value, by: Facts) -> Value:
     if not by.reach and not by.marks:
         return value
     result = changed(value, lambda facts: informed(facts, by))
-    if (isinstance(value, Data) and isinstance(result, Data)) or (
-        isinstance(value, Items) and isinstance(result, Items)
-    ):
-        result.stands_for = value.stands_for or (value,)
+    if isinstance(value, (Data, Items)) and isinstance(result, (Data, Items)):
+        result.stands_for = value.stands_for or (value,)  # type: ignore[assignment]  # same kind
     return result

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint, unknown_rows
-from pytest_backtest_audit.analysis.heap import element, join
+from pytest_backtest_audit.analysis.joins import element, join
 from pytest_backtest_audit.analysis.libraries.pandas_rows import labelled_rows
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, call_method, method
 from pytest_backtest_audit.analysis.linear import Linear

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint
-from pytest_backtest_audit.analysis.heap import element
+from pytest_backtest_audit.analysis.joins import element
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method
 from pytest_backtest_audit.analysis.linear import WIDTH, ZERO, Linear
 from pytest_backtest_audit.analysis.merging import informed, with_marks

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterable
 
-from pytest_backtest_audit.analysis.heap import join_all
+from pytest_backtest_audit.analysis.joins import join_all
 from pytest_backtest_audit.analysis.libraries.table import Call, function, method
 from pytest_backtest_audit.analysis.operations.inputs import new_input
 from pytest_backtest_audit.analysis.values import (

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from functools import partial
 
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Taint
-from pytest_backtest_audit.analysis.heap import element
+from pytest_backtest_audit.analysis.joins import element
 from pytest_backtest_audit.analysis.libraries.table import Call, function, method
 from pytest_backtest_audit.analysis.merging import without_marks
 from pytest_backtest_audit.analysis.operations import learning, tables

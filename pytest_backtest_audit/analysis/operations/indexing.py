@@ -13,7 +13,7 @@ from pytest_backtest_audit.analysis.facts import (
     Trait,
     unknown_rows,
 )
-from pytest_backtest_audit.analysis.heap import element
+from pytest_backtest_audit.analysis.joins import element
 from pytest_backtest_audit.analysis.linear import (
     END,
     ONE,
@@ -57,6 +57,7 @@ from pytest_backtest_audit.analysis.values import (
     Items,
     Mapping,
     Method,
+    Pair,
     Slice,
     Stream,
     Value,
@@ -75,12 +76,6 @@ from pytest_backtest_audit.analysis.values import (
 PLAIN_ARRAY = "array"  # the maker of one that an engine does not index in its own way
 BY_POSITION = ("iloc", "iat")
 BY_LABEL = ("loc", "at", "ix")
-
-
-class Pair(Items):
-    """The key of `table[rows, columns]`."""
-
-    __slots__ = ()
 
 
 def subscript(run: Run, container: Value, key: Value) -> Value:

@@ -14,7 +14,7 @@ from pytest_backtest_audit.analysis.facts import (
     Trait,
     unknown_rows,
 )
-from pytest_backtest_audit.analysis.heap import element
+from pytest_backtest_audit.analysis.joins import element
 from pytest_backtest_audit.analysis.linear import STRIDE, TICK, ZERO, Linear
 from pytest_backtest_audit.analysis.merging import only_marks
 from pytest_backtest_audit.analysis.operations import selection, storing, timing

@@ -7,11 +7,11 @@ from pytest_backtest_audit.analysis.ledger import Act, Decision
 from pytest_backtest_audit.analysis.linear import THIS_ROW
 from pytest_backtest_audit.analysis.merging import only_marks
 from pytest_backtest_audit.analysis.operations import costs, fates, timing, trades, vocabulary
-from pytest_backtest_audit.analysis.operations.indexing import Pair
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     Data,
     Method,
+    Pair,
     Value,
     members_of,
     parts_of,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from pytest_backtest_audit.analysis.facts import ALL_ROWS, NOTHING, Facts, Kind, Taint, Trait
-from pytest_backtest_audit.analysis.heap import MOST_ITEMS, join
+from pytest_backtest_audit.analysis.joins import MOST_ITEMS, join
 from pytest_backtest_audit.analysis.linear import END, ROW, THIS_ROW, ZERO, Linear, Role
 from pytest_backtest_audit.analysis.merging import (
     blend,
@@ -28,12 +28,7 @@ from pytest_backtest_audit.analysis.operations import (
     trials,
     vocabulary,
 )
-from pytest_backtest_audit.analysis.operations.indexing import (
-    BY_LABEL,
-    Pair,
-    key_of,
-    names_columns,
-)
+from pytest_backtest_audit.analysis.operations.indexing import BY_LABEL, key_of, names_columns
 from pytest_backtest_audit.analysis.operations.inputs import column, filed_under, use
 from pytest_backtest_audit.analysis.operations.row_selection import is_mask, position_in
 from pytest_backtest_audit.analysis.run import Run
@@ -47,6 +42,7 @@ from pytest_backtest_audit.analysis.values import (
     Items,
     Mapping,
     Method,
+    Pair,
     Slice,
     Value,
     changed,

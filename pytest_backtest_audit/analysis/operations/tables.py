@@ -15,7 +15,7 @@ from pytest_backtest_audit.analysis.facts import (
     Taint,
     Trait,
 )
-from pytest_backtest_audit.analysis.heap import element, join_all
+from pytest_backtest_audit.analysis.joins import element, join_all
 from pytest_backtest_audit.analysis.linear import ROW, STRIDE, THIS_ROW, Linear
 from pytest_backtest_audit.analysis.merging import blend, either, informed, only_marks
 from pytest_backtest_audit.analysis.operations import timing, trials, vocabulary

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import libcst as cst
 from libcst import Name, SimpleStatementLine
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Quote, Touch
-from pytest_backtest_audit.analysis.heap import Writes
-from pytest_backtest_audit.analysis.interpreter.top_level import TopLevel
-from pytest_backtest_audit.analysis.ledger import Ledger
-from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.engine.heap import Heap, Writes
+from pytest_backtest_audit.analysis.engine.meaning import Meaning
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Step
+from pytest_backtest_audit.analysis.linear import Linear, Symbol
 from pytest_backtest_audit.analysis.values import (
     Class,
     Function,
@@ -46,54 +46,77 @@ class Frame:
     returns: list[tuple[Value, Facts]] = field(default_factory=list)
     yields: Items | None = None
     last_return: cst.Return | None = None
-    dated: Facts = NOTHING  # a test of typed dates that chose between its returns
     exits: Exits = field(default_factory=Exits)
     loop_exits: list[Exits] = field(default_factory=list)
     receiver: Value | None = None
 
 
-class Exchange(NamedTuple):
-    """Cash turned into shares, or shares into cash: a trade, if what was given then goes."""
+@dataclass(eq=False, slots=True)
+class Loop:
+    clock: Symbol
+    now: Linear
+    step: Step
+    calls_before: int
+    first: Linear | None = None
+    stop: Linear | None = None
+    exact: bool = False  # every iteration is evaluated
 
-    quotes: tuple[Quote, ...]
-    node: cst.BinaryOperation
-    given: cst.BaseExpression
-    guard: Facts
+
+class Interpreter(Meaning):
     scope: Scope
-
-
-class Interpreter(Run):
+    node: cst.CSTNode  # the operation under way
     expressions: ClassVar[dict[type, Callable[[Interpreter, Any], Value]]] = {}
     # A statement's handler returns how it leaves the block, or "" when it falls through.
     statements: ClassVar[dict[type, Callable[[Interpreter, Any], str]]] = {}
 
-    def __init__(self, project: Project, ledger: Ledger) -> None:
-        super().__init__(ledger)
+    def __init__(self, project: Project) -> None:
+        self.heap = Heap()
+        self.calls: list[Step] = []  # the calls under way, outermost first
+        self.loops: list[Loop] = []
+        self.guard: Facts = NOTHING  # the conditions under which this code runs
+        self.branching = False  # the test of an `if` is being evaluated
+        self.constructing = False
+        self.returned_at: tuple[Scope, cst.CSTNode] | None = None
         self.project = project
         self.steps = 0
-        self.missed: tuple[Touch, ...] = ()  # levels that earlier arms found untouched
         self.retries = 0  # how many times a function has called itself
         self.testing = False  # a comparison is being evaluated
         self.frames = [Frame(None)]
         self.modules: dict[Source, Scope] = {}
-        self.set_aside: dict[Scope, TopLevel] = {}
         self.literals: dict[int, Value] = {}  # by the identity of their nodes
         self.defined: list[Function | Class] = []
         self.lambdas: dict[cst.Lambda, Function] = {}
         self.instances: dict[Class, Instance] = {}
         self.spent: dict[object, tuple[int, int]] = {}  # calls and steps, by function
         self.requests: set[object] = set()  # the calls that were followed
-        self.contexts: dict[str, Value] = {}
-        self.changing_attributes: dict[str, bool] = {}
-        self.exchange: Exchange | None = None
+
+    @abstractmethod
+    def call(
+        self, function: Value, args: Sequence[Value], kwargs: dict[str, Value] | None = None
+    ) -> Value: ...
+
+    @abstractmethod
+    def attribute(self, value: Value, name: str) -> Value: ...
+
+    @abstractmethod
+    def call_method(
+        self, owner: Value, name: str, args: Sequence[Value], kwargs: dict[str, Value]
+    ) -> Value: ...
+
+    @abstractmethod
+    def item(self, container: Value, key: Value) -> Value: ...
+
+    @property
+    def repeating(self) -> bool:
+        return any(not loop.exact for loop in self.loops)
 
     def evaluate(self, node: cst.BaseExpression) -> Value:
         self.steps += 1
         # Nearly half of all expressions are names, and most of those are local.
-        if type(node) is Name and not self.touches:
+        if type(node) is Name:
             value = self.scope.slots.get(node.value)
             if value is not None and type(value) is not Imported:
-                return value
+                return self.read(node, value)
         handler = self.expressions.get(type(node))
         return unknown() if handler is None else handler(self, node)
 

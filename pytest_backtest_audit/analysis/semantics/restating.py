@@ -5,12 +5,11 @@ from __future__ import annotations
 from functools import partial
 
 from pytest_backtest_audit.analysis.facts import ALL_ROWS, Facts, Kind, Root, Rows
-from pytest_backtest_audit.analysis.heap import Slots
-from pytest_backtest_audit.analysis.interpreter.core import Interpreter
+from pytest_backtest_audit.analysis.joins import Slots
 from pytest_backtest_audit.analysis.linear import STRIDE, ZERO, Linear, Role
 from pytest_backtest_audit.analysis.merging import only_marks
 from pytest_backtest_audit.analysis.operations import selection, timing, trades
-from pytest_backtest_audit.analysis.run import Loop
+from pytest_backtest_audit.analysis.run import Loop, Run
 from pytest_backtest_audit.analysis.values import (
     KEYS,
     REST,
@@ -25,7 +24,8 @@ from pytest_backtest_audit.analysis.values import (
 )
 
 
-def finish(run: Interpreter, loop: Loop, checkpoint: int) -> None:
+def finish(run: Run, checkpoint: int) -> None:
+    loop = run.loops[-1]
     walked = run.ledger.walks.get(loop.clock)
     if walked is not None:
         run.node = loop.step.node
@@ -36,13 +36,12 @@ def finish(run: Interpreter, loop: Loop, checkpoint: int) -> None:
             restated = ending.restated(slots, place[1], held, before[place])
             if restated is not held:
                 run.heap.write(slots, place[1], restated)
-    run.loops.pop()
 
 
 class _Ending:
     """The end of a loop through time."""
 
-    def __init__(self, run: Interpreter, loop: Loop, rows: Rows, roots: frozenset[Root]) -> None:
+    def __init__(self, run: Run, loop: Loop, rows: Rows, roots: frozenset[Root]) -> None:
         self.run, self.loop, self.rows, self.roots = run, loop, rows, roots
         self.outermost = not any(outer.clock in run.ledger.walks for outer in run.loops[:-1])
 

@@ -1,4 +1,4 @@
-"""Loops and comprehensions. A loop over time is run twice: now, and some bars later."""
+"""Loops and comprehensions. A loop that carries state is run twice: now, and some passes later."""
 
 from __future__ import annotations
 
@@ -6,25 +6,14 @@ from collections.abc import Callable, Iterable
 
 import libcst as cst
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Mark, Taint, Trait
-from pytest_backtest_audit.analysis.heap import is_singular
-from pytest_backtest_audit.analysis.interpreter import names, syntax
-from pytest_backtest_audit.analysis.interpreter.assignments import assign
-from pytest_backtest_audit.analysis.interpreter.core import Exits, Interpreter, evaluates, executes
-from pytest_backtest_audit.analysis.interpreter.restating import finish
-from pytest_backtest_audit.analysis.interpreter.searches import note_threshold
-from pytest_backtest_audit.analysis.interpreter.statements import branch, rejoin
-from pytest_backtest_audit.analysis.linear import STRIDE, Linear, Role, Symbol
-from pytest_backtest_audit.analysis.merging import blend, only_marks, with_marks
-from pytest_backtest_audit.analysis.operations import (
-    comparison,
-    dates,
-    iteration,
-    selection,
-    storing,
-    timing,
-)
-from pytest_backtest_audit.analysis.run import Loop
+from pytest_backtest_audit.analysis.engine import names, syntax
+from pytest_backtest_audit.analysis.engine.assignments import assign
+from pytest_backtest_audit.analysis.engine.core import Exits, Interpreter, Loop, evaluates, executes
+from pytest_backtest_audit.analysis.engine.statements import branch, rejoin
+from pytest_backtest_audit.analysis.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.joins import is_singular
+from pytest_backtest_audit.analysis.linear import STRIDE, Linear, Role
+from pytest_backtest_audit.analysis.merging import blend
 from pytest_backtest_audit.analysis.values import (
     Const,
     Contents,
@@ -34,7 +23,6 @@ from pytest_backtest_audit.analysis.values import (
     Scope,
     Stream,
     Value,
-    changed,
     entries_of,
     influenced,
     number_of,
@@ -51,14 +39,8 @@ Body = Callable[[], str]
 Binder = Callable[[Value], None]
 
 
-def _new_loop(run: Interpreter) -> Loop:
-    clock = Symbol("t", Role.CLOCK)
-    before = len(run.ledger.decisions), len(run.calls)
-    return Loop(clock, Linear.of(clock), run.step(""), *before)
-
-
-def _one_pass(run: Interpreter, loop: Loop, begin: Callable[[], Facts], body: Body) -> str:
-    outer = run.guard, run.screen, run.touches, run.missed
+def _one_pass(run: Interpreter, begin: Callable[[], Facts], body: Body) -> str:
+    guard, outer = run.guard, run.surroundings
     exits = Exits()
     run.frames[-1].loop_exits.append(exits)
     gate = begin()
@@ -67,7 +49,7 @@ def _one_pass(run: Interpreter, loop: Loop, begin: Callable[[], Facts], body: Bo
     leaves = body()
     run.frames[-1].loop_exits.pop()
     rejoin(run, exits)
-    run.guard, run.screen, run.touches, run.missed = outer
+    run.guard, run.surroundings = guard, outer
     return leaves
 
 
@@ -76,7 +58,7 @@ def _widen(run: Interpreter, assigned: Iterable[cst.BaseExpression]) -> None:
         if type(target) is cst.Name:
             held = run.scope.slots.get(target.value)
             if isinstance(held, Const):
-                names.bind(run, target.value, names.widened(held, target.value))
+                names.bind(run, target.value, run.widened(held, target.value))
             elif held is None and run.scope.parent is None:
                 # It is read only on a later pass, and is no input.
                 names.bind(run, target.value, unknown(name=target.value))
@@ -89,27 +71,7 @@ def _widen(run: Interpreter, assigned: Iterable[cst.BaseExpression]) -> None:
                     and isinstance(key, str)
                     and key in syntax.dotted(target)
                 ):
-                    run.heap.write(slots, key, names.widened(held, "k"))
-
-
-def _tried(run: Interpreter, loop: Loop, value: Value) -> Value:
-    """A loop's numbers may turn out to be parameters under trial."""
-    mark = Mark(Taint.VARIANT, (loop.step._replace(label="path: variants are tried"),), detail=loop)
-
-    def vary(item: Value, depth: int = 0) -> Value:
-        if isinstance(item, Items) and depth < 2:
-            items, more, presence = item.contents
-            return Items([vary(inner, depth + 1) for inner in items], more, presence)
-        if isinstance(item, Mapping) and depth < 2:
-            return Mapping({key: vary(inner, depth + 1) for key, inner in item.slots.items()})
-        numeric = isinstance(item, Const) or (
-            isinstance(item, Data) and not (item.facts.reach or item.facts.rows)
-        )
-        if (numeric and number_of(item) is not None) or (depth and dates.literal(item)):
-            return changed(item, lambda facts: with_marks(facts, mark))
-        return item
-
-    return vary(value)
+                    run.heap.write(slots, key, run.widened(held, "k"))
 
 
 def iterate(
@@ -121,18 +83,19 @@ def iterate(
     *,
     twice: bool = True,
 ) -> None:
-    loop = _new_loop(run)
-    source = iteration.sequence(run, iterable)
+    loop = run.new_loop()
+    source = run.sequence(iterable)
     checkpoint = run.heap.checkpoint()
     run.loops.append(loop)
     if isinstance(source, Items) and source.contents.items:
         _over_items(run, loop, source.contents, bind, body, assigned)
     elif not isinstance(source, Items) or source.contents.more or twice:
-        stream = iteration.as_stream(run, source)
-        loop.first, loop.stop, loop.rows = stream.first, stream.stop, stream.rows
+        stream = run.as_stream(source)
+        loop.first, loop.stop = stream.first, stream.stop
         _widen(run, assigned())
         _over_stream(run, loop, stream, bind, body, twice)
-    finish(run, loop, checkpoint)
+    run.finish_loop(checkpoint)
+    run.loops.pop()
 
 
 def _over_items(
@@ -144,18 +107,17 @@ def _over_items(
     assigned: Callable[[], Iterable[cst.BaseExpression]],
 ) -> None:
     items, more, presence = contents
-    gate = comparison.guarding(presence)._replace(rows=None)
-    picked = only_marks(presence, *selection.INHERITED)
+    gate, picked = run.gate(presence), run.picked(presence)
     loop.exact = not more
     if more:
         _widen(run, assigned())
 
     def visit(item: Value) -> str:
         def begin() -> Facts:
-            bind(influenced(_tried(run, loop, item) if len(items) > 1 else item, picked))
+            bind(influenced(run.tried(item) if len(items) > 1 else item, picked))
             return gate
 
-        return _one_pass(run, loop, begin, body)
+        return _one_pass(run, begin, body)
 
     for place, item in enumerate(items):
         before = run.steps
@@ -177,24 +139,14 @@ def _over_stream(
     run: Interpreter, loop: Loop, stream: Stream, bind: Binder, body: Body, twice: bool
 ) -> None:
     def begin() -> Facts:
-        bind(_tried(run, loop, stream.element(loop.now)))
-        return iteration.gate_at(stream, loop.now)
+        bind(run.tried(stream.element(loop.now)))
+        return run.gate_at(stream, loop.now)
 
-    _one_pass(run, loop, begin, body)
-    if stream.rows and any(root.of_bars for root in stream.unsure):
-        timing.walk(run, Facts(rows=stream.rows, roots=stream.unsure), loop.now)
-    if twice and _needs_second_pass(run, loop):
+    _one_pass(run, begin, body)
+    run.went_through(stream)
+    if twice and len(run.loops) <= DEEPEST_SECOND_PASS and run.needs_second_pass():
         loop.now += Linear.of(STRIDE)
-        _one_pass(run, loop, begin, body)
-
-
-def _needs_second_pass(run: Interpreter, loop: Loop) -> bool:
-    """State carried from bar to bar, and a best-so-far score, only show the second time."""
-    if len(run.loops) > DEEPEST_SECOND_PASS:
-        return False
-    inner = any(outer.clock in run.ledger.walks for outer in run.loops[:-1])
-    scanning = inner and loop.first is not None and loop.first.has(Role.CLOCK)
-    return (loop.clock in run.ledger.walks and not scanning) or bool(loop.scores)
+        _one_pass(run, begin, body)
 
 
 @executes(cst.For)
@@ -217,7 +169,7 @@ def _for(run: Interpreter, node: cst.For) -> str:
 @executes(cst.While)
 def _while(run: Interpreter, node: cst.While) -> str:
     run.node = node.test
-    loop = _new_loop(run)
+    loop = run.new_loop()
     assigned = list(syntax.targets([node.body]))
     tested = _tested_names(node.test)
     counters = (t for t, by in assigned if syntax.updates(t, by) and syntax.dotted(t) in tested)
@@ -233,31 +185,30 @@ def _while(run: Interpreter, node: cst.While) -> str:
 
     def begin() -> Facts:
         if counter is not None:
-            kind = start.facts.kind if isinstance(start, Data) else Kind.INDEX
-            now = Data(Facts(Kind.DATE if kind is Kind.DATE else Kind.INDEX, number=loop.now))
-            assign(run, counter, _tried(run, loop, now), node.test)
-        condition = comparison.condition(run.evaluate(node.test))
+            assign(run, counter, run.tried(run.counted(start)), node.test)
+        condition = run.condition(run.evaluate(node.test))
         run.node = node.test
-        note_threshold(run, condition, leaves_if=False)
-        return comparison.guarding(condition)._replace(rows=None)
+        run.goes_on_while(condition)
+        return run.gate(condition)
 
     loop.stop = loop.first and loop.first + Linear.fresh("several")
     if loop.first is not None and not loop.first.has(Role.CLOCK):
         loop.stop = None
     waiting = _queues_in(run, node.test)
     before = [queue.contents.items for queue in waiting]
-    _one_pass(run, loop, begin, lambda: run.execute(node.body.body))
+    _one_pass(run, begin, lambda: run.execute(node.body.body))
     for _ in range(MOST_ROUNDS if len(run.loops) <= DEEPEST_SECOND_PASS else 0):
-        # Handling one event may queue another, which is handled in the same bar.
+        # Handling one event may queue another, which is handled at the same moment.
         now = [queue.contents.items for queue in waiting]
         if list(map(_kinds_of, now)) == list(map(_kinds_of, before)):
             break
         before = now
-        _one_pass(run, loop, begin, lambda: run.execute(node.body.body))
-    if _needs_second_pass(run, loop):
+        _one_pass(run, begin, lambda: run.execute(node.body.body))
+    if len(run.loops) <= DEEPEST_SECOND_PASS and run.needs_second_pass():
         loop.now += Linear.of(STRIDE)
-        _one_pass(run, loop, begin, lambda: run.execute(node.body.body))
-    finish(run, loop, checkpoint)
+        _one_pass(run, begin, lambda: run.execute(node.body.body))
+    run.finish_loop(checkpoint)
+    run.loops.pop()
     return ""
 
 
@@ -301,11 +252,11 @@ def _comprehension(
         if type(node) is cst.DictComp and isinstance(result, Mapping):
             key, value = run.evaluate(node.key), run.evaluate(node.value)
             run.node = node
-            storing.set_entry(run, result, key, value)
+            run.set_entry(result, key, value)
         elif isinstance(result, Items) and not isinstance(node, cst.DictComp):
             value = run.evaluate(node.elt)
             run.node = node
-            storing.append(run, result, (value,), made_in=outer_loops)
+            run.append(result, (value,), made_in=outer_loops)
         return ""
 
     def clause(current: cst.CompFor | None) -> str:
@@ -328,13 +279,13 @@ def _comprehension(
         if place == len(current.ifs):
             return clause(current.inner_for_in)
         test = run.evaluate(current.ifs[place].test)
-        known = comparison.truth(test)
+        known = run.truth(test)
         if known is not None:
             return filtered(current, place + 1) if known else ""
         run.node = current.ifs[place].test
-        if _may_be_excluded_column(run, current):
+        if run.may_be_excluded(current):
             return ""
-        condition = comparison.condition(test)
+        condition = run.condition(test)
         return branch(run, condition, lambda: filtered(current, place + 1), lambda: "")
 
     outer = run.scope
@@ -342,9 +293,3 @@ def _comprehension(
     clause(node.for_in)
     run.scope = outer
     return result
-
-
-def _may_be_excluded_column(run: Interpreter, clause: cst.CompFor) -> bool:
-    """A filter that cannot be evaluated may be just what keeps a label out of the features."""
-    name = run.scope.slots.get(syntax.dotted(clause.target))
-    return isinstance(name, Const) and name.facts.trait is Trait.LOOKS_AHEAD

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from pytest_backtest_audit.analysis.interpreter import names, syntax
-from pytest_backtest_audit.analysis.interpreter.core import Interpreter, evaluates, executes
+from pytest_backtest_audit.analysis.engine import names, syntax
+from pytest_backtest_audit.analysis.engine.core import Interpreter, evaluates, executes
 from pytest_backtest_audit.analysis.values import (
     Class,
     Function,

@@ -4,18 +4,14 @@ from __future__ import annotations
 
 import libcst as cst
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts
-from pytest_backtest_audit.analysis.heap import choose
-from pytest_backtest_audit.analysis.interpreter import names, syntax
-from pytest_backtest_audit.analysis.interpreter.core import Frame, Interpreter, evaluates
-from pytest_backtest_audit.analysis.interpreter.definitions import FIELD_CLASS
-from pytest_backtest_audit.analysis.interpreter.expressions import named
-from pytest_backtest_audit.analysis.interpreter.statements import rejoin
-from pytest_backtest_audit.analysis.libraries import table, unknown_code
-from pytest_backtest_audit.analysis.libraries.engines import common
+from pytest_backtest_audit.analysis.engine import names, syntax
+from pytest_backtest_audit.analysis.engine.core import Frame, Interpreter, evaluates
+from pytest_backtest_audit.analysis.engine.definitions import FIELD_CLASS
+from pytest_backtest_audit.analysis.engine.expressions import named
+from pytest_backtest_audit.analysis.engine.statements import rejoin
+from pytest_backtest_audit.analysis.facts import Facts
+from pytest_backtest_audit.analysis.joins import choose
 from pytest_backtest_audit.analysis.merging import blend
-from pytest_backtest_audit.analysis.operations import dates, fates, iteration, trades, trials
-from pytest_backtest_audit.analysis.operations.inputs import filed_under, new_input
 from pytest_backtest_audit.analysis.values import (
     NONE,
     REST,
@@ -39,7 +35,6 @@ from pytest_backtest_audit.analysis.values import (
     facts_of,
     holds_settings,
     is_callable,
-    parts_of,
 )
 
 DEEPEST_CALL = 100
@@ -63,7 +58,7 @@ def _call(run: Interpreter, node: cst.Call) -> Value:
         if arg.keyword is not None:
             kwargs[arg.keyword.value] = named(run, value, arg)
         elif arg.star == "*":
-            args += iteration.unpacked(run, value)[0]
+            args += run.unpacked(value)[0]
         elif not arg.star:
             args.append(value)
         elif isinstance(value, Mapping) and REST not in value.slots:
@@ -76,8 +71,7 @@ def _call(run: Interpreter, node: cst.Call) -> Value:
         run.node = node.func.attr
     if isinstance(function, External) and function.path == "builtins.super":
         return _super(run)
-    if run.ledger.conventions.order_functions and _places_orders(run, node.func, function):
-        common.own_order(run, [*args, *kwargs.values()])
+    run.meets_call(node, function, args, kwargs)
     return call(run, function, args, kwargs)
 
 
@@ -108,31 +102,11 @@ def member(run: Interpreter, owner: Value, name: str) -> Value:
     return names.attribute(run, owner, name)
 
 
-def _places_orders(run: Interpreter, written: cst.BaseExpression, function: Value) -> bool:
-    """Whether the settings name this function, as it is written here or where it is defined."""
-    spellings = [syntax.dotted(written)]
-    while isinstance(function, Partial):
-        function = function.function
-    if isinstance(function, External):
-        spellings.append(function.path)
-    elif isinstance(function, Function):
-        module = function.scope.parsed.source.path.with_suffix("").parts
-        owner = [function.owner.name] if function.owner else []
-        spellings.append(".".join([*module, *owner, function.name]))
-    elif isinstance(function, Method) and isinstance(function.receiver, Data):
-        spellings.append(f"{function.receiver.maker}.{function.name}")
-    elif isinstance(function, Method) and isinstance(function.receiver, Instance):
-        cls = function.receiver.cls
-        spellings += [f"{name}.{function.name}" for name in (cls.name, *cls.library_bases)]
-    endings = tuple(f".{name}" for name in run.ledger.conventions.order_functions)
-    return any(f".{spelling}".endswith(endings) for spelling in spellings)
-
-
 def _super(run: Interpreter) -> Value:
     frame = run.frames[-1]
     if frame.function and frame.function.owner and isinstance(frame.receiver, Instance):
         return Parent(frame.receiver, frame.function.owner)
-    return new_input()
+    return run.new_input("k")
 
 
 def call(run: Interpreter, function: Value, args: list[Value], kwargs: dict[str, Value]) -> Value:
@@ -147,15 +121,14 @@ def call(run: Interpreter, function: Value, args: list[Value], kwargs: dict[str,
             args = [given.pop(0)] if 0 in given else args
             kwargs = kwargs | {str(name): value for name, value in given.items()}
         result = _enter(run, function, args, kwargs)
-        if (run.loops or run.ledger.trials) and not run.constructing:
-            run.node, values = node, [*args, *kwargs.values()]
-            result = trials.after_call(run, function.name, values, result, seen=True)
+        run.node = node
+        result = run.called(function, args, kwargs, result)
     elif isinstance(function, Class):
         result = instantiate(run, function, args, kwargs)
     elif isinstance(function, Instance) and function.cls.find("__call__"):
         result = call(run, names.attribute(run, function, "__call__"), args, kwargs)
     else:
-        result = table.call(run, function, args, kwargs)
+        result = run.call_library(function, args, kwargs)
     run.node = node
     return result
 
@@ -163,8 +136,7 @@ def call(run: Interpreter, function: Value, args: list[Value], kwargs: dict[str,
 def instantiate(
     run: Interpreter, cls: Class, args: list[Value], kwargs: dict[str, Value]
 ) -> Instance:
-    signal = trades.is_signal(run.guard) and bool(cls.fields or run.timeline)
-    instance = Instance(cls, facts=run.guard._replace(rows=None) if signal else NOTHING)
+    instance = Instance(cls, facts=run.made_under(cls))
     instance.lasting = not run.repeating and cls.has_methods
     run.instances[cls] = instance
     constructing, run.constructing = run.constructing, True
@@ -177,13 +149,9 @@ def instantiate(
                 instance.slots[name] = changed(default, lambda facts: facts)
         given = {**dict(zip(cls.fields, args, strict=False)), **kwargs}
         for name, value in given.items():
-            if isinstance(value, Data):
-                value = filed_under(value, name)
-            elif isinstance(value, Mapping) and (inner := cls.find(FIELD_CLASS.format(name))):
+            if isinstance(value, Mapping) and (inner := cls.find(FIELD_CLASS.format(name))):
                 value = call(run, inner, [], {str(key): v for key, v in value.named.items()})
-            instance.slots[name] = (
-                changed(value, lambda f: trades.kept(run, f)) if signal else value
-            )
+            instance.slots[name] = run.field_value(instance, name, value)
         if isinstance(finisher := cls.find("__post_init__"), Function):
             call(run, finisher, [instance], {})
     run.constructing = constructing
@@ -214,13 +182,13 @@ def _enter(
         if exhausted or too_deep:
             limit = "nested too deeply" if too_deep else "called too often"
             reason = f"`{function.name}` is {limit} to be followed here"
-            _note_unread(run, node, values, reason, is_new=request not in run.requests)
+            run.skips(node, values, reason, request not in run.requests)
         elif not recursive:
-            unknown_code.handed_over(run, function.name, values[bool(function.owner) :])
-        return unknown_code.result_of(run, function.name, args, kwargs)
+            run.hands_over(function.name, values[bool(function.owner) :])
+        return run.unknown_result(function.name, args, kwargs)
     run.requests.add(request)
     before = run.steps
-    outer = run.scope, run.guard, run.screen, run.missed
+    outer = run.scope, run.guard, run.surroundings
     frame = Frame(function, len(run.loops), receiver=args[0] if args else None)
     run.spent.setdefault(node, (0, 0))
     run.spent[account] = (calls + 1, steps)
@@ -241,7 +209,7 @@ def _enter(
     run.frames.pop()
     del run.calls[depth:]
     result = _result(run, frame, outer[1])
-    run.scope, run.guard, run.screen, run.missed = outer
+    run.scope, run.guard, run.surroundings = outer
     run.spent[account] = (run.spent[account][0], steps + run.steps - before)
     run.returned_at = (function.scope, frame.last_return) if frame.last_return else None
     return result
@@ -251,17 +219,6 @@ def _setting(value: Value) -> object:
     """The part of an argument that could turn a lag into a lead, or a switch on."""
     held = constant(value)
     return (held > 0) - (held < 0) if isinstance(held, (int, float)) else None
-
-
-def _note_unread(
-    run: Interpreter, node: cst.CSTNode, values: list[Value], reason: str, *, is_new: bool
-) -> None:
-    """A call that was followed before, from this place and with such settings, hides no code."""
-    for value in values:
-        fates.escapes(run, value, reason)
-    parts = (facts for value in values for facts in parts_of(value))
-    if is_new and any(facts.rows and any(root.timed for root in facts.roots) for facts in parts):
-        run.ledger.unread_calls.setdefault(node, run.step(reason))
 
 
 def _is_abstract(node: cst.FunctionDef | cst.Lambda) -> bool:
@@ -288,9 +245,7 @@ def _result(run: Interpreter, frame: Frame, outer_guard: Facts) -> Value:
         if isinstance(value, Const) and isinstance(result, Data) and result.facts.rows is not None:
             continue
         deciding = guard if local else Facts(marks=guard.marks)
-        result = choose(
-            result, value, dates.deciding(run, frame.dated, deciding), optional=not local
-        )
+        result = choose(result, value, run.between_returns(frame, deciding), optional=not local)
     return result
 
 
@@ -310,7 +265,7 @@ def _bind_arguments(
         elif param.default is not None and unread is None:
             slots[name] = named(run, run.evaluate(param.default), param)
         else:
-            value = new_input(name)
+            value = run.new_input(name)
             marks = facts_of(unread).marks
             slots[name] = Data(value.facts._replace(marks=marks)) if marks else value
     if type(params.star_arg) is cst.Param:

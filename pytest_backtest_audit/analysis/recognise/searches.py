@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from pytest_backtest_audit.analysis.facts import Facts, Kind, Taint, Trait
-from pytest_backtest_audit.analysis.interpreter.core import Interpreter
 from pytest_backtest_audit.analysis.linear import Role
+from pytest_backtest_audit.analysis.run import Run
 
 
-def note_threshold(run: Interpreter, condition: Facts, *, leaves_if: bool) -> None:
+def note_threshold(run: Run, condition: Facts, *, leaves_if: bool) -> None:
     """A loop that is left as soon as a score is good enough."""
     # A solver that is near enough to its answer calls no result good.
     if condition.trait is (Trait.WITHIN_TOLERANCE if leaves_if else Trait.BEYOND_TOLERANCE):
@@ -31,13 +31,13 @@ def note_threshold(run: Interpreter, condition: Facts, *, leaves_if: bool) -> No
             return
 
 
-def _follows_a_signal(run: Interpreter) -> bool:
+def _follows_a_signal(run: Run) -> bool:
     """Prices times amounts that no signal picked add up to a turnover, which is no result."""
     decisions = run.ledger.decisions[run.loops[-1].decisions_before :]
     return not all(decision.idle for decision in decisions)
 
 
-def _peeks(run: Interpreter, condition: Facts) -> bool:
+def _peeks(run: Run, condition: Facts) -> bool:
     """A loop through time that trades nothing, and tests ever longer samples for significance."""
     loop = run.loops[-1]
     measures = condition.marked(Taint.SCORE, Taint.STATISTIC)
@@ -48,7 +48,7 @@ def _peeks(run: Interpreter, condition: Facts) -> bool:
     return run.timeline is loop and idle and bool(growing) and is_test
 
 
-def note_retry(run: Interpreter, condition: Facts) -> None:
+def note_retry(run: Run, condition: Facts) -> None:
     """A function that calls itself again for as long as its result falls short."""
     results = [mark for mark in condition.marked(Taint.SCORE) if mark.about is Kind.PNL]
     is_test = condition.kind is Kind.POSITION and condition.rows is None

@@ -8,14 +8,16 @@ from pathlib import PurePath
 
 import libcst as cst
 
+from pytest_backtest_audit.analysis.engine import calls, names, syntax
+from pytest_backtest_audit.analysis.engine.expressions import named
 from pytest_backtest_audit.analysis.facts import NOTHING
-from pytest_backtest_audit.analysis.interpreter import calls, names, syntax
-from pytest_backtest_audit.analysis.interpreter.core import Interpreter
-from pytest_backtest_audit.analysis.interpreter.expressions import named
 from pytest_backtest_audit.analysis.libraries import table
 from pytest_backtest_audit.analysis.libraries.engines import common
 from pytest_backtest_audit.analysis.operations import fates, outputs
 from pytest_backtest_audit.analysis.operations.inputs import new_input, use
+from pytest_backtest_audit.analysis.run import Run
+from pytest_backtest_audit.analysis.semantics import objects
+from pytest_backtest_audit.analysis.semantics.modules import SHARED_STATE
 from pytest_backtest_audit.analysis.values import (
     REST,
     Class,
@@ -34,7 +36,7 @@ from pytest_backtest_audit.analysis.values import (
 _NUMBERS = ("int", "float", "bool")
 
 
-def visit_uncalled(run: Interpreter, module: Scope) -> None:
+def visit_uncalled(run: Run, module: Scope) -> None:
     text = "\n".join(cell.program for cell in module.parsed.source.cells)
     # Backwards, the search skips from bracket to bracket.
     mentions = Counter(re.findall(r"\(\s*+(\w++)", text[::-1]))
@@ -73,7 +75,7 @@ def visit_uncalled(run: Interpreter, module: Scope) -> None:
             _visit(run, function, function)
 
 
-def _strategies(run: Interpreter) -> list[Function | Class]:
+def _strategies(run: Run) -> list[Function | Class]:
     """Those that were handed to an engine or made for one, wherever they are defined."""
     given = dict.fromkeys([*run.handed_over, *run.instances])
     return [d for d in given if isinstance(d, Function) or common.is_strategy(d)]
@@ -97,7 +99,7 @@ def _functions(definition: Function | Class) -> list[Function]:
     return [member for member in definition.slots.values() if isinstance(member, Function)]
 
 
-def _visit(run: Interpreter, function: Function, owner: Function | Class) -> None:
+def _visit(run: Run, function: Function, owner: Function | Class) -> None:
     written = function.written
     run.scope, run.node, run.guard = written.scope, written.node, NOTHING
     bound: list[Value] = []
@@ -117,7 +119,7 @@ def _visit(run: Interpreter, function: Function, owner: Function | Class) -> Non
         elif run.calls_back and isinstance(owner, Class) and common.gets_events(owner, function):
             arguments[name] = common.event(run)
     run.callback = function.name if run.calls_back else ""
-    shared = [*bound, written.scope.slots.get(names.SHARED_STATE)] if run.calls_back else []
+    shared = [*bound, written.scope.slots.get(SHARED_STATE)] if run.calls_back else []
     for holder in (*run.contexts.values(), *shared):
         _forget_state(holder)
     result = run.call(function, bound, arguments)
@@ -133,13 +135,13 @@ def _forget_state(holder: Value | None) -> None:
     state = holder.members if isinstance(holder, Data) else {}
     for name, held in list(state.items()):
         if isinstance(held, Const) and (held.value is None or held.value in (0, 1)):
-            state[name] = names.widened(held, str(name))
+            state[name] = objects.widened(held, str(name))
     for held in holder.slots.values() if isinstance(holder, Instance) else state.values():
         if isinstance(held, Items) and not held.contents.items:
             held.slots[REST] = held.contents._replace(more=True)
 
 
-def instance_of(run: Interpreter, cls: Class, depth: int = 0) -> Instance:
+def instance_of(run: Run, cls: Class, depth: int = 0) -> Instance:
     if cls not in run.instances:
         initialiser = cls.find("__init__")
         arguments: dict[str, Value] = {}
@@ -152,7 +154,7 @@ def instance_of(run: Interpreter, cls: Class, depth: int = 0) -> Instance:
 
 
 def unknown_arguments(
-    run: Interpreter, function: Function, skipped: int, depth: int = 0
+    run: Run, function: Function, skipped: int, depth: int = 0
 ) -> dict[str, Value]:
     params = function.written.node.params
     outer, run.scope = run.scope, function.written.scope
@@ -164,7 +166,7 @@ def unknown_arguments(
     return arguments
 
 
-def _argument(run: Interpreter, param: cst.Param, depth: int) -> Value:
+def _argument(run: Run, param: cst.Param, depth: int) -> Value:
     if param.default is not None and not is_none(default := run.evaluate(param.default)):
         return overridable(named(run, default, param))
     annotation = param.annotation and param.annotation.annotation

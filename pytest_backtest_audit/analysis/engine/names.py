@@ -7,14 +7,9 @@ from typing import TYPE_CHECKING
 
 import libcst as cst
 
-from pytest_backtest_audit.analysis.facts import ALL_ROWS, NOTHING, Facts, Kind, unknown_rows
-from pytest_backtest_audit.analysis.interpreter import syntax
-from pytest_backtest_audit.analysis.interpreter.core import Frame, Interpreter, executes
-from pytest_backtest_audit.analysis.interpreter.top_level import TopLevel
-from pytest_backtest_audit.analysis.libraries import table
-from pytest_backtest_audit.analysis.linear import Linear, Role
-from pytest_backtest_audit.analysis.operations import paths
-from pytest_backtest_audit.analysis.operations.inputs import new_input
+from pytest_backtest_audit.analysis.engine import syntax
+from pytest_backtest_audit.analysis.engine.core import Frame, Interpreter, executes
+from pytest_backtest_audit.analysis.facts import NOTHING
 from pytest_backtest_audit.analysis.values import (
     REST,
     Class,
@@ -33,18 +28,13 @@ from pytest_backtest_audit.analysis.values import (
     Scope,
     Value,
     influenced,
-    parts_of,
 )
 
 if TYPE_CHECKING:
     from pytest_backtest_audit.sources import Source
 
 _KEYWORDS = {"True": Const(True), "False": Const(False), "None": Const(None)}
-# Notebooks and snippets often rely on imports that are made elsewhere.
-_CUSTOMARY = {"np": "numpy", "pd": "pandas", "plt": "matplotlib.pyplot", "yf": "yfinance"}
 _BUILTINS = frozenset(vars(builtins)) | {"display"}
-_ENGINE_CLOCKS = ("Time", "time", "UtcTime", "utc_time")
-SHARED_STATE = "g"  # JoinQuant gives it to every strategy
 DEEPEST_IMPORT = 80
 
 
@@ -68,19 +58,13 @@ def lookup(run: Interpreter, name: str) -> Value:
             libraries.append(module.path)
     if name in _BUILTINS:
         return External(f"builtins.{name}")
-    if name in _CUSTOMARY:
-        return External(_CUSTOMARY[name])
-    if libraries and name != SHARED_STATE:
-        return External(f"{libraries[-1]}.{name}")
-    scope.slots[name] = value = new_input(name)
-    return value
+    return run.undefined(scope, name, libraries)
 
 
 def _exported(run: Interpreter, scope: Scope, name: str, depth: int = 0) -> Value | None:
     if name in scope.slots:
         value = resolved(run, scope.slots[name])
-        if scope in run.set_aside and any(facts.events for facts in parts_of(value)):
-            run.set_aside[scope].restore()
+        run.takes_from(scope, value)
         return value
     for star in scope.star_imports if depth < 3 else ():
         module = resolved(run, star)
@@ -103,7 +87,7 @@ def _import(run: Interpreter, node: cst.Import) -> str:
     for alias in node.names:
         path = syntax.dotted(alias.name)
         top = path.partition(".")[0]
-        run.ledger.libraries.add(top)
+        run.imports(top)
         name = syntax.dotted(alias.asname.name) if alias.asname else top
         run.scope.slots[name] = Imported(source, path if alias.asname else top)
     return ""
@@ -113,7 +97,7 @@ def _import(run: Interpreter, node: cst.Import) -> str:
 def _import_from(run: Interpreter, node: cst.ImportFrom) -> str:
     source, module, level = run.scope.parsed.source, syntax.dotted(node.module), len(node.relative)
     if not level:
-        run.ledger.libraries.add(module.partition(".")[0])
+        run.imports(module.partition(".")[0])
     if isinstance(node.names, cst.ImportStar):
         run.scope.star_imports.append(Imported(source, module, level))
         return ""
@@ -131,12 +115,12 @@ def resolved(run: Interpreter, value: Value) -> Value:
         # Set first, so that modules which import each other end at the library name.
         path = ".".join(filter(None, (value.module, value.name)))
         value.target = External(path)
-        value.target = table.library_constant(path) or _load(run, value) or value.target
+        value.target = run.library_constant(path) or _load(run, value) or value.target
     return value.target
 
 
 def _load(run: Interpreter, wanted: Imported) -> Value | None:
-    if not wanted.level and table.is_library(wanted.module):
+    if not wanted.level and run.is_library(wanted.module):
         return None
     importer, level = wanted.importer, wanted.level
     source = run.project.resolve(importer, wanted.module, level)
@@ -164,29 +148,23 @@ def module_scope(run: Interpreter, source: Source, name: str = "imported") -> Sc
         return None
     parsed = run.project.parse(source)
     scope = run.modules[source] = Scope(parsed, slots={"__name__": Const(name)})
-    scope.slots["__file__"] = paths.at(new_input(), run.settings.spelt(source.path))
-    run.ledger.modules.append(parsed)
-    run.changing_attributes |= syntax.reassigned_attributes(parsed.body)
+    run.opens(scope)
     if name == "__main__":
         run.scope, run.node = scope, cst.Pass()
         for statement in parsed.body:
             run.execute([statement])
         return scope
-    top_level, defined = TopLevel(run.ledger), len(run.defined)
-    saved = run.scope, run.node, run.guard, run.loops, run.uncalled, run.touches
-    run.scope, run.guard, run.loops, run.uncalled, run.touches = scope, NOTHING, [], False, ()
+    defined, saved = len(run.defined), (run.scope, run.node, run.guard, run.loops)
+    run.scope, run.guard, run.loops = scope, NOTHING, []
     run.frames.append(Frame(None))
     checkpoint = run.heap.checkpoint()
-    for statement in parsed.body:
-        run.execute([statement])
+    with run.importing(scope):
+        for statement in parsed.body:
+            run.execute([statement])
     run.heap.forget(checkpoint)
     run.frames.pop()
-    run.scope, run.node, run.guard, run.loops, run.uncalled, run.touches = saved
+    run.scope, run.node, run.guard, run.loops = saved
     del run.defined[defined:]
-    top_level.set_aside()
-    run.set_aside[scope] = top_level
-    if source.path in run.ledger.conventions.excluded:
-        top_level.restore()
     return scope
 
 
@@ -202,7 +180,7 @@ def attribute(run: Interpreter, value: Value, name: str) -> Value:
         path = f"{value.path}.{name}"
         if value.importer is not None:
             return resolved(run, Imported(value.importer, path))
-        return table.library_constant(path) or External(path)
+        return run.library_constant(path) or External(path)
     if isinstance(value, Module):
         found = _exported(run, value.scope, name)
         return found or resolved(run, Imported(value.importer, f"{value.name}.{name}"))
@@ -213,11 +191,11 @@ def attribute(run: Interpreter, value: Value, name: str) -> Value:
             and not value.find(name)
         ):
             return Method(value, name)
-        return _bound(run, value.find(name), value, None) or new_input(name)
+        return _bound(run, value.find(name), value, None) or run.new_input(name)
     if isinstance(value, Parent):
         member = value.instance.cls.find(name, value.after)
         return _bound(run, member, value.instance.cls, value.instance) or Method(value, name)
-    return table.attribute(run, value, name)
+    return run.library_attribute(value, name)
 
 
 def _has(value: Value, name: str) -> bool:
@@ -233,50 +211,8 @@ def _of_instance(run: Interpreter, instance: Instance, name: str) -> Value:
     if held is None and instance.cls.find("__getattr__"):
         return run.call_method(instance, "__getattr__", [Const(name)], {})
     held = held or instance.slots.get(REST)
-    if held is None and name in _ENGINE_CLOCKS and instance.cls.library_bases:
-        held = instance.slots[name] = Data(Facts(Kind.DATE, number=run.engine_clock))
-    elif held is None:
-        # Inside an engine, what the engine provides ends at the present.
-        rows = unknown_rows() if instance.cls.library_bases and not run.engine else ALL_ROWS
-        held = instance.slots[name] = new_input(name, rows=rows)
-    elif (
-        run.changing_attributes.get(name)
-        and run.uncalled
-        and not run.constructing
-        and _is_count(held)
-    ):
-        held = Data(Facts(Kind.INDEX, number=Linear.fresh(name, Role.CLOCK)))
-        run.heap.write(instance.slots, name, held)
-    elif (
-        isinstance(held, Const)
-        and name in run.changing_attributes
-        and (run.repeating or (run.uncalled and not run.constructing))
-    ):
-        held = widened(held, name, counts=run.changing_attributes[name])
-        run.heap.write(instance.slots, name, held)
+    held = run.current(instance, name, held)
     return influenced(held, instance.facts) if isinstance(held, (Const, Data)) else held
-
-
-def _is_count(value: Value) -> bool:
-    """A number of unknown size that is not yet a clock, such as a random first step."""
-    if not isinstance(value, Data):
-        return False
-    facts = value.facts
-    plain = facts.kind in (Kind.PLAIN, Kind.INDEX) and (facts.is_setting or not facts.reach)
-    return plain and facts.number is not None and not facts.number.has(Role.CLOCK)
-
-
-def widened(value: Const, name: str, *, counts: bool = False) -> Value:
-    """A constant that other iterations or calls will have changed."""
-    if value.value is None:
-        return Data(value.facts)
-    if isinstance(value.value, str):
-        return Data(value.facts._replace(kind=Kind.NAME))
-    if counts and type(value.value) is int and value.value < 1000:
-        return Data(Facts(Kind.INDEX, number=Linear.fresh(name, Role.CLOCK)))
-    if isinstance(value.value, (int, float)):
-        return Data(value.facts._replace(number=Linear.fresh(name)))
-    return value
 
 
 def _bound(

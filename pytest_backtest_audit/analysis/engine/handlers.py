@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import libcst as cst
 
+from pytest_backtest_audit.analysis.engine.assignments import assign
+from pytest_backtest_audit.analysis.engine.core import Interpreter, executes
 from pytest_backtest_audit.analysis.facts import NOTHING, Facts
-from pytest_backtest_audit.analysis.heap import element
-from pytest_backtest_audit.analysis.interpreter.assignments import assign
-from pytest_backtest_audit.analysis.interpreter.core import Interpreter, executes
+from pytest_backtest_audit.analysis.joins import element
 from pytest_backtest_audit.analysis.values import (
     Contents,
     Function,

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import libcst as cst
 
-from pytest_backtest_audit.analysis.heap import element
-from pytest_backtest_audit.analysis.interpreter import names
-from pytest_backtest_audit.analysis.interpreter.core import Interpreter, executes
-from pytest_backtest_audit.analysis.interpreter.statements import branch
-from pytest_backtest_audit.analysis.libraries import table
+from pytest_backtest_audit.analysis.engine import names
+from pytest_backtest_audit.analysis.engine.core import Interpreter, executes
+from pytest_backtest_audit.analysis.engine.statements import branch
+from pytest_backtest_audit.analysis.joins import element
 from pytest_backtest_audit.analysis.merging import blend
-from pytest_backtest_audit.analysis.operations import comparison
 from pytest_backtest_audit.analysis.values import Class, Instance, Items, Value
 
 
@@ -23,11 +21,11 @@ def _match(run: Interpreter, node: cst.Match) -> str:
             fits = _fits(run, case.pattern, subject)
             if fits is False:
                 continue
-            condition = comparison.condition(subject)
+            condition = run.condition(subject)
             if case.guard is not None:
                 test = run.evaluate_test(case.guard)
-                fits = _all([fits, comparison.truth(test)])
-                condition = blend(condition, comparison.condition(test))
+                fits = _all([fits, run.truth(test)])
+                condition = blend(condition, run.condition(test))
             if fits:
                 return run.execute(case.body.body)
             if fits is None:
@@ -46,7 +44,7 @@ def _all(answers: list[bool | None]) -> bool | None:
 def _fits(run: Interpreter, pattern: cst.CSTNode, subject: Value) -> bool | None:
     """Bind the pattern's names. None if it cannot be told whether the subject fits."""
     if isinstance(pattern, (cst.MatchValue, cst.MatchSingleton)):
-        return comparison.truth(comparison.compare(run, "==", subject, run.evaluate(pattern.value)))
+        return run.truth(run.equal(subject, run.evaluate(pattern.value)))
     if isinstance(pattern, (cst.MatchAs, cst.MatchStar)):
         if pattern.name is not None:
             names.bind(run, pattern.name.value, subject)
@@ -64,7 +62,7 @@ def _fits(run: Interpreter, pattern: cst.CSTNode, subject: Value) -> bool | None
             _fits(run, place, element(subject) if items else subject)
     elif isinstance(pattern, cst.MatchMapping):
         for entry in pattern.elements:
-            _fits(run, entry.pattern, table.get_item(run, subject, run.evaluate(entry.key)))
+            _fits(run, entry.pattern, run.library_item(subject, run.evaluate(entry.key)))
     elif isinstance(pattern, cst.MatchClass):
         cls = run.evaluate(pattern.cls)
         fields = cls.fields if isinstance(cls, Class) else ()

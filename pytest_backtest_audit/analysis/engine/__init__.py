@@ -1,0 +1,1 @@
+"""Python itself: names, calls, objects, containers and budgets. It knows nothing of trading."""

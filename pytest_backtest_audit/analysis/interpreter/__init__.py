@@ -1,1 +1,0 @@
-"""Walks a libcst tree, following calls, branches and loops."""

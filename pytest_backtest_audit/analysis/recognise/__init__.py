@@ -1,0 +1,1 @@
+"""Trades, costs, searches and splits, each with the grade of its evidence."""
