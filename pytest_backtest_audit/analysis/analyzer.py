@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from pytest_backtest_audit.analysis import holdouts
 from pytest_backtest_audit.analysis.conventions import Conventions
 from pytest_backtest_audit.analysis.coverage import coverage_of
 from pytest_backtest_audit.analysis.engine import names
 from pytest_backtest_audit.analysis.ledger import Ledger
 from pytest_backtest_audit.analysis.libraries import catalogue  # noqa: F401
 from pytest_backtest_audit.analysis.passes import under_each_setting
+from pytest_backtest_audit.analysis.recognise import holdouts
 from pytest_backtest_audit.analysis.semantics import entries
 from pytest_backtest_audit.analysis.semantics.machine import Machine
 from pytest_backtest_audit.analysis.settings import Reading

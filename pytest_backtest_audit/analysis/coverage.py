@@ -8,7 +8,9 @@ from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING
 
-from pytest_backtest_audit.analysis.facts import Cause, Facts, Phase, Reach, Step
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.time import Cause, Phase, Reach
+from pytest_backtest_audit.analysis.domains.trails import Step
 from pytest_backtest_audit.analysis.ledger import Act, Decision, Ledger
 from pytest_backtest_audit.analysis.origins import Origin
 from pytest_backtest_audit.analysis.rules.rule import Verdict
@@ -30,10 +32,10 @@ def settle(ledger: Ledger, verdicts: Iterable[Verdict]) -> None:
             for origin in _origins_in(ledger, facts):
                 origin.judged = True
         for reach in decision.facts.reach:
-            origin = ledger.origins.get(reach.trail[0].node) if reach.cause else None
-            if origin and origin.exposed and _is_undecided(reach, decision):
+            read = ledger.origins.get(reach.trail[0].node) if reach.cause else None
+            if read and read.exposed and _is_undecided(reach, decision):
                 reason = "traded, but how early it is by then could not be worked out"
-                origin.escape = origin.escape or decision.step._replace(label=reason)
+                read.escape = read.escape or decision.step._replace(label=reason)
 
     @cache
     def mentions(parsed: Parsed) -> Counter[str]:

@@ -5,8 +5,16 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint
-from pytest_backtest_audit.analysis.merging import blend, distinct, either, informed, without_marks
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.merging import (
+    blend,
+    distinct,
+    either,
+    informed,
+    without_marks,
+)
+from pytest_backtest_audit.analysis.domains.role import Kind
 from pytest_backtest_audit.analysis.values import (
     DEEPEST_CONTAINER,
     NONE,

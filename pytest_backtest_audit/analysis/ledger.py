@@ -9,22 +9,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from pytest_backtest_audit.analysis.conventions import Conventions
-from pytest_backtest_audit.analysis.facts import (
-    Facts,
-    Interval,
-    Kind,
-    Mark,
-    Phase,
-    Quote,
-    Root,
-    Rows,
-    Step,
-    Touch,
-    Trail,
-)
-from pytest_backtest_audit.analysis.linear import Linear, Symbol
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Mark
+from pytest_backtest_audit.analysis.domains.linear import Linear, Symbol
+from pytest_backtest_audit.analysis.domains.quotes import Interval, Quote, Touch
+from pytest_backtest_audit.analysis.domains.records import Label
+from pytest_backtest_audit.analysis.domains.role import Event, Kind
+from pytest_backtest_audit.analysis.domains.rows import Root, Rows
+from pytest_backtest_audit.analysis.domains.time import Phase
+from pytest_backtest_audit.analysis.domains.trails import Step, Trail
 from pytest_backtest_audit.analysis.origins import Origin
-from pytest_backtest_audit.analysis.records import Label
 
 if TYPE_CHECKING:
     from pytest_backtest_audit.sources import Parsed
@@ -44,7 +38,7 @@ class Act(Label):
 
 
 @dataclass(eq=False, slots=True)
-class Decision:
+class Decision(Event):
     act: Act
     step: Step
     facts: Facts  # of what decides
@@ -100,7 +94,7 @@ class Decision:
 
 
 @dataclass(eq=False, slots=True)
-class Cost:
+class Cost(Event):
     trail: Trail
     zero: bool = False
     waived: bool = False  # zero only by a default that something unseen may override
@@ -111,9 +105,6 @@ class Cost:
     deducted: bool = False  # subtracted from a profit or from cash
     on_cash: bool = False
     reported: bool = False  # and that figure was then measured
-
-
-Event = Decision | Cost
 
 
 @dataclass(eq=False, slots=True)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import auto
 
-from pytest_backtest_audit.analysis.facts import Step
-from pytest_backtest_audit.analysis.records import Label
+from pytest_backtest_audit.analysis.domains.records import Label
+from pytest_backtest_audit.analysis.domains.trails import Step
 
 
 class Fate(Label):

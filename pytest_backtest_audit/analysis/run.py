@@ -8,24 +8,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, cast
 
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Mark, Taint
+from pytest_backtest_audit.analysis.domains.linear import Linear, Role, Symbol
+from pytest_backtest_audit.analysis.domains.merging import with_marks
+from pytest_backtest_audit.analysis.domains.quotes import Quote, Touch
+from pytest_backtest_audit.analysis.domains.rows import Rows, unknown_rows
+from pytest_backtest_audit.analysis.domains.trails import Step, Trail
 from pytest_backtest_audit.analysis.engine import core, syntax
 from pytest_backtest_audit.analysis.engine.core import Frame
 from pytest_backtest_audit.analysis.engine.machine import Engine
-from pytest_backtest_audit.analysis.facts import (
-    NOTHING,
-    Facts,
-    Mark,
-    Quote,
-    Rows,
-    Step,
-    Taint,
-    Touch,
-    Trail,
-    unknown_rows,
-)
 from pytest_backtest_audit.analysis.ledger import Decision, Ledger, Sighting
-from pytest_backtest_audit.analysis.linear import Linear, Role, Symbol
-from pytest_backtest_audit.analysis.merging import with_marks
 from pytest_backtest_audit.analysis.semantics.top_level import TopLevel
 from pytest_backtest_audit.analysis.values import (
     Class,

@@ -11,7 +11,8 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_backtest_audit.analysis.facts import Root, Step
+from pytest_backtest_audit.analysis.domains.rows import Root
+from pytest_backtest_audit.analysis.domains.trails import Step
 from pytest_backtest_audit.analysis.values import HOLES, Const, Value, holds_settings
 from pytest_backtest_audit.findings import NotAuditedError
 from pytest_backtest_audit.sources.kinds import SETTINGS, suffix_of

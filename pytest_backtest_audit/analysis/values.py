@@ -9,9 +9,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Bar, Facts, Kind, Root, Rows, Step
-from pytest_backtest_audit.analysis.linear import Linear
-from pytest_backtest_audit.analysis.merging import blend, blend_all, either, informed
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.linear import Linear
+from pytest_backtest_audit.analysis.domains.merging import blend, blend_all, either, informed
+from pytest_backtest_audit.analysis.domains.role import Kind
+from pytest_backtest_audit.analysis.domains.rows import Bar, Root, Rows
+from pytest_backtest_audit.analysis.domains.trails import Step
 
 if TYPE_CHECKING:
     import libcst as cst

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from pytest_backtest_audit.analysis.coverage import settle
-from pytest_backtest_audit.analysis.facts import Step
+from pytest_backtest_audit.analysis.domains.trails import Step
 from pytest_backtest_audit.analysis.ledger import Act, Ledger
 from pytest_backtest_audit.analysis.rules import RULES
 from pytest_backtest_audit.analysis.rules.lateness import MAY_BE_A_LAG

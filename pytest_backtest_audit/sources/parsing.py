@@ -6,9 +6,8 @@ import ast
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from collections.abc import Sequence
+from functools import cached_property
 from itertools import chain
 
 import libcst as cst
@@ -23,11 +22,6 @@ from pytest_backtest_audit.sources.runs import Follow, Place, spliced
 from pytest_backtest_audit.sources.source import NO_CHUNKS, Cell, NotPythonError, Source
 
 _LINE_NAMED = re.compile(r"(?<= line )\d+")
-_ECONOMIES = (
-    (cst.CSTNode, "__post_init__", cst.CSTNode.__post_init__, tuple),  # a call that does nothing
-    (cst, "SimpleWhitespace", cst.SimpleWhitespace, lru_cache(256)(cst.SimpleWhitespace)),
-    (cst, "Newline", cst.Newline, lru_cache(4)(cst.Newline)),
-)
 
 
 class Parsed:
@@ -103,8 +97,7 @@ class _ParsedCell:
 
     def _parse(self, code: str) -> cst.Module:
         try:
-            with _economical():
-                return cst.parse_module(code)
+            return cst.parse_module(code)
         except (cst.ParserSyntaxError, cst.CSTValidationError, ValueError) as error:
             line, cause = _syntax_error(code, error)
             place = self._place(max(line, 1))
@@ -115,21 +108,6 @@ class _ParsedCell:
                     f" (read as Python, since `%%{magic}` is not known to take another language)"
                 )
             raise place.error(self._source, f"syntax error at {place.where}: {cause}") from error
-
-
-@contextmanager
-def _economical() -> Iterator[None]:
-    """Spare libcst's parser two jobs that take a third of its time and are of no use to us.
-
-    It checks that each node could be written out, as all can, and makes every space anew.
-    """
-    for owner, name, _, cheaper in _ECONOMIES:
-        setattr(owner, name, cheaper)
-    try:
-        yield
-    finally:
-        for owner, name, original, _ in _ECONOMIES:
-            setattr(owner, name, original)
 
 
 def _syntax_error(code: str, error: Exception) -> tuple[int, str]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import libcst as cst
 
+from pytest_backtest_audit.analysis.domains.facts import NOTHING
 from pytest_backtest_audit.analysis.engine import names
 from pytest_backtest_audit.analysis.engine.core import Interpreter, executes
 from pytest_backtest_audit.analysis.engine.definitions import SETTER
 from pytest_backtest_audit.analysis.engine.expressions import OPERATORS, key_of, named
-from pytest_backtest_audit.analysis.facts import NOTHING
 from pytest_backtest_audit.analysis.joins import element
 from pytest_backtest_audit.analysis.values import (
     Class,

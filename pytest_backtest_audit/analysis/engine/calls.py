@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import libcst as cst
 
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.merging import blend
 from pytest_backtest_audit.analysis.engine import names, syntax
 from pytest_backtest_audit.analysis.engine.core import Frame, Interpreter, evaluates
 from pytest_backtest_audit.analysis.engine.definitions import FIELD_CLASS
 from pytest_backtest_audit.analysis.engine.expressions import named
 from pytest_backtest_audit.analysis.engine.statements import rejoin
-from pytest_backtest_audit.analysis.facts import Facts
 from pytest_backtest_audit.analysis.joins import choose
-from pytest_backtest_audit.analysis.merging import blend
 from pytest_backtest_audit.analysis.values import (
     NONE,
     REST,

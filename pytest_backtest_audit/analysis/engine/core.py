@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import libcst as cst
 from libcst import Name, SimpleStatementLine
 
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.linear import Linear, Symbol
+from pytest_backtest_audit.analysis.domains.trails import Step
 from pytest_backtest_audit.analysis.engine.heap import Heap, Writes
 from pytest_backtest_audit.analysis.engine.meaning import Meaning
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Step
-from pytest_backtest_audit.analysis.linear import Linear, Symbol
 from pytest_backtest_audit.analysis.values import (
     Class,
     Function,

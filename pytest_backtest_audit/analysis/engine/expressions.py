@@ -7,9 +7,10 @@ import warnings
 
 import libcst as cst
 
+from pytest_backtest_audit.analysis.domains.facts import NOTHING
+from pytest_backtest_audit.analysis.domains.trails import Step
 from pytest_backtest_audit.analysis.engine import names, syntax
 from pytest_backtest_audit.analysis.engine.core import Interpreter, evaluates
-from pytest_backtest_audit.analysis.facts import NOTHING, Step
 from pytest_backtest_audit.analysis.values import (
     KEYS,
     NONE,

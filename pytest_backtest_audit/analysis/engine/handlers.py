@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import libcst as cst
 
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
 from pytest_backtest_audit.analysis.engine.assignments import assign
 from pytest_backtest_audit.analysis.engine.core import Interpreter, executes
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts
 from pytest_backtest_audit.analysis.joins import element
 from pytest_backtest_audit.analysis.values import (
     Contents,

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.merging import either
 from pytest_backtest_audit.analysis.joins import Slots, choose, join_all, join_contents
-from pytest_backtest_audit.analysis.merging import either
 from pytest_backtest_audit.analysis.values import Contents, Value
 
 _ABSENT: Any = object()

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable
 
 import libcst as cst
 
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.linear import STRIDE, Linear, Role
+from pytest_backtest_audit.analysis.domains.merging import blend
 from pytest_backtest_audit.analysis.engine import names, syntax
 from pytest_backtest_audit.analysis.engine.assignments import assign
 from pytest_backtest_audit.analysis.engine.core import Exits, Interpreter, Loop, evaluates, executes
 from pytest_backtest_audit.analysis.engine.statements import branch, rejoin
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts
 from pytest_backtest_audit.analysis.joins import is_singular
-from pytest_backtest_audit.analysis.linear import STRIDE, Linear, Role
-from pytest_backtest_audit.analysis.merging import blend
 from pytest_backtest_audit.analysis.values import (
     Const,
     Contents,

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import libcst as cst
 
-from pytest_backtest_audit.analysis.facts import Facts, Step
-from pytest_backtest_audit.analysis.linear import Linear
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.linear import Linear
+from pytest_backtest_audit.analysis.domains.trails import Step
 from pytest_backtest_audit.analysis.values import (
     Class,
     Const,

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import libcst as cst
 
+from pytest_backtest_audit.analysis.domains.facts import NOTHING
 from pytest_backtest_audit.analysis.engine import syntax
 from pytest_backtest_audit.analysis.engine.core import Frame, Interpreter, executes
-from pytest_backtest_audit.analysis.facts import NOTHING
 from pytest_backtest_audit.analysis.values import (
     REST,
     Class,

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import libcst as cst
 
+from pytest_backtest_audit.analysis.domains.merging import blend
 from pytest_backtest_audit.analysis.engine import names
 from pytest_backtest_audit.analysis.engine.core import Interpreter, executes
 from pytest_backtest_audit.analysis.engine.statements import branch
 from pytest_backtest_audit.analysis.joins import element
-from pytest_backtest_audit.analysis.merging import blend
 from pytest_backtest_audit.analysis.values import Class, Instance, Items, Value
 
 

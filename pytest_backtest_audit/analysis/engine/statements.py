@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 import libcst as cst
 
+from pytest_backtest_audit.analysis.domains.facts import Facts
 from pytest_backtest_audit.analysis.engine import syntax
 from pytest_backtest_audit.analysis.engine.core import Exits, Interpreter, executes
 from pytest_backtest_audit.analysis.engine.expressions import key_of
 from pytest_backtest_audit.analysis.engine.heap import Writes
-from pytest_backtest_audit.analysis.facts import Facts
 from pytest_backtest_audit.analysis.values import (
     NONE,
     Const,

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import datetime
 
-from pytest_backtest_audit.analysis.facts import ALL_ROWS, Facts, Kind, Taint, Trait
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import END, THIS_ROW, Linear, Role
+from pytest_backtest_audit.analysis.domains.merging import derived, informed, with_marks
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.rows import ALL_ROWS
 from pytest_backtest_audit.analysis.libraries.table import Call, function, method, operation, prop
 from pytest_backtest_audit.analysis.libraries.unknown_code import note_dates
-from pytest_backtest_audit.analysis.linear import END, THIS_ROW, Linear, Role
-from pytest_backtest_audit.analysis.merging import derived, informed, with_marks
 from pytest_backtest_audit.analysis.operations import (
     arithmetic,
     comparison,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import NOTHING
+from pytest_backtest_audit.analysis.domains.facts import NOTHING
 from pytest_backtest_audit.analysis.joins import element
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method
 from pytest_backtest_audit.analysis.operations import storing

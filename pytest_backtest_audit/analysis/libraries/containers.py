@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint, unknown_rows
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import Linear
+from pytest_backtest_audit.analysis.domains.merging import blend
+from pytest_backtest_audit.analysis.domains.role import Kind
+from pytest_backtest_audit.analysis.domains.rows import unknown_rows
 from pytest_backtest_audit.analysis.joins import element, join
 from pytest_backtest_audit.analysis.libraries.pandas_rows import labelled_rows
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, call_method, method
-from pytest_backtest_audit.analysis.linear import Linear
-from pytest_backtest_audit.analysis.merging import blend
 from pytest_backtest_audit.analysis.operations import (
     arithmetic,
     comparison,

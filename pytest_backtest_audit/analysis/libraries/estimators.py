@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from functools import partial
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Rows, Split, Taint, Trait
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import THIS_ROW, Linear, Role
+from pytest_backtest_audit.analysis.domains.merging import derived, informed, only_marks, with_marks
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.rows import Rows, Split
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method
-from pytest_backtest_audit.analysis.linear import THIS_ROW, Linear, Role
-from pytest_backtest_audit.analysis.merging import (
-    derived,
-    informed,
-    only_marks,
-    with_marks,
-)
-from pytest_backtest_audit.analysis.operations import learning, selection, tables, timing
+from pytest_backtest_audit.analysis.operations import learning, tables, timing
 from pytest_backtest_audit.analysis.operations.inputs import use
+from pytest_backtest_audit.analysis.recognise import selection
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import Cause, Facts, Taint
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import Linear
+from pytest_backtest_audit.analysis.domains.merging import derived
+from pytest_backtest_audit.analysis.domains.time import Cause
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method, prop
-from pytest_backtest_audit.analysis.linear import Linear
-from pytest_backtest_audit.analysis.merging import derived
 from pytest_backtest_audit.analysis.operations import comparison, timing
 from pytest_backtest_audit.analysis.operations.inputs import column, note_time_axis
 from pytest_backtest_audit.analysis.run import Run

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import Facts, Mark, Taint, Trait
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Mark, Taint
+from pytest_backtest_audit.analysis.domains.role import Trait
 from pytest_backtest_audit.analysis.ledger import Prompt
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method
 from pytest_backtest_audit.analysis.values import (

@@ -5,7 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable
 
-from pytest_backtest_audit.analysis.facts import Bar, Facts, Kind, Mark, Taint
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Mark, Taint
+from pytest_backtest_audit.analysis.domains.merging import hedged, with_marks
+from pytest_backtest_audit.analysis.domains.role import Kind
+from pytest_backtest_audit.analysis.domains.rows import Bar
 from pytest_backtest_audit.analysis.libraries.table import (
     ANY,
     Call,
@@ -15,9 +19,9 @@ from pytest_backtest_audit.analysis.libraries.table import (
     prop,
 )
 from pytest_backtest_audit.analysis.libraries.unknown_code import fetched, note_dates
-from pytest_backtest_audit.analysis.merging import hedged, with_marks
-from pytest_backtest_audit.analysis.operations import fates, outputs
+from pytest_backtest_audit.analysis.operations import fates
 from pytest_backtest_audit.analysis.operations.inputs import note_order, note_time_axis
+from pytest_backtest_audit.analysis.recognise import outputs
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,

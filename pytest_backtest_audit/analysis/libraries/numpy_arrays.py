@@ -5,16 +5,28 @@ from __future__ import annotations
 import math
 from functools import partial
 
-from pytest_backtest_audit.analysis.facts import (
-    ALL_ROWS,
-    Cause,
-    Facts,
-    Kind,
-    Rows,
-    Taint,
-    Trait,
-    unknown_rows,
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import (
+    END,
+    LENGTH,
+    THIS_ROW,
+    WIDTH,
+    ZERO,
+    Linear,
+    Role,
 )
+from pytest_backtest_audit.analysis.domains.merging import (
+    blend,
+    blend_all,
+    derived,
+    either,
+    informed,
+    only_marks,
+)
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.rows import ALL_ROWS, Rows, unknown_rows
+from pytest_backtest_audit.analysis.domains.time import Cause
 from pytest_backtest_audit.analysis.libraries.python import row_count
 from pytest_backtest_audit.analysis.libraries.standard_library import drawn_at_random
 from pytest_backtest_audit.analysis.libraries.table import (
@@ -25,26 +37,16 @@ from pytest_backtest_audit.analysis.libraries.table import (
     prop,
     replace,
 )
-from pytest_backtest_audit.analysis.linear import END, LENGTH, THIS_ROW, WIDTH, ZERO, Linear, Role
-from pytest_backtest_audit.analysis.merging import (
-    blend,
-    blend_all,
-    derived,
-    either,
-    informed,
-    only_marks,
-)
 from pytest_backtest_audit.analysis.operations import (
     arithmetic,
     comparison,
     dates,
-    selection,
     storing,
     tables,
-    trades,
     vocabulary,
 )
 from pytest_backtest_audit.analysis.operations.inputs import new_input, use
+from pytest_backtest_audit.analysis.recognise import selection, trades
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,

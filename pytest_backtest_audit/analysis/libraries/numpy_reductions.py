@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import Facts, Kind, Taint, unknown_rows
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import Linear
+from pytest_backtest_audit.analysis.domains.merging import derived, only_marks
+from pytest_backtest_audit.analysis.domains.role import Kind
+from pytest_backtest_audit.analysis.domains.rows import unknown_rows
 from pytest_backtest_audit.analysis.libraries.table import (
     Call,
     crosswise,
@@ -11,17 +16,9 @@ from pytest_backtest_audit.analysis.libraries.table import (
     method,
     operation,
 )
-from pytest_backtest_audit.analysis.linear import Linear
-from pytest_backtest_audit.analysis.merging import derived, only_marks
-from pytest_backtest_audit.analysis.operations import (
-    arithmetic,
-    learning,
-    reducing,
-    selection,
-    tables,
-    timing,
-)
+from pytest_backtest_audit.analysis.operations import arithmetic, learning, reducing, tables, timing
 from pytest_backtest_audit.analysis.operations.inputs import use
+from pytest_backtest_audit.analysis.recognise import selection
 from pytest_backtest_audit.analysis.values import Data, Items, Value, constant, facts_of, members_of
 
 

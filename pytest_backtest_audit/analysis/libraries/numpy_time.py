@@ -4,7 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 
-from pytest_backtest_audit.analysis.facts import ALL_ROWS, Cause, Facts, Taint, unknown_rows
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import ONE, Linear, Role
+from pytest_backtest_audit.analysis.domains.merging import blend, derived
+from pytest_backtest_audit.analysis.domains.rows import ALL_ROWS, unknown_rows
+from pytest_backtest_audit.analysis.domains.time import Cause
 from pytest_backtest_audit.analysis.libraries.table import (
     Call,
     crosswise,
@@ -13,8 +18,6 @@ from pytest_backtest_audit.analysis.libraries.table import (
     method,
     operation,
 )
-from pytest_backtest_audit.analysis.linear import ONE, Linear, Role
-from pytest_backtest_audit.analysis.merging import blend, derived
 from pytest_backtest_audit.analysis.operations import arithmetic, reducing, tables, timing
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (

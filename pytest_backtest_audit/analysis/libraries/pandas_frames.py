@@ -5,18 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable
 
-from pytest_backtest_audit.analysis.facts import (
-    ALL_ROWS,
-    NOTHING,
-    Cause,
-    Facts,
-    Field,
-    Grouping,
-    Kind,
-    Taint,
-    Trait,
-    unknown_rows,
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import END, ROW, THIS_ROW, Linear, Role
+from pytest_backtest_audit.analysis.domains.merging import (
+    blend,
+    derived,
+    either,
+    informed,
+    only_marks,
+    with_marks,
 )
+from pytest_backtest_audit.analysis.domains.quotes import Field
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.rows import ALL_ROWS, Grouping, unknown_rows
+from pytest_backtest_audit.analysis.domains.time import Cause
 from pytest_backtest_audit.analysis.libraries.table import (
     Call,
     function,
@@ -25,20 +28,9 @@ from pytest_backtest_audit.analysis.libraries.table import (
     replace,
     setter,
 )
-from pytest_backtest_audit.analysis.linear import END, ROW, THIS_ROW, Linear, Role
-from pytest_backtest_audit.analysis.merging import (
-    blend,
-    derived,
-    either,
-    informed,
-    only_marks,
-    with_marks,
-)
 from pytest_backtest_audit.analysis.operations import (
     fates,
     indexing,
-    outputs,
-    selection,
     storing,
     tables,
     timing,
@@ -50,6 +42,7 @@ from pytest_backtest_audit.analysis.operations.inputs import (
     new_input,
     note_time_axis,
 )
+from pytest_backtest_audit.analysis.recognise import outputs, selection
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,

@@ -4,22 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from pytest_backtest_audit.analysis.facts import (
-    Facts,
-    Grouping,
-    Kind,
-    Trait,
-)
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.merging import blend, derived
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.rows import Grouping
 from pytest_backtest_audit.analysis.libraries.table import (
     Call,
     call_method,
     crosswise,
     function,
     method,
-)
-from pytest_backtest_audit.analysis.merging import (
-    blend,
-    derived,
 )
 from pytest_backtest_audit.analysis.operations import (
     coarse_bars,

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import ROW, THIS_ROW, Linear, Role
+from pytest_backtest_audit.analysis.domains.merging import only_marks, with_marks
+from pytest_backtest_audit.analysis.domains.role import Kind
+from pytest_backtest_audit.analysis.domains.rows import common_rows
 from pytest_backtest_audit.analysis.libraries.pandas_time import filled
 from pytest_backtest_audit.analysis.libraries.table import Call, crosswise, function, method
-from pytest_backtest_audit.analysis.linear import ROW, THIS_ROW, Linear, Role
-from pytest_backtest_audit.analysis.merging import common_rows, only_marks, with_marks
-from pytest_backtest_audit.analysis.operations import (
-    coarse_bars,
-    selection,
-    tables,
-    timing,
-    vocabulary,
-)
+from pytest_backtest_audit.analysis.operations import coarse_bars, tables, timing, vocabulary
 from pytest_backtest_audit.analysis.operations.inputs import column, dates_of
+from pytest_backtest_audit.analysis.recognise import selection
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,

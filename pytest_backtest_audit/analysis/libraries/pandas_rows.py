@@ -4,25 +4,20 @@ from __future__ import annotations
 
 import re
 
-from pytest_backtest_audit.analysis.facts import (
-    Facts,
-    Grouping,
-    Kind,
-    Mark,
-    Taint,
-    Trait,
-    unknown_rows,
-)
-from pytest_backtest_audit.analysis.ledger import trials_in
-from pytest_backtest_audit.analysis.libraries.table import Call, crosswise, method
-from pytest_backtest_audit.analysis.linear import ROW, Linear, Role
-from pytest_backtest_audit.analysis.merging import (
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Mark, Taint
+from pytest_backtest_audit.analysis.domains.linear import ROW, Linear, Role
+from pytest_backtest_audit.analysis.domains.merging import (
     blend_all,
     derived,
     informed,
     only_marks,
     with_marks,
 )
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.rows import Grouping, unknown_rows
+from pytest_backtest_audit.analysis.ledger import trials_in
+from pytest_backtest_audit.analysis.libraries.table import Call, crosswise, method
 from pytest_backtest_audit.analysis.operations import (
     arithmetic,
     comparison,
@@ -30,13 +25,13 @@ from pytest_backtest_audit.analysis.operations import (
     iteration,
     reducing,
     row_selection,
-    selection,
     tables,
     timing,
     vocabulary,
 )
 from pytest_backtest_audit.analysis.operations.inputs import dates_of, note_order
 from pytest_backtest_audit.analysis.operations.masks import masked
+from pytest_backtest_audit.analysis.recognise import selection
 from pytest_backtest_audit.analysis.values import (
     NONE,
     Const,

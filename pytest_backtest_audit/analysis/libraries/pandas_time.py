@@ -4,10 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Cause, Facts, Kind, Taint, Trait
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import Linear
+from pytest_backtest_audit.analysis.domains.merging import (
+    derived,
+    hedged,
+    informed,
+    unsigned,
+    with_marks,
+)
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.time import Cause
 from pytest_backtest_audit.analysis.libraries.table import Call, crosswise, function, method
-from pytest_backtest_audit.analysis.linear import Linear
-from pytest_backtest_audit.analysis.merging import derived, hedged, informed, unsigned, with_marks
 from pytest_backtest_audit.analysis.operations import arithmetic, reducing, timing
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Data, Value, facts_of, is_none, text_of

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 
-from pytest_backtest_audit.analysis.facts import Bar, Facts, Kind, unknown_rows
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.linear import Linear
+from pytest_backtest_audit.analysis.domains.merging import blend, derived
+from pytest_backtest_audit.analysis.domains.role import Kind
+from pytest_backtest_audit.analysis.domains.rows import Bar, unknown_rows
 from pytest_backtest_audit.analysis.libraries.pandas_time import filled
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method
-from pytest_backtest_audit.analysis.linear import Linear
-from pytest_backtest_audit.analysis.merging import blend, derived
 from pytest_backtest_audit.analysis.operations import coarse_bars, reducing, timing
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Data, Value, Window, text_of

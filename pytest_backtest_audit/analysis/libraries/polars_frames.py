@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from pytest_backtest_audit.analysis.facts import Facts, Grouping
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.merging import derived
+from pytest_backtest_audit.analysis.domains.rows import Grouping
 from pytest_backtest_audit.analysis.libraries.numpy_arrays import chosen_by
 from pytest_backtest_audit.analysis.libraries.pandas_groups import grouping_by
 from pytest_backtest_audit.analysis.libraries.table import (
@@ -15,7 +17,6 @@ from pytest_backtest_audit.analysis.libraries.table import (
     function,
     method,
 )
-from pytest_backtest_audit.analysis.merging import derived
 from pytest_backtest_audit.analysis.operations import (
     indexing,
     reducing,

@@ -6,24 +6,25 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import WIDTH, ZERO, Linear
+from pytest_backtest_audit.analysis.domains.merging import informed, with_marks
+from pytest_backtest_audit.analysis.domains.role import Kind
 from pytest_backtest_audit.analysis.joins import element
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method
-from pytest_backtest_audit.analysis.linear import WIDTH, ZERO, Linear
-from pytest_backtest_audit.analysis.merging import informed, with_marks
 from pytest_backtest_audit.analysis.operations import (
     arithmetic,
     comparison,
     iteration,
-    outputs,
     reducing,
-    selection,
     storing,
     text,
     vocabulary,
 )
 from pytest_backtest_audit.analysis.operations.inputs import use
 from pytest_backtest_audit.analysis.operations.prices import GAINS
+from pytest_backtest_audit.analysis.recognise import outputs, selection
 from pytest_backtest_audit.analysis.values import (
     NONE,
     REST,
@@ -263,7 +264,7 @@ def _keyed(call: Call, value: Value) -> Facts:
         return measure
     measure = measure._replace(rows=None)
     # Scores of different periods are no rivals; several on the same rows are.
-    periods = [mark.rows[:2] for mark in scores]
+    periods = [(mark.rows.first, mark.rows.stop) for mark in scores]
     same_rows = len(set(periods)) < 3 or len(set(periods)) * 2 <= len(periods)
     one_table = len({mark.roots for mark in scores}) == 1
     rivals = value.named if isinstance(value, Mapping) and one_table else members_of(value)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Hashable
 from pathlib import Path
 
-from pytest_backtest_audit.analysis.facts import Step
+from pytest_backtest_audit.analysis.domains.trails import Step
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method
 from pytest_backtest_audit.analysis.operations import paths, text
 from pytest_backtest_audit.analysis.operations.inputs import new_input

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.merging import blend, derived, informed, with_marks
+from pytest_backtest_audit.analysis.domains.role import Kind
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method
-from pytest_backtest_audit.analysis.merging import blend, derived, informed, with_marks
-from pytest_backtest_audit.analysis.operations import (
-    arithmetic,
-    iteration,
-    outputs,
-    paths,
-    selection,
-    text,
-)
+from pytest_backtest_audit.analysis.operations import arithmetic, iteration, paths, text
 from pytest_backtest_audit.analysis.operations.inputs import new_input
+from pytest_backtest_audit.analysis.recognise import outputs, selection
 from pytest_backtest_audit.analysis.values import (
     NONE,
     Class,

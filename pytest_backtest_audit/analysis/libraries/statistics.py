@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Cause, Facts, Kind, Taint
-from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method, prop
-from pytest_backtest_audit.analysis.linear import ONE, THIS_ROW, Linear
-from pytest_backtest_audit.analysis.merging import (
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import ONE, THIS_ROW, Linear
+from pytest_backtest_audit.analysis.domains.merging import (
     blend,
     blend_all,
     derived,
@@ -16,8 +16,12 @@ from pytest_backtest_audit.analysis.merging import (
     only_marks,
     with_marks,
 )
-from pytest_backtest_audit.analysis.operations import learning, reducing, selection, tables, timing
+from pytest_backtest_audit.analysis.domains.role import Kind
+from pytest_backtest_audit.analysis.domains.time import Cause
+from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method, prop
+from pytest_backtest_audit.analysis.operations import learning, reducing, tables, timing
 from pytest_backtest_audit.analysis.operations.inputs import column
+from pytest_backtest_audit.analysis.recognise import selection
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,

@@ -9,13 +9,17 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from pytest_backtest_audit.analysis.facts import Facts, Kind, Taint, Trail
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import Linear
+from pytest_backtest_audit.analysis.domains.merging import blend_all
+from pytest_backtest_audit.analysis.domains.role import Kind
+from pytest_backtest_audit.analysis.domains.trails import Trail
 from pytest_backtest_audit.analysis.libraries import unknown_code
-from pytest_backtest_audit.analysis.linear import Linear
-from pytest_backtest_audit.analysis.merging import blend_all
-from pytest_backtest_audit.analysis.operations import deferring, fates, indexing, selection, tables
+from pytest_backtest_audit.analysis.operations import deferring, fates, indexing, tables
 from pytest_backtest_audit.analysis.operations.arithmetic import settled
 from pytest_backtest_audit.analysis.operations.inputs import new_input, use
+from pytest_backtest_audit.analysis.recognise import selection
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     Class,

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from functools import partial
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Taint
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.merging import without_marks
 from pytest_backtest_audit.analysis.joins import element
 from pytest_backtest_audit.analysis.libraries.table import Call, function, method
-from pytest_backtest_audit.analysis.merging import without_marks
 from pytest_backtest_audit.analysis.operations import learning, tables
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (

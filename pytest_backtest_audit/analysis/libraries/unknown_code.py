@@ -4,28 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from pytest_backtest_audit.analysis.facts import (
-    ALL_ROWS,
-    Facts,
-    Field,
-    Kind,
-    Rows,
-    Taint,
-    Trait,
-    unknown_rows,
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import Role
+from pytest_backtest_audit.analysis.domains.merging import (
+    blend,
+    blend_all,
+    derived,
+    informed,
+    with_marks,
 )
-from pytest_backtest_audit.analysis.linear import Role
-from pytest_backtest_audit.analysis.merging import blend, blend_all, derived, informed, with_marks
-from pytest_backtest_audit.analysis.operations import (
-    dates,
-    fates,
-    outputs,
-    selection,
-    timing,
-    trials,
-    vocabulary,
-)
+from pytest_backtest_audit.analysis.domains.quotes import Field
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.rows import ALL_ROWS, Rows, unknown_rows
+from pytest_backtest_audit.analysis.operations import dates, fates, timing, vocabulary
 from pytest_backtest_audit.analysis.operations.inputs import new_input
+from pytest_backtest_audit.analysis.recognise import outputs, selection, trials
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Data, Value, facts_of, own_facts, text_of
 

@@ -8,20 +8,10 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from pytest_backtest_audit.analysis.facts import (
-    NOTHING,
-    Facts,
-    Field,
-    Interval,
-    Kind,
-    Phase,
-    Quote,
-    Taint,
-    Trait,
-    oldest,
-)
-from pytest_backtest_audit.analysis.linear import LENGTH, ROW, THIS_ROW, TICK, Linear, Role
-from pytest_backtest_audit.analysis.merging import (
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import LENGTH, ROW, THIS_ROW, TICK, Linear, Role
+from pytest_backtest_audit.analysis.domains.merging import (
     blend,
     blend_all,
     derived,
@@ -30,21 +20,18 @@ from pytest_backtest_audit.analysis.merging import (
     unsigned,
     without_marks,
 )
-from pytest_backtest_audit.analysis.operations import (
-    costs,
-    dates,
-    paths,
-    selection,
-    text,
-    timing,
-    trades,
-)
+from pytest_backtest_audit.analysis.domains.quotes import Field, Interval, Quote
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.rows import oldest
+from pytest_backtest_audit.analysis.domains.time import Phase
+from pytest_backtest_audit.analysis.operations import dates, paths, text, timing
 from pytest_backtest_audit.analysis.operations.coarse_bars import spread
 from pytest_backtest_audit.analysis.operations.deferring import defer
 from pytest_backtest_audit.analysis.operations.prices import GAINS, SIZED, intervals, negated
-from pytest_backtest_audit.analysis.operations.products import product_of, ratio_of
 from pytest_backtest_audit.analysis.operations.sums import sum_of
-from pytest_backtest_audit.analysis.operations.validation import validate
+from pytest_backtest_audit.analysis.recognise import costs, selection, trades
+from pytest_backtest_audit.analysis.recognise.products import product_of, ratio_of
+from pytest_backtest_audit.analysis.recognise.validation import validate
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     REST,

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import Bar, Facts, Kind, Phase, Taint
-from pytest_backtest_audit.analysis.linear import THIS_ROW, ZERO, Linear
-from pytest_backtest_audit.analysis.merging import with_marks
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import THIS_ROW, ZERO, Linear
+from pytest_backtest_audit.analysis.domains.merging import with_marks
+from pytest_backtest_audit.analysis.domains.role import Kind
+from pytest_backtest_audit.analysis.domains.rows import Bar
+from pytest_backtest_audit.analysis.domains.time import Phase
 from pytest_backtest_audit.analysis.run import Run
 
 DAY_MINUTES = 1440

@@ -7,32 +7,26 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from pytest_backtest_audit.analysis.facts import (
-    NOTHING,
-    Cause,
-    Facts,
-    Field,
-    Kind,
-    Reach,
-    Taint,
-    Touch,
-    Trait,
-)
-from pytest_backtest_audit.analysis.ledger import Cost, Decision, Sighting
-from pytest_backtest_audit.analysis.linear import END, THIS_ROW, Role
-from pytest_backtest_audit.analysis.merging import (
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import END, THIS_ROW, Role
+from pytest_backtest_audit.analysis.domains.merging import (
     blend,
     derived,
     hedged,
-    latest,
     only_marks,
     with_marks,
     without_marks,
 )
-from pytest_backtest_audit.analysis.operations import dates, selection, timing, vocabulary
+from pytest_backtest_audit.analysis.domains.quotes import Field, Touch
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.time import Cause, Reach, latest
+from pytest_backtest_audit.analysis.ledger import Cost, Decision, Sighting
+from pytest_backtest_audit.analysis.operations import dates, timing, vocabulary
 from pytest_backtest_audit.analysis.operations.arithmetic import aligned, by_column
 from pytest_backtest_audit.analysis.operations.deferring import defer
 from pytest_backtest_audit.analysis.operations.prices import intervals
+from pytest_backtest_audit.analysis.recognise import selection
 from pytest_backtest_audit.analysis.run import Loop, Run
 from pytest_backtest_audit.analysis.values import (
     HOLE,

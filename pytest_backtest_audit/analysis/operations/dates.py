@@ -6,17 +6,9 @@ import calendar
 import datetime
 import re
 
-from pytest_backtest_audit.analysis.facts import (
-    ALL_ROWS,
-    Facts,
-    Kind,
-    Mark,
-    Rows,
-    Step,
-    Taint,
-    Trait,
-)
-from pytest_backtest_audit.analysis.linear import (
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Mark, Taint
+from pytest_backtest_audit.analysis.domains.linear import (
     DAY,
     END,
     EPOCH,
@@ -26,15 +18,17 @@ from pytest_backtest_audit.analysis.linear import (
     ZERO,
     Linear,
 )
-from pytest_backtest_audit.analysis.merging import (
+from pytest_backtest_audit.analysis.domains.merging import (
     MOST_ALTERNATIVES,
     blend,
-    common_rows,
     distinct,
     with_marks,
     without_marks,
 )
-from pytest_backtest_audit.analysis.operations import selection
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.rows import ALL_ROWS, Rows, common_rows
+from pytest_backtest_audit.analysis.domains.trails import Step
+from pytest_backtest_audit.analysis.recognise import selection
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Const, Value, facts_of
 

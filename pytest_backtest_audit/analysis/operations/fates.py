@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from pytest_backtest_audit.analysis.facts import Cause, Facts, Kind, Mark, Reach, Taint
-from pytest_backtest_audit.analysis.linear import ROW, THIS_ROW, ZERO, Linear
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Mark, Taint
+from pytest_backtest_audit.analysis.domains.linear import ROW, THIS_ROW, ZERO, Linear
+from pytest_backtest_audit.analysis.domains.role import Kind
+from pytest_backtest_audit.analysis.domains.time import Cause, Reach
 from pytest_backtest_audit.analysis.operations import vocabulary
 from pytest_backtest_audit.analysis.origins import Origin
 from pytest_backtest_audit.analysis.run import Run

@@ -4,34 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from pytest_backtest_audit.analysis.facts import (
-    Facts,
-    Field,
-    Kind,
-    Series,
-    Taint,
-    Trait,
-    unknown_rows,
-)
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import END, ONE, Linear, Role
+from pytest_backtest_audit.analysis.domains.merging import informed
+from pytest_backtest_audit.analysis.domains.quotes import Field
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.rows import Series, unknown_rows
 from pytest_backtest_audit.analysis.joins import element
-from pytest_backtest_audit.analysis.linear import (
-    END,
-    ONE,
-    Linear,
-    Role,
-)
-from pytest_backtest_audit.analysis.merging import (
-    informed,
-)
-from pytest_backtest_audit.analysis.operations import (
-    comparison,
-    dates,
-    selection,
-    tables,
-    timing,
-    trials,
-    vocabulary,
-)
+from pytest_backtest_audit.analysis.operations import comparison, dates, tables, timing, vocabulary
 from pytest_backtest_audit.analysis.operations.inputs import (
     as_named,
     candle_field,
@@ -46,6 +27,7 @@ from pytest_backtest_audit.analysis.operations.row_selection import (
     sliced,
     takes_several,
 )
+from pytest_backtest_audit.analysis.recognise import selection, trials
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     HOLE,

@@ -4,26 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from pytest_backtest_audit.analysis.facts import (
-    ALL_ROWS,
-    NOTHING,
-    Facts,
-    Field,
-    Interval,
-    Kind,
-    Phase,
-    Quote,
-    Reach,
-    Root,
-    Rows,
-    Series,
-    Taint,
-    Trait,
-    oldest,
-)
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import THIS_ROW, Linear, Role, Symbol
+from pytest_backtest_audit.analysis.domains.merging import with_marks, without_marks
+from pytest_backtest_audit.analysis.domains.quotes import Field, Interval, Quote
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.rows import ALL_ROWS, Root, Rows, Series, oldest
+from pytest_backtest_audit.analysis.domains.time import Phase, Reach
 from pytest_backtest_audit.analysis.ledger import Act, Decision, trials_in
-from pytest_backtest_audit.analysis.linear import THIS_ROW, Linear, Role, Symbol
-from pytest_backtest_audit.analysis.merging import with_marks, without_marks
 from pytest_backtest_audit.analysis.operations import vocabulary
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import HOLE, REST, Data

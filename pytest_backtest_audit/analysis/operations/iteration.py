@@ -4,21 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pytest_backtest_audit.analysis.facts import (
-    NOTHING,
-    Facts,
-    Grouping,
-    Kind,
-    Root,
-    Rows,
-    Trait,
-    unknown_rows,
-)
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.linear import STRIDE, TICK, ZERO, Linear
+from pytest_backtest_audit.analysis.domains.merging import only_marks
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.rows import Grouping, Root, Rows, unknown_rows
 from pytest_backtest_audit.analysis.joins import element
-from pytest_backtest_audit.analysis.linear import STRIDE, TICK, ZERO, Linear
-from pytest_backtest_audit.analysis.merging import only_marks
-from pytest_backtest_audit.analysis.operations import selection, storing, timing
+from pytest_backtest_audit.analysis.operations import storing, timing
 from pytest_backtest_audit.analysis.operations.inputs import new_input
+from pytest_backtest_audit.analysis.recognise import selection
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     KEYS,

@@ -2,22 +2,10 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import (
-    ALL_ROWS,
-    NOTHING,
-    Facts,
-    Field,
-    Kind,
-    Mark,
-    Phase,
-    Reach,
-    Rows,
-    Taint,
-    Trait,
-)
-from pytest_backtest_audit.analysis.ledger import Act, Decision, Sighting
-from pytest_backtest_audit.analysis.linear import THIS_ROW, ZERO
-from pytest_backtest_audit.analysis.merging import (
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Mark, Taint
+from pytest_backtest_audit.analysis.domains.linear import THIS_ROW, ZERO
+from pytest_backtest_audit.analysis.domains.merging import (
     blend,
     derived,
     informed,
@@ -25,9 +13,15 @@ from pytest_backtest_audit.analysis.merging import (
     with_marks,
     without_marks,
 )
-from pytest_backtest_audit.analysis.operations import arithmetic, fates, reducing, selection, timing
+from pytest_backtest_audit.analysis.domains.quotes import Field
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.rows import ALL_ROWS, Rows
+from pytest_backtest_audit.analysis.domains.time import Phase, Reach
+from pytest_backtest_audit.analysis.ledger import Act, Decision, Sighting
+from pytest_backtest_audit.analysis.operations import arithmetic, fates, reducing, timing
 from pytest_backtest_audit.analysis.operations.inputs import use
-from pytest_backtest_audit.analysis.operations.validation import Training, validate
+from pytest_backtest_audit.analysis.recognise import selection
+from pytest_backtest_audit.analysis.recognise.validation import Training, validate
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import REST, Data
 

@@ -2,34 +2,17 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import (
-    NOTHING,
-    Facts,
-    Grouping,
-    Kind,
-    Mark,
-    Taint,
-    Trait,
-    unknown_rows,
-)
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Mark, Taint
+from pytest_backtest_audit.analysis.domains.merging import informed, unsigned, with_marks
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.rows import Grouping, common_rows, unknown_rows
 from pytest_backtest_audit.analysis.ledger import Decision
-from pytest_backtest_audit.analysis.merging import (
-    common_rows,
-    informed,
-    unsigned,
-    with_marks,
-)
-from pytest_backtest_audit.analysis.operations import (
-    coarse_bars,
-    dates,
-    selection,
-    tables,
-    timing,
-    trades,
-)
+from pytest_backtest_audit.analysis.operations import coarse_bars, dates, tables, timing
 from pytest_backtest_audit.analysis.operations.inputs import (
     note_time_axis,
 )
+from pytest_backtest_audit.analysis.recognise import selection, trades
 from pytest_backtest_audit.analysis.run import Run
 
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import Facts, Field, Interval, Kind, Quote
-from pytest_backtest_audit.analysis.linear import Linear
-from pytest_backtest_audit.analysis.merging import MOST_ALTERNATIVES, blend
-from pytest_backtest_audit.analysis.operations import costs
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.linear import Linear
+from pytest_backtest_audit.analysis.domains.merging import MOST_ALTERNATIVES, blend
+from pytest_backtest_audit.analysis.domains.quotes import Field, Interval, Quote
+from pytest_backtest_audit.analysis.domains.role import Kind
+from pytest_backtest_audit.analysis.recognise import costs
 
 SIZED = (Kind.POSITION, Kind.QUANTITY, Kind.TURNOVER)
 

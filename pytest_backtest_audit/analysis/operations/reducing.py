@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import (
-    NOTHING,
-    Bar,
-    Facts,
-    Field,
-    Grouping,
-    Interval,
-    Kind,
-    Phase,
-    Taint,
-    Trait,
-)
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import Linear
+from pytest_backtest_audit.analysis.domains.merging import derived, hedged, with_marks
+from pytest_backtest_audit.analysis.domains.quotes import Field, Interval
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.rows import Bar, Grouping
+from pytest_backtest_audit.analysis.domains.time import Phase
 from pytest_backtest_audit.analysis.ledger import Decision
-from pytest_backtest_audit.analysis.linear import Linear
-from pytest_backtest_audit.analysis.merging import derived, hedged, with_marks
-from pytest_backtest_audit.analysis.operations import coarse_bars, costs, selection, timing, trades
+from pytest_backtest_audit.analysis.operations import coarse_bars, timing
 from pytest_backtest_audit.analysis.operations.inputs import note_time_axis, use
 from pytest_backtest_audit.analysis.operations.prices import as_level
+from pytest_backtest_audit.analysis.recognise import costs, selection, trades
 from pytest_backtest_audit.analysis.run import Run
 
 ADDITIVE = frozenset({"sum", "nansum", "prod", "product", "nanprod", "fsum"})

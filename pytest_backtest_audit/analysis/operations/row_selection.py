@@ -2,16 +2,9 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import (
-    Facts,
-    Kind,
-    Mark,
-    Rows,
-    Taint,
-    Trait,
-    unknown_rows,
-)
-from pytest_backtest_audit.analysis.linear import (
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Mark, Taint
+from pytest_backtest_audit.analysis.domains.linear import (
     END,
     LENGTH,
     ROW,
@@ -20,20 +13,15 @@ from pytest_backtest_audit.analysis.linear import (
     Linear,
     Role,
 )
-from pytest_backtest_audit.analysis.merging import (
-    common_rows,
-    informed,
-    only_marks,
-    with_marks,
-)
+from pytest_backtest_audit.analysis.domains.merging import informed, only_marks, with_marks
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.rows import Rows, common_rows, unknown_rows
 from pytest_backtest_audit.analysis.operations import (
     coarse_bars,
     comparison,
     dates,
-    selection,
     tables,
     timing,
-    trades,
     vocabulary,
 )
 from pytest_backtest_audit.analysis.operations.inputs import (
@@ -41,6 +29,7 @@ from pytest_backtest_audit.analysis.operations.inputs import (
     note_time_axis,
 )
 from pytest_backtest_audit.analysis.operations.masks import masked
+from pytest_backtest_audit.analysis.recognise import selection, trades
 from pytest_backtest_audit.analysis.run import Loop, Run
 from pytest_backtest_audit.analysis.values import (
     Const,

@@ -4,33 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from pytest_backtest_audit.analysis.facts import ALL_ROWS, NOTHING, Facts, Kind, Taint, Trait
-from pytest_backtest_audit.analysis.joins import MOST_ITEMS, join
-from pytest_backtest_audit.analysis.linear import END, ROW, THIS_ROW, ZERO, Linear, Role
-from pytest_backtest_audit.analysis.merging import (
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import END, ROW, THIS_ROW, ZERO, Linear, Role
+from pytest_backtest_audit.analysis.domains.merging import (
     blend,
-    common_rows,
     either,
     informed,
     only_marks,
     with_marks,
     without_marks,
 )
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.rows import ALL_ROWS, common_rows
+from pytest_backtest_audit.analysis.joins import MOST_ITEMS, join
 from pytest_backtest_audit.analysis.operations import (
     arithmetic,
     coarse_bars,
     comparison,
     dates,
-    selection,
     tables,
     timing,
-    trades,
-    trials,
     vocabulary,
 )
 from pytest_backtest_audit.analysis.operations.indexing import BY_LABEL, key_of, names_columns
 from pytest_backtest_audit.analysis.operations.inputs import column, filed_under, use
 from pytest_backtest_audit.analysis.operations.row_selection import is_mask, position_in
+from pytest_backtest_audit.analysis.recognise import selection, trades, trials
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     KEYS,

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import Facts, Field, Kind, Phase, Quote, Taint, Trait
-from pytest_backtest_audit.analysis.linear import ONE, Linear
-from pytest_backtest_audit.analysis.merging import MOST_ALTERNATIVES, blend
-from pytest_backtest_audit.analysis.operations import costs, trades
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import ONE, Linear
+from pytest_backtest_audit.analysis.domains.merging import MOST_ALTERNATIVES, blend
+from pytest_backtest_audit.analysis.domains.quotes import Field, Quote
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.time import Phase
 from pytest_backtest_audit.analysis.operations.prices import (
     GAINS,
     SIZED,
@@ -15,6 +18,7 @@ from pytest_backtest_audit.analysis.operations.prices import (
     negated,
     scaled_by,
 )
+from pytest_backtest_audit.analysis.recognise import costs, trades
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Data
 

@@ -4,22 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 
-from pytest_backtest_audit.analysis.facts import (
-    ALL_ROWS,
-    NOTHING,
-    Cause,
-    Facts,
-    Kind,
-    Rows,
-    Split,
-    Taint,
-    Trait,
-)
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import ROW, STRIDE, THIS_ROW, Linear
+from pytest_backtest_audit.analysis.domains.merging import blend, either, informed, only_marks
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.rows import ALL_ROWS, Rows, Split
+from pytest_backtest_audit.analysis.domains.time import Cause
 from pytest_backtest_audit.analysis.joins import element, join_all
-from pytest_backtest_audit.analysis.linear import ROW, STRIDE, THIS_ROW, Linear
-from pytest_backtest_audit.analysis.merging import blend, either, informed, only_marks
-from pytest_backtest_audit.analysis.operations import timing, trials, vocabulary
+from pytest_backtest_audit.analysis.operations import timing, vocabulary
 from pytest_backtest_audit.analysis.operations.inputs import column, note_time_axis
+from pytest_backtest_audit.analysis.recognise import trials
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     DEEPEST_CONTAINER,
@@ -197,10 +192,12 @@ def part(run: Run, facts: Facts, split: Split, share: float, side: int) -> Facts
     """The earlier (0) or later (1) side of a split."""
     if facts.rows is None:
         return facts
-    first, stop, known, earlier, _ = facts.rows
+    first, stop, earlier = facts.rows.first, facts.rows.stop, facts.rows.split
     cut = first + (stop - first) * share
     split = earlier if earlier and earlier.shuffled else split
-    return timing.take(run, facts, Rows(*((first, cut), (cut, stop))[side], known, split))
+    return timing.take(
+        run, facts, Rows(*((first, cut), (cut, stop))[side], facts.rows.known, split)
+    )
 
 
 def windows_as_rows(run: Run, window: Facts) -> Facts:

@@ -4,17 +4,12 @@ from __future__ import annotations
 
 import re
 
-from pytest_backtest_audit.analysis.facts import (
-    NOTHING,
-    Facts,
-    Field,
-    Kind,
-    Mark,
-    Step,
-    Taint,
-    Trait,
-)
-from pytest_backtest_audit.analysis.merging import blend
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Mark, Taint
+from pytest_backtest_audit.analysis.domains.merging import blend
+from pytest_backtest_audit.analysis.domains.quotes import Field
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.trails import Step
 from pytest_backtest_audit.analysis.operations import paths
 from pytest_backtest_audit.analysis.values import (
     HOLE,

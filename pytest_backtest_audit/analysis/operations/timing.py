@@ -4,23 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pytest_backtest_audit.analysis.facts import (
-    ALL_ROWS,
-    Cause,
-    Facts,
-    Field,
-    Interval,
-    Kind,
-    Quote,
-    Reach,
-    Rows,
-    Step,
-    Taint,
-    Trail,
-    Trait,
-)
-from pytest_backtest_audit.analysis.ledger import Act, Decision
-from pytest_backtest_audit.analysis.linear import (
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import (
     END,
     EPOCH,
     LENGTH,
@@ -32,7 +18,13 @@ from pytest_backtest_audit.analysis.linear import (
     Role,
     Symbol,
 )
-from pytest_backtest_audit.analysis.merging import derived, latest, with_marks, without_marks
+from pytest_backtest_audit.analysis.domains.merging import derived, with_marks, without_marks
+from pytest_backtest_audit.analysis.domains.quotes import Field, Interval, Quote
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.rows import ALL_ROWS, Rows
+from pytest_backtest_audit.analysis.domains.time import Cause, Reach, latest
+from pytest_backtest_audit.analysis.domains.trails import Step, Trail
+from pytest_backtest_audit.analysis.ledger import Act, Decision
 from pytest_backtest_audit.analysis.operations.coarse_bars import read_through
 from pytest_backtest_audit.analysis.operations.inputs import note_time_axis, use
 from pytest_backtest_audit.analysis.run import Loop, Run

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from pytest_backtest_audit.analysis.facts import Field
+from pytest_backtest_audit.analysis.domains.quotes import Field
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-ZÀ-Ý]?[a-zß-ÿ]+|\d+|[^\W\dA-Za-z_]+")
 

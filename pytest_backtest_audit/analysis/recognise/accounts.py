@@ -4,16 +4,11 @@ from __future__ import annotations
 
 import libcst as cst
 
+from pytest_backtest_audit.analysis.domains.facts import NOTHING
+from pytest_backtest_audit.analysis.domains.role import Kind
 from pytest_backtest_audit.analysis.engine import names, syntax
-from pytest_backtest_audit.analysis.facts import NOTHING, Kind
-from pytest_backtest_audit.analysis.operations import (
-    arithmetic,
-    costs,
-    fates,
-    order_book,
-    prices,
-    trades,
-)
+from pytest_backtest_audit.analysis.operations import arithmetic, fates, prices
+from pytest_backtest_audit.analysis.recognise import costs, order_book, trades
 from pytest_backtest_audit.analysis.run import Exchange, Run
 from pytest_backtest_audit.analysis.values import Const, Data, Items, Value, facts_of, members_of
 

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import libcst as cst
 
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.quotes import Field, Quote
+from pytest_backtest_audit.analysis.domains.time import Phase
+from pytest_backtest_audit.analysis.domains.trails import Step
 from pytest_backtest_audit.analysis.engine import syntax
-from pytest_backtest_audit.analysis.facts import Facts, Field, Phase, Quote, Step
 from pytest_backtest_audit.analysis.operations import vocabulary
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Data, Value

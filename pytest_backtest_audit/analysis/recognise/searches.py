@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import Facts, Kind, Taint, Trait
-from pytest_backtest_audit.analysis.linear import Role
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import Role
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
 from pytest_backtest_audit.analysis.run import Run
 
 

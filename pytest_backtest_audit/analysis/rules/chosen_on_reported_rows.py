@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pytest_backtest_audit.analysis.facts import Taint
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
 from pytest_backtest_audit.analysis.ledger import Act, Ledger
 from pytest_backtest_audit.analysis.rules.hindsight import Leak, leaks, overlaps, tested_elsewhere
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_backtest_audit.analysis.facts import Field
+from pytest_backtest_audit.analysis.domains.quotes import Field
 from pytest_backtest_audit.analysis.ledger import Ledger, Sighting
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.findings import Flaw

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_backtest_audit.analysis.facts import Cause
+from pytest_backtest_audit.analysis.domains.time import Cause
 from pytest_backtest_audit.analysis.ledger import Ledger
 from pytest_backtest_audit.analysis.rules.lateness import caused_by
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict

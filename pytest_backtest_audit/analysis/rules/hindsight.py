@@ -5,18 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pytest_backtest_audit.analysis.facts import (
-    MONTH,
-    Cause,
-    Facts,
-    Mark,
-    Root,
-    Rows,
-    Taint,
-    unknown_rows,
-)
-from pytest_backtest_audit.analysis.ledger import Act, Decision, Ledger
-from pytest_backtest_audit.analysis.linear import (
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Mark, Taint
+from pytest_backtest_audit.analysis.domains.linear import (
     DAY,
     END,
     EPOCH,
@@ -27,7 +18,9 @@ from pytest_backtest_audit.analysis.linear import (
     ZERO,
     Role,
 )
-from pytest_backtest_audit.analysis.merging import MOST_REACHES
+from pytest_backtest_audit.analysis.domains.rows import MONTH, Root, Rows, unknown_rows
+from pytest_backtest_audit.analysis.domains.time import MOST_REACHES, Cause
+from pytest_backtest_audit.analysis.ledger import Act, Decision, Ledger
 from pytest_backtest_audit.analysis.rules.rule import Verdict
 
 _LONGEST_WINDOW = 130

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from pytest_backtest_audit.analysis.facts import Kind, Mark, Taint
+from pytest_backtest_audit.analysis.domains.hindsight import Mark, Taint
+from pytest_backtest_audit.analysis.domains.role import Kind
 from pytest_backtest_audit.analysis.ledger import Ledger, Trial
 from pytest_backtest_audit.analysis.rules.hindsight import tested_elsewhere, tested_later
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict

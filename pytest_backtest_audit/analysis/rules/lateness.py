@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pytest_backtest_audit.analysis.facts import Cause, Phase, Quote, Reach, Trail
+from pytest_backtest_audit.analysis.domains.linear import LENGTH, ROW, STRIDE, THIS_ROW, Linear
+from pytest_backtest_audit.analysis.domains.quotes import Quote
+from pytest_backtest_audit.analysis.domains.time import Cause, Phase, Reach
+from pytest_backtest_audit.analysis.domains.trails import Trail
 from pytest_backtest_audit.analysis.ledger import Act, Decision, Ledger
-from pytest_backtest_audit.analysis.linear import LENGTH, ROW, STRIDE, THIS_ROW, Linear
 from pytest_backtest_audit.analysis.rules.rule import Verdict
 
 MOST_BARS_OUT = 5

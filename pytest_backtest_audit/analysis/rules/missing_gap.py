@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from pytest_backtest_audit.analysis.holdouts import FEWEST_HELD_OUT
+from pytest_backtest_audit.analysis.domains.linear import DAY, END, STRIDE, TICK, Linear, Role
 from pytest_backtest_audit.analysis.ledger import Ledger, Validation
-from pytest_backtest_audit.analysis.linear import DAY, END, STRIDE, TICK, Linear, Role
+from pytest_backtest_audit.analysis.recognise.holdouts import FEWEST_HELD_OUT
 from pytest_backtest_audit.analysis.rules.lateness import MAY_BE_A_LAG
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.analysis.rules.splits import horizon

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pytest_backtest_audit.analysis.cutoffs import cutoff_of
-from pytest_backtest_audit.analysis.facts import Taint
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
 from pytest_backtest_audit.analysis.ledger import Ledger, Prompt
 from pytest_backtest_audit.analysis.rules.hindsight import Leak, carried
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict

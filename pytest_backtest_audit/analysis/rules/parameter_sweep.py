@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from pytest_backtest_audit.analysis.facts import Kind, Taint
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.role import Kind
 from pytest_backtest_audit.analysis.ledger import Ledger
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.findings import Flaw, Severity

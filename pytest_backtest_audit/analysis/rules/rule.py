@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pytest_backtest_audit.analysis.facts import Step, Trail
+from pytest_backtest_audit.analysis.domains.trails import Step, Trail
 from pytest_backtest_audit.analysis.ledger import Decision, Ledger
 from pytest_backtest_audit.findings import Flaw, Severity
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from pytest_backtest_audit.analysis.facts import Phase
+from pytest_backtest_audit.analysis.domains.linear import THIS_ROW
+from pytest_backtest_audit.analysis.domains.time import Phase
 from pytest_backtest_audit.analysis.ledger import Act, Ledger
-from pytest_backtest_audit.analysis.linear import THIS_ROW
 from pytest_backtest_audit.analysis.rules.lateness import Late, late_reads, reads_ahead, same_series
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.findings import Flaw

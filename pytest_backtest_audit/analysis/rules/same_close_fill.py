@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from pytest_backtest_audit.analysis.facts import Field, Phase
+from pytest_backtest_audit.analysis.domains.quotes import Field
+from pytest_backtest_audit.analysis.domains.time import Phase
 from pytest_backtest_audit.analysis.ledger import Ledger, Sighting
 from pytest_backtest_audit.analysis.rules.lateness import MAY_BE_A_LAG, same_series
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict

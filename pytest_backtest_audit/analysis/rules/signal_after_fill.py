@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
-from pytest_backtest_audit.analysis.facts import Field, Phase
+from pytest_backtest_audit.analysis.domains.quotes import Field
+from pytest_backtest_audit.analysis.domains.time import Phase
 from pytest_backtest_audit.analysis.ledger import Act, Ledger
 from pytest_backtest_audit.analysis.operations import vocabulary
 from pytest_backtest_audit.analysis.rules.lateness import Late, late_reads, reads_ahead

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import Phase, Reach
+from pytest_backtest_audit.analysis.domains.linear import ROW, THIS_ROW, Linear
+from pytest_backtest_audit.analysis.domains.time import Phase, Reach
 from pytest_backtest_audit.analysis.ledger import Validation
-from pytest_backtest_audit.analysis.linear import ROW, THIS_ROW, Linear
 
 
 def horizon(validation: Validation) -> tuple[Linear, Reach] | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_backtest_audit.analysis.facts import Taint
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
 from pytest_backtest_audit.analysis.ledger import Ledger
 from pytest_backtest_audit.analysis.rules.hindsight import leaks
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict

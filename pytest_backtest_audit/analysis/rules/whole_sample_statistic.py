@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from pytest_backtest_audit.analysis.facts import Kind, Taint
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import LENGTH
+from pytest_backtest_audit.analysis.domains.role import Kind
 from pytest_backtest_audit.analysis.ledger import Act, Ledger
-from pytest_backtest_audit.analysis.linear import LENGTH
 from pytest_backtest_audit.analysis.rules.hindsight import Leak, leaks, may_be_cut
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.findings import Flaw

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import libcst as cst
 
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.linear import ROW, THIS_ROW
+from pytest_backtest_audit.analysis.domains.quotes import Field
+from pytest_backtest_audit.analysis.domains.role import Kind
 from pytest_backtest_audit.analysis.engine import syntax
-from pytest_backtest_audit.analysis.facts import Facts, Field, Kind
 from pytest_backtest_audit.analysis.libraries import table
-from pytest_backtest_audit.analysis.linear import ROW, THIS_ROW
-from pytest_backtest_audit.analysis.operations import fates, outputs, storing, timing, trades
+from pytest_backtest_audit.analysis.operations import fates, storing, timing
 from pytest_backtest_audit.analysis.operations.inputs import candle_field, new_input
-from pytest_backtest_audit.analysis.recognise import accounts
+from pytest_backtest_audit.analysis.recognise import accounts, outputs, trades
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Const, Data, Method, Value, changed, constant
 

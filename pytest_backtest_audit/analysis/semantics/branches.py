@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import libcst as cst
 
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.merging import blend, only_marks, with_marks
+from pytest_backtest_audit.analysis.domains.quotes import Touch
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
 from pytest_backtest_audit.analysis.engine import syntax
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Kind, Taint, Touch, Trait
 from pytest_backtest_audit.analysis.joins import choose
-from pytest_backtest_audit.analysis.merging import blend, only_marks, with_marks
-from pytest_backtest_audit.analysis.operations import comparison, dates, fates, order_book, trades
+from pytest_backtest_audit.analysis.operations import comparison, dates, fates
+from pytest_backtest_audit.analysis.recognise import order_book, trades
 from pytest_backtest_audit.analysis.recognise.searches import note_retry, note_threshold
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Value

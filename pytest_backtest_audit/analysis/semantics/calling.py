@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import libcst as cst
 
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
 from pytest_backtest_audit.analysis.engine import syntax
 from pytest_backtest_audit.analysis.engine.core import Frame
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts
 from pytest_backtest_audit.analysis.libraries.engines import common
-from pytest_backtest_audit.analysis.operations import dates, fates, trials
+from pytest_backtest_audit.analysis.operations import dates, fates
+from pytest_backtest_audit.analysis.recognise import trials
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     Data,

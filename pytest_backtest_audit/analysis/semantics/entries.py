@@ -8,13 +8,14 @@ from pathlib import PurePath
 
 import libcst as cst
 
+from pytest_backtest_audit.analysis.domains.facts import NOTHING
 from pytest_backtest_audit.analysis.engine import calls, names, syntax
 from pytest_backtest_audit.analysis.engine.expressions import named
-from pytest_backtest_audit.analysis.facts import NOTHING
 from pytest_backtest_audit.analysis.libraries import table
 from pytest_backtest_audit.analysis.libraries.engines import common
-from pytest_backtest_audit.analysis.operations import fates, outputs
+from pytest_backtest_audit.analysis.operations import fates
 from pytest_backtest_audit.analysis.operations.inputs import new_input, use
+from pytest_backtest_audit.analysis.recognise import outputs
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.semantics import objects
 from pytest_backtest_audit.analysis.semantics.modules import SHARED_STATE

@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.linear import ZERO, Linear
+from pytest_backtest_audit.analysis.domains.quotes import Touch
 from pytest_backtest_audit.analysis.engine import loops
-from pytest_backtest_audit.analysis.facts import Facts, Touch
 from pytest_backtest_audit.analysis.libraries import table, unknown_code
-from pytest_backtest_audit.analysis.linear import ZERO, Linear
 from pytest_backtest_audit.analysis.operations import (
     arithmetic,
     comparison,
     indexing,
     inputs,
     iteration,
-    outputs,
     storing,
     text,
     timing,
 )
-from pytest_backtest_audit.analysis.recognise import accounts, levels
+from pytest_backtest_audit.analysis.recognise import accounts, levels, outputs
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.semantics import (
     bindings,

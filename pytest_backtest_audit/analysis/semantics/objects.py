@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import ALL_ROWS, NOTHING, Facts, Kind, unknown_rows
-from pytest_backtest_audit.analysis.linear import Linear, Role
-from pytest_backtest_audit.analysis.operations import trades
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.linear import Linear, Role
+from pytest_backtest_audit.analysis.domains.role import Kind
+from pytest_backtest_audit.analysis.domains.rows import ALL_ROWS, unknown_rows
 from pytest_backtest_audit.analysis.operations.inputs import filed_under, new_input
+from pytest_backtest_audit.analysis.recognise import trades
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Class, Const, Data, Instance, Value, changed
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import libcst as cst
 
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.role import Kind
 from pytest_backtest_audit.analysis.engine.expressions import OPERATORS
-from pytest_backtest_audit.analysis.facts import Facts, Kind
 from pytest_backtest_audit.analysis.joins import join
 from pytest_backtest_audit.analysis.operations import arithmetic, comparison, dates, fates
 from pytest_backtest_audit.analysis.operations.deferring import defer

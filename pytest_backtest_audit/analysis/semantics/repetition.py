@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import libcst as cst
 
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Mark, Taint
+from pytest_backtest_audit.analysis.domains.linear import Linear, Role, Symbol
+from pytest_backtest_audit.analysis.domains.merging import only_marks, with_marks
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
 from pytest_backtest_audit.analysis.engine import syntax
-from pytest_backtest_audit.analysis.facts import Facts, Kind, Mark, Taint, Trait
-from pytest_backtest_audit.analysis.linear import Linear, Role, Symbol
-from pytest_backtest_audit.analysis.merging import only_marks, with_marks
-from pytest_backtest_audit.analysis.operations import (
-    comparison,
-    dates,
-    iteration,
-    selection,
-    timing,
-)
+from pytest_backtest_audit.analysis.operations import comparison, dates, iteration, timing
+from pytest_backtest_audit.analysis.recognise import selection
 from pytest_backtest_audit.analysis.recognise.searches import note_threshold
 from pytest_backtest_audit.analysis.run import Loop, Run
 from pytest_backtest_audit.analysis.values import (

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from functools import partial
 
-from pytest_backtest_audit.analysis.facts import ALL_ROWS, Facts, Kind, Root, Rows
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.linear import STRIDE, ZERO, Linear, Role
+from pytest_backtest_audit.analysis.domains.merging import only_marks
+from pytest_backtest_audit.analysis.domains.role import Kind
+from pytest_backtest_audit.analysis.domains.rows import ALL_ROWS, Root, Rows
 from pytest_backtest_audit.analysis.joins import Slots
-from pytest_backtest_audit.analysis.linear import STRIDE, ZERO, Linear, Role
-from pytest_backtest_audit.analysis.merging import only_marks
-from pytest_backtest_audit.analysis.operations import selection, timing, trades
+from pytest_backtest_audit.analysis.operations import timing
+from pytest_backtest_audit.analysis.recognise import selection, trades
 from pytest_backtest_audit.analysis.run import Loop, Run
 from pytest_backtest_audit.analysis.values import (
     KEYS,

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Taint
+from pytest_backtest_audit.analysis.domains.facts import NOTHING
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import Linear
+from pytest_backtest_audit.analysis.domains.merging import derived, with_marks
 from pytest_backtest_audit.analysis.ledger import Sighting
 from pytest_backtest_audit.analysis.libraries import indicators
 from pytest_backtest_audit.analysis.libraries.engines import common
 from pytest_backtest_audit.analysis.libraries.table import Call, driver, function, method, prop
-from pytest_backtest_audit.analysis.linear import Linear
-from pytest_backtest_audit.analysis.merging import derived, with_marks
-from pytest_backtest_audit.analysis.operations import comparison, outputs, selection, tables, timing
+from pytest_backtest_audit.analysis.operations import comparison, tables, timing
+from pytest_backtest_audit.analysis.recognise import outputs, selection
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,

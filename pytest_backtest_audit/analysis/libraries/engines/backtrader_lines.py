@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts, Rows, Taint, unknown_rows
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import ZERO
+from pytest_backtest_audit.analysis.domains.merging import blend, only_marks
+from pytest_backtest_audit.analysis.domains.rows import Rows, unknown_rows
 from pytest_backtest_audit.analysis.ledger import Sighting
 from pytest_backtest_audit.analysis.libraries import indicators
 from pytest_backtest_audit.analysis.libraries.engines import common
@@ -17,9 +21,8 @@ from pytest_backtest_audit.analysis.libraries.table import (
     setter,
 )
 from pytest_backtest_audit.analysis.libraries.unknown_code import fetched, note_dates
-from pytest_backtest_audit.analysis.linear import ZERO
-from pytest_backtest_audit.analysis.merging import blend, only_marks
-from pytest_backtest_audit.analysis.operations import costs, indexing, selection, timing
+from pytest_backtest_audit.analysis.operations import indexing, timing
+from pytest_backtest_audit.analysis.recognise import costs, selection
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import Facts, Field, Kind, unknown_rows
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.merging import blend, blend_all, only_marks
+from pytest_backtest_audit.analysis.domains.quotes import Field
+from pytest_backtest_audit.analysis.domains.role import Kind
+from pytest_backtest_audit.analysis.domains.rows import unknown_rows
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, function, method, package_of
 from pytest_backtest_audit.analysis.libraries.unknown_code import fetched
-from pytest_backtest_audit.analysis.merging import blend, blend_all, only_marks
-from pytest_backtest_audit.analysis.operations import costs, fates, selection, timing, trades
+from pytest_backtest_audit.analysis.operations import fates, timing
 from pytest_backtest_audit.analysis.operations.inputs import new_input, note_time_axis
+from pytest_backtest_audit.analysis.recognise import costs, selection, trades
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,

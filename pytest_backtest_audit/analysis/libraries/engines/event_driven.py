@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 
-from pytest_backtest_audit.analysis.facts import (
-    NOTHING,
-    Facts,
-    Kind,
-    Rows,
-    Taint,
-    Trait,
-    unknown_rows,
-)
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import Linear, Role
+from pytest_backtest_audit.analysis.domains.merging import derived
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.rows import Rows, unknown_rows
 from pytest_backtest_audit.analysis.ledger import Sighting
 from pytest_backtest_audit.analysis.libraries.engines import common
 from pytest_backtest_audit.analysis.libraries.table import (
@@ -24,11 +21,10 @@ from pytest_backtest_audit.analysis.libraries.table import (
     package_of,
     setter,
 )
-from pytest_backtest_audit.analysis.linear import Linear, Role
-from pytest_backtest_audit.analysis.merging import derived
-from pytest_backtest_audit.analysis.operations import costs, timing, trades
+from pytest_backtest_audit.analysis.operations import timing
 from pytest_backtest_audit.analysis.operations.inputs import column, new_input, note_time_axis
-from pytest_backtest_audit.analysis.operations.validation import validate
+from pytest_backtest_audit.analysis.recognise import costs, trades
+from pytest_backtest_audit.analysis.recognise.validation import validate
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,

@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections.abc import Hashable
 from functools import partial
 
-from pytest_backtest_audit.analysis.facts import Bar, Facts, Field, Kind, unknown_rows
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.linear import Linear
+from pytest_backtest_audit.analysis.domains.quotes import Field
+from pytest_backtest_audit.analysis.domains.role import Kind
+from pytest_backtest_audit.analysis.domains.rows import Bar, unknown_rows
 from pytest_backtest_audit.analysis.ledger import Sighting
 from pytest_backtest_audit.analysis.libraries import indicators
 from pytest_backtest_audit.analysis.libraries.engines import common
 from pytest_backtest_audit.analysis.libraries.table import ANY, Call, driver, function, method
-from pytest_backtest_audit.analysis.linear import Linear
-from pytest_backtest_audit.analysis.operations import fates, tables, trades
+from pytest_backtest_audit.analysis.operations import fates, tables
 from pytest_backtest_audit.analysis.operations.inputs import new_input, note_time_axis
+from pytest_backtest_audit.analysis.recognise import trades
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import Kind
+from pytest_backtest_audit.analysis.domains.linear import Linear, Role
+from pytest_backtest_audit.analysis.domains.role import Kind
 from pytest_backtest_audit.analysis.ledger import Act, Decision
 from pytest_backtest_audit.analysis.libraries.engines import common
 from pytest_backtest_audit.analysis.libraries.table import Call, driver, function
-from pytest_backtest_audit.analysis.linear import Linear, Role
-from pytest_backtest_audit.analysis.operations import tables, timing, trades
+from pytest_backtest_audit.analysis.operations import tables, timing
 from pytest_backtest_audit.analysis.operations.inputs import new_input, note_time_axis
+from pytest_backtest_audit.analysis.recognise import trades
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     Class,

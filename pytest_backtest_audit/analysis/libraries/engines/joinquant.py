@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import Rows, unknown_rows
+from pytest_backtest_audit.analysis.domains.linear import Linear
+from pytest_backtest_audit.analysis.domains.rows import Rows, unknown_rows
 from pytest_backtest_audit.analysis.libraries.engines.common import JOINQUANT
 from pytest_backtest_audit.analysis.libraries.table import Call, function
-from pytest_backtest_audit.analysis.linear import Linear
 from pytest_backtest_audit.analysis.operations import dates, timing
 from pytest_backtest_audit.analysis.operations.inputs import column, new_input
 from pytest_backtest_audit.analysis.run import Run

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Taint
+from pytest_backtest_audit.analysis.domains.facts import NOTHING
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.merging import with_marks
 from pytest_backtest_audit.analysis.libraries.table import Call, function, method
-from pytest_backtest_audit.analysis.merging import with_marks
-from pytest_backtest_audit.analysis.operations import trades
 from pytest_backtest_audit.analysis.operations.inputs import note_time_axis
+from pytest_backtest_audit.analysis.recognise import trades
 from pytest_backtest_audit.analysis.values import (
     NONE,
     Const,

@@ -6,8 +6,8 @@ import ast
 import re
 import warnings
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts
-from pytest_backtest_audit.analysis.merging import blend_all, derived
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.merging import blend_all, derived
 from pytest_backtest_audit.analysis.operations import arithmetic, timing
 from pytest_backtest_audit.analysis.operations.inputs import column
 from pytest_backtest_audit.analysis.run import Run

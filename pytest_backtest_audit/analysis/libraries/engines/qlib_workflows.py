@@ -7,14 +7,16 @@ from __future__ import annotations
 
 from functools import partial
 
-from pytest_backtest_audit.analysis.facts import MONTH, NOTHING, Facts, Rows, unknown_rows
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.linear import END, ZERO
+from pytest_backtest_audit.analysis.domains.merging import blend_all, informed, with_marks
+from pytest_backtest_audit.analysis.domains.rows import MONTH, Rows, common_rows, unknown_rows
 from pytest_backtest_audit.analysis.libraries.engines import common
 from pytest_backtest_audit.analysis.libraries.engines.qlib_expressions import evaluate
 from pytest_backtest_audit.analysis.libraries.table import Call, function, method
-from pytest_backtest_audit.analysis.linear import END, ZERO
-from pytest_backtest_audit.analysis.merging import blend_all, common_rows, informed, with_marks
-from pytest_backtest_audit.analysis.operations import costs, dates, fates, learning, timing, trades
+from pytest_backtest_audit.analysis.operations import dates, fates, learning, timing
 from pytest_backtest_audit.analysis.operations.inputs import new_input, note_time_axis
+from pytest_backtest_audit.analysis.recognise import costs, trades
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,

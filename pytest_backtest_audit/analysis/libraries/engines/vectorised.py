@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import (
-    NOTHING,
-    Cause,
-    Facts,
-    Field,
-    Kind,
-    Phase,
-    Taint,
-    unknown_rows,
-)
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import THIS_ROW, Linear
+from pytest_backtest_audit.analysis.domains.merging import blend_all, derived, with_marks
+from pytest_backtest_audit.analysis.domains.quotes import Field
+from pytest_backtest_audit.analysis.domains.role import Kind
+from pytest_backtest_audit.analysis.domains.rows import unknown_rows
+from pytest_backtest_audit.analysis.domains.time import Cause, Phase
 from pytest_backtest_audit.analysis.ledger import Sighting
 from pytest_backtest_audit.analysis.libraries import indicators
 from pytest_backtest_audit.analysis.libraries.engines import common
@@ -24,10 +22,9 @@ from pytest_backtest_audit.analysis.libraries.table import (
     method,
 )
 from pytest_backtest_audit.analysis.libraries.unknown_code import fetched, handed_over, note_dates
-from pytest_backtest_audit.analysis.linear import THIS_ROW, Linear
-from pytest_backtest_audit.analysis.merging import blend_all, derived, with_marks
-from pytest_backtest_audit.analysis.operations import comparison, costs, timing, trades
+from pytest_backtest_audit.analysis.operations import comparison, timing
 from pytest_backtest_audit.analysis.operations.inputs import new_input, note_time_axis
+from pytest_backtest_audit.analysis.recognise import costs, trades
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     NONE,

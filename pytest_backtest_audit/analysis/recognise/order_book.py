@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
 from pytest_backtest_audit.analysis.ledger import Sighting
 from pytest_backtest_audit.analysis.operations import vocabulary
 from pytest_backtest_audit.analysis.run import Run

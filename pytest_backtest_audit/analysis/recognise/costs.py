@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import Facts, Kind, Trail
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.merging import derived
+from pytest_backtest_audit.analysis.domains.role import Kind
+from pytest_backtest_audit.analysis.domains.trails import Trail
 from pytest_backtest_audit.analysis.ledger import Cost, Decision
-from pytest_backtest_audit.analysis.merging import derived
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Const, Value
 

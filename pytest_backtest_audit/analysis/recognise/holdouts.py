@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pytest_backtest_audit.analysis.facts import Cause, Facts, Rows, Taint
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import END, EPOCH, LENGTH, THIS_ROW, ZERO
+from pytest_backtest_audit.analysis.domains.rows import Rows
+from pytest_backtest_audit.analysis.domains.time import Cause
 from pytest_backtest_audit.analysis.ledger import Act, Decision, Ledger, Validation
-from pytest_backtest_audit.analysis.linear import END, EPOCH, LENGTH, THIS_ROW, ZERO
 from pytest_backtest_audit.analysis.operations import timing
 
 FEWEST_TRAINED_ON = 100

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import Cause, Facts, Field, Kind, Phase, Taint
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import THIS_ROW
+from pytest_backtest_audit.analysis.domains.merging import only_marks
+from pytest_backtest_audit.analysis.domains.quotes import Field
+from pytest_backtest_audit.analysis.domains.role import Kind
+from pytest_backtest_audit.analysis.domains.time import Cause, Phase
 from pytest_backtest_audit.analysis.ledger import Act, Decision
-from pytest_backtest_audit.analysis.linear import THIS_ROW
-from pytest_backtest_audit.analysis.merging import only_marks
-from pytest_backtest_audit.analysis.operations import costs, fates, timing, trades, vocabulary
+from pytest_backtest_audit.analysis.operations import fates, timing, vocabulary
+from pytest_backtest_audit.analysis.recognise import costs, trades
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     Data,

@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import Facts, Kind, Mark, Taint
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Mark, Taint
+from pytest_backtest_audit.analysis.domains.merging import (
+    derived,
+    hedged,
+    with_marks,
+    without_marks,
+)
+from pytest_backtest_audit.analysis.domains.role import Kind
 from pytest_backtest_audit.analysis.ledger import Decision
-from pytest_backtest_audit.analysis.merging import derived, hedged, with_marks, without_marks
 from pytest_backtest_audit.analysis.operations.timing import at_position
 from pytest_backtest_audit.analysis.run import Loop, Run
 

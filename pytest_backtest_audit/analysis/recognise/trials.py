@@ -7,10 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from pytest_backtest_audit.analysis.facts import Facts, Kind, Mark, Taint, unknown_rows
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Mark, Taint
+from pytest_backtest_audit.analysis.domains.linear import LENGTH
+from pytest_backtest_audit.analysis.domains.role import Kind
+from pytest_backtest_audit.analysis.domains.rows import unknown_rows
 from pytest_backtest_audit.analysis.ledger import Trial, trials_in
-from pytest_backtest_audit.analysis.linear import LENGTH
-from pytest_backtest_audit.analysis.operations import dates, selection, trades, vocabulary
+from pytest_backtest_audit.analysis.operations import dates, vocabulary
+from pytest_backtest_audit.analysis.recognise import selection, trades
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     REST,

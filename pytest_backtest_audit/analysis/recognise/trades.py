@@ -4,27 +4,12 @@ from __future__ import annotations
 
 from enum import auto
 
-from pytest_backtest_audit.analysis.facts import (
-    NOTHING,
-    Cause,
-    Facts,
-    Field,
-    Grouping,
-    Interval,
-    Kind,
-    Mark,
-    Phase,
-    Quote,
-    Reach,
-    Taint,
-    Trait,
-)
-from pytest_backtest_audit.analysis.ledger import Act, Decision
-from pytest_backtest_audit.analysis.linear import STRIDE, THIS_ROW, ZERO, Linear
-from pytest_backtest_audit.analysis.merging import (
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Mark, Taint
+from pytest_backtest_audit.analysis.domains.linear import STRIDE, THIS_ROW, ZERO, Linear
+from pytest_backtest_audit.analysis.domains.merging import (
     MOST_EVENTS,
     blend,
-    common_rows,
     derived,
     distinct,
     informed,
@@ -32,9 +17,15 @@ from pytest_backtest_audit.analysis.merging import (
     with_marks,
     without_marks,
 )
-from pytest_backtest_audit.analysis.operations import costs, fates, selection, timing, vocabulary
+from pytest_backtest_audit.analysis.domains.quotes import Field, Interval, Quote
+from pytest_backtest_audit.analysis.domains.records import Label
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.rows import Grouping, common_rows
+from pytest_backtest_audit.analysis.domains.time import Cause, Phase, Reach
+from pytest_backtest_audit.analysis.ledger import Act, Decision
+from pytest_backtest_audit.analysis.operations import fates, timing, vocabulary
 from pytest_backtest_audit.analysis.operations.prices import LARGEST_STOP
-from pytest_backtest_audit.analysis.records import Label
+from pytest_backtest_audit.analysis.recognise import costs, selection
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Data, Value, constant, is_blank
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from pytest_backtest_audit.analysis.facts import Facts, Mark
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Mark
+from pytest_backtest_audit.analysis.domains.linear import ZERO, Linear
 from pytest_backtest_audit.analysis.ledger import Validation
-from pytest_backtest_audit.analysis.linear import ZERO, Linear
 from pytest_backtest_audit.analysis.run import Run
 
 

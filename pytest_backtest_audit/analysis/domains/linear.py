@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from enum import auto
 
-from pytest_backtest_audit.analysis.records import Label
+from pytest_backtest_audit.analysis.domains.records import Label
 
 # What an unknown window or horizon is taken to be when only its size matters.
 SEVERAL = 10

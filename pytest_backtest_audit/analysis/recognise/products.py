@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from pytest_backtest_audit.analysis.facts import Facts, Field, Kind, Taint, Trait
-from pytest_backtest_audit.analysis.linear import THIS_ROW
-from pytest_backtest_audit.analysis.merging import blend, hedged, informed, without_marks
-from pytest_backtest_audit.analysis.operations import costs, order_book, selection, trades
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import THIS_ROW
+from pytest_backtest_audit.analysis.domains.merging import blend, hedged, informed, without_marks
+from pytest_backtest_audit.analysis.domains.quotes import Field
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
 from pytest_backtest_audit.analysis.operations.prices import (
     GAINS,
     SIZED,
@@ -13,6 +15,7 @@ from pytest_backtest_audit.analysis.operations.prices import (
     is_scalar,
     scaled_by,
 )
+from pytest_backtest_audit.analysis.recognise import costs, order_book, selection, trades
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Const, Value
 

@@ -1,0 +1,1 @@
+"""What a value knows: one file for each thing, with its join."""
