@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from pytest_backtest_audit.analysis.conventions import Conventions
-from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
 from pytest_backtest_audit.analysis.domains.hindsight import Mark
 from pytest_backtest_audit.analysis.domains.linear import Linear, Symbol
 from pytest_backtest_audit.analysis.domains.quotes import Interval, Quote, Touch
@@ -70,8 +70,11 @@ class Decision(Event):
 
     @property
     def _may_be_a_statistic(self) -> bool:
-        of_returns = self.context is not None and self.context.kind in (Kind.RETURN, Kind.RATIO)
-        if of_returns and self.facts.kind is Kind.POSITION and not self.plain_position:
+        earned = self.context or NOTHING
+        of_past_returns = earned.kind in (Kind.RETURN, Kind.RATIO) and not any(
+            reach.cause for reach in earned.reach
+        )
+        if of_past_returns and self.facts.kind is Kind.POSITION and not self.plain_position:
             return True  # returns are sorted into regimes, and each is measured like a strategy
         # Indicators multiply by a change in price too, and sum or compound the product.
         return self.uncalled and not self.scored

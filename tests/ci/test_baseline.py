@@ -30,7 +30,7 @@ signal = (\r
 )\r
 pnl = signal.shift(1) * close.pct_change()\r
 """
-IN_A_FUNCTION = "def run():\n" + "".join(f"    {line}\n" for line in LEAKY.splitlines())
+IN_A_FUNCTION = "def run():\n" + "".join(f"    {line}\n" for line in LEAKY.splitlines()) + "run()\n"
 
 
 @pytest.fixture

@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
-from pytest_backtest_audit.analysis.domains.quotes import Field
+from pytest_backtest_audit.analysis.domains.quotes import Field, Quote
 from pytest_backtest_audit.analysis.domains.time import Phase
 from pytest_backtest_audit.analysis.ledger import Act, Ledger
 from pytest_backtest_audit.analysis.operations import vocabulary
 from pytest_backtest_audit.analysis.rules.lateness import Late, late_reads, reads_ahead
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.findings import Flaw
+
+
+def _price(quote: Quote) -> tuple[object, ...]:
+    return quote.time, quote.phase, quote.field, quote.series
 
 
 def _check(ledger: Ledger) -> Iterator[Verdict]:
@@ -52,7 +56,7 @@ def _was_paid_before(ledger: Ledger, late: Late) -> bool:
         return False
     return any(
         other.quote is not None
-        and other.quote[:4] == trade.quote[:4]
+        and _price(other.quote) == _price(trade.quote)
         and other.buying is trade.buying
         and late.reach.time not in [r.time for r in other.facts.reach if r.phase > Phase.OPEN]
         for other in takewhile(lambda each: each is not trade, ledger.trades)
