@@ -7,6 +7,9 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
+# The auditors that run code. Reading it can neither repeat their findings nor show them gone.
+RUN_AUDITORS = PROVE, ASSERT_CAUSAL = "prove", "assert_causal"
+
 
 class Flaw(StrEnum):
     LOOKAHEAD_BIAS = "lookahead_bias"

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_backtest_audit.causality.clock import Clock
+from pytest_backtest_audit.causality.clock import DAY, Clock
 from pytest_backtest_audit.causality.containers import Array, Path
 from pytest_backtest_audit.causality.experiment import Experiment, Output
-from pytest_backtest_audit.causality.tables import codes, missing
+from pytest_backtest_audit.causality.tables import Axis, codes, missing
 
 _FEW_STATES = 12
 _NEARBY = 101
@@ -105,6 +105,19 @@ def cuts(
             if cut is not None:
                 left.remove(cut)
                 yield cut
+
+
+def period_ends(clock: Clock, earliest: int) -> list[int]:
+    """A few bars, each twice. They end a quarter, so a rule that reads the calendar is at rest."""
+    bars = np.arange(earliest, len(clock) - max(len(clock) // 10, 2))
+    if clock.axis is Axis.NANOSECONDS:
+        months = clock.stamps.astype("datetime64[ns]").astype("datetime64[M]").astype(int)
+        weeks = (clock.stamps // DAY + 3) // 7
+        for period in (clock.stamps // DAY, months, months // 3, weeks):
+            ends = bars[period[bars] != period[bars + 1]]
+            bars = ends if len(ends) > (period is weeks) else bars
+    chosen = dict.fromkeys([*bars[:1], *bars[-1:], *bars[len(bars) // 2 :][:1]])
+    return [int(bar) for bar in chosen for _ in range(2)]
 
 
 def _ranked(scores: Array, rng: np.random.Generator) -> Array:

@@ -17,7 +17,7 @@ import numpy as np
 from pytest_backtest_audit.causality.containers import Array, Path, Rewrite
 from pytest_backtest_audit.causality.tables import Table, holds_times, missing
 
-_BAR_FIELD = re.compile(r"open|high|low|close|bid|ask|mid|vwap|price|\b[ohlc]\b")
+BAR_FIELD = re.compile(r"open|high|low|close|bid|ask|mid|vwap|price|\b[ohlc]\b")
 _CALENDAR = re.compile(
     r"(is_?)?(year|quarter|month|week|weekday|day|hour|minute|session)_?(of\w+|end|start|id|number)?"
 )
@@ -41,7 +41,7 @@ class Turn(Enum):
 WILD_TURNS = (Turn.WILD_AGAINST, Turn.WILD_WITH)
 
 
-class _Column(NamedTuple):
+class Column(NamedTuple):
     """Values are in the order of `Table.histories`."""
 
     path: Path
@@ -50,12 +50,13 @@ class _Column(NamedTuple):
     values: Array
     absent: Array
     ceiling: float | None  # for whole numbers: the most that their type is sure to hold
+    rises: Array | None = None  # for a running count: how much each row adds
 
 
-class _Group:
+class Group:
     """Columns that are drawn together: the fields of a bar, or any one other column."""
 
-    def __init__(self, columns: list[_Column], starts: Array) -> None:
+    def __init__(self, columns: list[Column], starts: Array) -> None:
         self.columns = columns
         absent = np.logical_or.reduce([column.absent for column in columns])
         self.complete = _nearest_present(absent, starts)
@@ -64,7 +65,7 @@ class _Group:
         is_number = values.dtype.kind in "biuf"
         self.extremes = list(self.complete[[values.argmin(), values.argmax()]]) if is_number else []
         self.is_amount = _is_positive(values)
-        self.logs = _log_prices(values, starts)
+        self.logs = _log_prices(values, starts) if columns[0].rises is None else None
         if self.logs is not None:
             self.returns = np.where(starts, 0, np.diff(self.logs, prepend=0))
             self.volatility = max(float(self.returns.std()), _LEAST_VOLATILITY)
@@ -75,47 +76,49 @@ class Futures:
     """For tables that have the same rows."""
 
     def __init__(self, tables: Mapping[Path, Table], bars: Array) -> None:
-        self._order, self._starts = next(iter(tables.values())).histories()
-        self._bars = bars[self._order]
-        self._instrument = np.cumsum(self._starts) - 1
-        self._first_rows = np.flatnonzero(self._starts)
-        self._lengths = np.bincount(self._instrument)
+        self.order, self.starts = next(iter(tables.values())).histories()
+        self.bars = bars[self.order]
+        self.instrument = np.cumsum(self.starts) - 1
+        self.first_rows = np.flatnonzero(self.starts)
+        self.lengths = np.bincount(self.instrument)
         columns = []
         for path, table in tables.items():
             for name, values in table.columns.items():
-                ordered = values[self._order]
+                ordered = values[self.order]
                 words = " ".join(map(str, (*path, name))).lower()
-                if len(table.columns) == 1 or not _is_calendar(name, words, ordered, self._starts):
-                    facts = words, ordered, missing(ordered), _ceiling(ordered)
-                    column = _Column(path, table.positions[name], *facts)
+                rises = _rises(ordered, self.starts)
+                waits = np.diff(table.stamps[self.order], prepend=0)
+                if len(table.columns) == 1 or not _is_calendar(name, words, ordered, rises, waits):
+                    facts = words, ordered, missing(ordered), _ceiling(ordered), rises
+                    column = Column(path, table.positions[name], *facts)
                     columns += [] if holds_times(values) else [column]
-        self._groups = [_Group(group, self._starts) for group in _bars_among(columns)]
+        self.groups = [Group(group, self.starts) for group in _bars_among(columns)]
 
     def surprises(self) -> tuple[Array, Array]:
         """The bars that come just before a gap ends, and just before the largest price moves."""
-        gap_ends = np.zeros(len(self._bars), bool)
-        moves = np.zeros(len(self._bars))
-        for group in self._groups:
+        gap_ends = np.zeros(len(self.bars), bool)
+        moves = np.zeros(len(self.bars))
+        for group in self.groups:
             for column in group.columns:
                 gap_ends[1:] |= column.absent[:-1] != column.absent[1:]
             if group.logs is not None:
                 moves = np.maximum(moves, np.abs(group.returns) / group.volatility)
-        steps = np.diff(self._bars, prepend=0)
+        steps = np.diff(self.bars, prepend=0)
         gap_ends |= steps > 2 * np.median(steps) - 1
         largest = np.argsort(-moves)[: np.count_nonzero(moves)]
-        return self._bars[gap_ends & ~self._starts] - 1, self._bars[largest] - 1
+        return self.bars[gap_ends & ~self.starts] - 1, self.bars[largest] - 1
 
     def draw(
         self, cut: int, turn: Turn, rng: np.random.Generator
     ) -> dict[Path, dict[int, Rewrite]]:
-        later = np.flatnonzero(self._bars > cut)
+        later = np.flatnonzero(self.bars > cut)
         rewrites: dict[Path, dict[int, Rewrite]] = defaultdict(dict)
         if not len(later):
             return rewrites
-        instrument = self._instrument[later]
-        drawn = self._first_rows[instrument] + rng.integers(self._lengths[instrument])
+        instrument = self.instrument[later]
+        drawn = self.first_rows[instrument] + rng.integers(self.lengths[instrument])
         moves_gaps = rng.random() < 0.5
-        for group in self._groups:
+        for group in self.groups:
             donors = group.complete[drawn]
             scale = None if group.logs is None else self._scale(group, later, donors, turn, rng)
             if scale is None and turn in WILD_TURNS and group.extremes:
@@ -124,42 +127,47 @@ class Futures:
                     scale = np.full(len(later), 2.0 if turn is Turn.WILD_WITH else 0.5)
             gaps_from = drawn if moves_gaps and group.has_gaps else later
             for column in group.columns:
-                rows = np.arange(len(self._order))
+                rows = np.arange(len(self.order))
                 rows[later] = np.where(column.absent[gaps_from], gaps_from, donors)
-                rewrites[column.path][column.position] = self._rewrite(column, rows, later, scale)
+                rewrites[column.path][column.position] = self.rewrite(column, rows, later, scale)
         return rewrites
 
     def slid(self, rows: int) -> dict[Path, dict[int, Rewrite]]:
         """Each row with the values that come `rows` later for its instrument, or else the last."""
-        last_rows = (self._first_rows + self._lengths - 1)[self._instrument]
-        donors = np.empty_like(self._order)
-        donors[self._order] = self._order[np.minimum(np.arange(len(donors)) + rows, last_rows)]
+        last_rows = (self.first_rows + self.lengths - 1)[self.instrument]
+        donors = np.empty_like(self.order)
+        donors[self.order] = self.order[np.minimum(np.arange(len(donors)) + rows, last_rows)]
         rewrites: dict[Path, dict[int, Rewrite]] = defaultdict(dict)
-        for group in self._groups:
+        for group in self.groups:
             for column in group.columns:
                 rewrites[column.path][column.position] = Rewrite(rows=donors)
         return rewrites
 
-    def _rewrite(self, column: _Column, rows: Array, later: Array, scale: Array | None) -> Rewrite:
+    def rewrite(self, column: Column, rows: Array, later: Array, scale: Array | None) -> Rewrite:
         original = np.empty_like(rows)
-        original[self._order] = self._order[rows]
-        if scale is None:
-            return Rewrite(rows=original)
+        original[self.order] = self.order[rows]
         values = column.values[rows]
-        scaled = values[later] * scale
-        if column.ceiling:
-            scaled = np.clip(scaled.round(), 1, column.ceiling)
-        values[later] = scaled
+        if column.rises is not None:  # a count goes on rising, by other amounts
+            extra = np.cumsum(column.rises[rows] - column.rises)
+            extra -= np.append(0, extra)[self.first_rows][self.instrument]
+            values = np.minimum(column.values + extra, np.iinfo(values.dtype).max).astype(
+                values.dtype
+            )
+        elif scale is None:
+            return Rewrite(rows=original)
+        else:
+            scaled = values[later] * scale
+            values[later] = np.clip(scaled.round(), 1, column.ceiling) if column.ceiling else scaled
         numbers = np.empty_like(values)
-        numbers[self._order] = values
+        numbers[self.order] = values
         return Rewrite(numbers=numbers)
 
     def _scale(
-        self, group: _Group, later: Array, donors: Array, turn: Turn, rng: np.random.Generator
+        self, group: Group, later: Array, donors: Array, turn: Turn, rng: np.random.Generator
     ) -> Array:
         """What takes each donor's prices to the new path."""
         assert group.logs is not None
-        resumes = np.diff(self._instrument[later], prepend=-1) != 0
+        resumes = np.diff(self.instrument[later], prepend=-1) != 0
         first, run = later[resumes], np.cumsum(resumes) - 1
         sign, force = turn.value
         heading = sign * np.where(group.returns[first] < 0, -1, 1)
@@ -183,31 +191,44 @@ def _ceiling(values: Array) -> float | None:
     )
 
 
-def _is_calendar(name: Hashable, words: str, values: Array, starts: Array) -> bool:
+def _rises(values: Array, starts: Array) -> Array | None:
+    """None unless these are whole numbers that never fall, and that rise more often than not."""
+    if values.dtype.kind not in "iu":
+        return None
+    rises = np.where(starts, 0, np.diff(values.astype(np.int64), prepend=0))
+    return rises if (rises >= 0).all() and (rises > 0).mean() > 0.5 else None
+
+
+def _is_calendar(
+    name: Hashable, words: str, values: Array, rises: Array | None, waits: Array
+) -> bool:
     """Whether a column numbers the rows or places them in the calendar: that is known ahead."""
-    if values.dtype.kind == "f":
-        return False
-    if _CALENDAR.fullmatch(str(name).lower()):
+    if values.dtype.kind != "f" and _CALENDAR.fullmatch(str(name).lower()):
         return True
-    is_market_data = (_BAR_FIELD.search(words) or "volume" in words) and "time" not in words
-    if values.dtype.kind not in "iu" or is_market_data:
+    is_market_data = (BAR_FIELD.search(words) or "volume" in words) and "time" not in words
+    if rises is None or is_market_data:
         return False
-    rises = values[1:] > values[:-1]
-    return bool(((values[1:] >= values[:-1]) | starts[1:]).all() and rises.mean() > 0.5)
+    # It keeps step with the rows or with the clock. A count of events does neither.
+    moving = (rises > 0) & (waits > 0)
+    paces = (rises[moving], rises[moving] / waits[moving])
+    return "time" in words or any(np.isclose(p[1:], p[:-1], atol=0).mean() > 0.9 for p in paces)
 
 
-def _bars_among(columns: list[_Column]) -> list[list[_Column]]:
+def _bars_among(columns: list[Column]) -> list[list[Column]]:
     """Columns are fields of one bar if they are named so or, in a small table, stay close."""
-    groups: dict[object, list[_Column]] = {}
+    groups: dict[object, list[Column]] = {}
     for number, column in enumerate(columns):
         key: object = number
         if _is_positive(column.values):
-            if _BAR_FIELD.search(column.words):
-                key = _BAR_FIELD.sub("", column.words)
+            if BAR_FIELD.search(column.words):
+                key = BAR_FIELD.sub("", column.words)
             if key not in groups and len(columns) <= _FEW_COLUMNS:
                 key = next((k for k, g in groups.items() if _stay_close(g[0], column)), key)
         groups.setdefault(key, []).append(column)
-    return [sorted(g, key=lambda column: "close" not in column.words) for g in groups.values()]
+    return [
+        sorted(group, key=lambda column: ("close" not in column.words, "adj" in column.words))
+        for group in groups.values()
+    ]
 
 
 def _is_positive(values: Array) -> bool:
@@ -216,7 +237,7 @@ def _is_positive(values: Array) -> bool:
     return bool((values > 0).any() and not ((values <= 0) | np.isinf(values)).any())
 
 
-def _stay_close(one: _Column, other: _Column) -> bool:
+def _stay_close(one: Column, other: Column) -> bool:
     both = ~(one.absent | other.absent)
     if not (_is_positive(one.values) and both.any()):
         return False

@@ -17,11 +17,17 @@ from pytest_backtest_audit.causality.reach import bars_ahead
 from pytest_backtest_audit.causality.search import Leak
 from pytest_backtest_audit.causality.tracing.blame import Step, Trail, code_of, trace
 from pytest_backtest_audit.causality.tracing.rewriting import Site
-from pytest_backtest_audit.findings import Evidence, Finding, FindingError, Flaw, Severity
+from pytest_backtest_audit.findings import (
+    ASSERT_CAUSAL,
+    Evidence,
+    Finding,
+    FindingError,
+    Flaw,
+    Severity,
+)
 from pytest_backtest_audit.reports.text import diagnostic
 from pytest_backtest_audit.sources import Project
 
-AUDITOR = "assert_causal"
 _NAMES_LISTED = 5
 _LONGEST_VALUE = 40
 
@@ -41,7 +47,7 @@ def failure(experiment: Experiment, leak: Leak) -> FindingError:
         rule=verdict.rule,
         severity=Severity.ERROR,
         confidence=1.0,
-        auditor=AUDITOR,
+        auditor=ASSERT_CAUSAL,
         message=f"{change.name} at {_where(experiment, change.cell)} {verdict.what}",
         fix=verdict.fix,
         evidence=_evidence(experiment, trail, change.name),
@@ -55,7 +61,7 @@ def failure(experiment: Experiment, leak: Leak) -> FindingError:
 
 def _verdict(experiment: Experiment, leak: Leak) -> _Verdict:
     if leak.probe.turn is None:
-        return _removal_verdict(experiment)
+        return _removal_verdict(experiment, leak)
     ahead = bars_ahead(experiment, leak)
     if ahead is None:
         return _Verdict(
@@ -85,8 +91,8 @@ def _bars(count: int) -> str:
     return "1 bar" if count == 1 else f"{count:,} bars"
 
 
-def _removal_verdict(experiment: Experiment) -> _Verdict:
-    if experiment.sample.loses_instruments():
+def _removal_verdict(experiment: Experiment, leak: Leak) -> _Verdict:
+    if leak.probe.leavers or experiment.sample.loses_instruments():
         return _Verdict(
             Flaw.SURVIVORSHIP_BIAS,
             "knows-later-rows",
@@ -104,6 +110,7 @@ def _removal_verdict(experiment: Experiment) -> _Verdict:
 def _notes(experiment: Experiment, leak: Leak, trail: Trail | None) -> tuple[str, ...]:
     clock, (change, *others) = experiment.clock, leak.changes
     how = "replaced" if leak.probe.turn else "removed"
+    how += " for half of the instruments" if leak.probe.leavers else ""
     notes = [
         f"with the rows after {clock.spell(clock.stamps[leak.probe.cut])} {how}, it went from "
         f"{_shown(change.cell.before)} to {_shown(change.cell.after)}"

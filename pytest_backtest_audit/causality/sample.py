@@ -15,11 +15,13 @@ from pytest_backtest_audit.causality.containers import (
     Array,
     Container,
     Path,
+    Rewrite,
     container_of,
     leaves,
     rebuilt,
 )
 from pytest_backtest_audit.causality.futures import Futures, Turn
+from pytest_backtest_audit.causality.listings import Listings
 from pytest_backtest_audit.causality.tables import Axis, Names, Table, borrow_stamps, read_table
 
 FEWEST_BARS = 10
@@ -31,6 +33,7 @@ class Probe(NamedTuple):
     cut: int
     turn: Turn | None = None
     slide: int = 0  # move the values this many rows earlier, against their dates
+    leavers: int = 0  # 1 or 2: remove the later rows of only that half of the instruments
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,7 @@ class Sample:
             Futures({path: tables[path] for path in paths}, self._bars[paths[0]])
             for paths in self._with_the_same_rows()
         ]
+        self.listings = Listings(tables, self._bars)
 
     def _with_the_same_rows(self) -> list[list[Path]]:
         sheets: list[list[Path]] = []
@@ -88,7 +92,7 @@ class Sample:
 
     def data(self, probe: Probe | None) -> Any:
         """A fresh copy, which the function is free to modify."""
-        rewrites = {}
+        rewrites: dict[Path, dict[int, Rewrite]] = {}
         if probe and probe.turn:
             rng = np.random.default_rng([self._seed, probe.cut, list(Turn).index(probe.turn)])
             for futures in self.futures:
@@ -96,6 +100,8 @@ class Sample:
         elif probe and probe.slide:
             for futures in self.futures:
                 rewrites.update(futures.slid(probe.slide))
+        elif probe and probe.leavers:
+            rewrites = self.listings.blanked(probe.cut, probe.leavers)
 
         def table_at(path: Path) -> Any:
             value = self._values[path]
@@ -104,17 +110,23 @@ class Sample:
             if path in rewrites:
                 return container.rewrite(value, rewrites[path])
             if probe and not probe.turn and path in self._bars:
-                return container.take(value, np.flatnonzero(self._bars[path] <= probe.cut))
+                return container.take(value, self._kept(path, probe))
             return container.copy(value)
 
         return rebuilt(self._data, table_at)
+
+    def _kept(self, path: Path, probe: Probe) -> Array:
+        kept = self._bars[path] <= probe.cut
+        if probe.leavers:
+            kept |= ~self.listings.leaving(path, probe.leavers)
+        return np.flatnonzero(kept)
 
     def rows(self, probe: Probe | None) -> list[Table]:
         """The rows of each table in `data(probe)`, the longest first."""
         tables = [
             feed.table
             if probe is None or probe.turn
-            else feed.table.keys_at(np.flatnonzero(self._bars[path] <= probe.cut))
+            else feed.table.keys_at(self._kept(path, probe))
             for path, feed in self.feeds.items()
         ]
         return sorted(tables, key=len, reverse=True)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from pytest_backtest_audit.causality.clock import DAY
-from pytest_backtest_audit.causality.cuts import activities, cuts
+from pytest_backtest_audit.causality.cuts import activities, cuts, period_ends
+from pytest_backtest_audit.causality.differences import ABSENT
 from pytest_backtest_audit.causality.errors import InconclusiveError
 from pytest_backtest_audit.causality.experiment import Change, Experiment, FunctionError, Output
 from pytest_backtest_audit.causality.futures import Turn
@@ -47,11 +49,11 @@ class Search:
     def find(self) -> Leak | None:
         """None if the function passes."""
         self._require_repeatable(None, self._experiment.baseline)
-        leak = None
+        leak, delistings = None, list(self._delistings())
         for cut in self._cuts():
             if self._experiment.runs >= self._runs or (leak := self._examine(cut)):
                 break
-        leak = leak or self._unexplained_removal()
+        leak = leak or self._unexplained_removal(delistings)
         if leak:
             self._require_innocence_ruled_out(leak)
         else:
@@ -80,19 +82,41 @@ class Search:
         self._by_removal_only.append(removal)
         return None
 
-    def _unexplained_removal(self) -> Leak | None:
+    def _delistings(self) -> Iterator[Leak]:
+        """Where instruments come and go, end some of them early while the calendar runs on."""
+        experiment = self._experiment
+        if not experiment.sample.listings.are_uneven:
+            return
+        ends = period_ends(self._clock, self._fewest_bars)[: self._runs // 8]
+        for number, cut in enumerate(ends):
+            probe = Probe(cut, leavers=1 + number % 2)
+            with suppress(FunctionError):
+                output = experiment.run(probe)
+                # Its last row may be the day to close out, and `dropna` may take a few more.
+                changes = [
+                    change
+                    for change in experiment.changes(probe, output)
+                    if change.cell.stamp < self._clock.stamps[cut]
+                    and not (change.cell.after is ABSENT and self._is_lost_label(change, cut))
+                ]
+                if changes:
+                    yield Leak(probe, changes)
+
+    def _unexplained_removal(self, delistings: list[Leak]) -> Leak | None:
         """A change that only the loss of later rows brings about may have an innocent cause."""
+        removals = [*self._by_removal_only, *delistings]
         split = {
             change.name
-            for probe, changes in self._by_removal_only
+            for probe, changes in removals
             for change in changes
             if self._is_moved_split(change, probe.cut)
         }
-        for probe, changes in self._by_removal_only:
+        for probe, changes in removals:
             unexplained = [
                 change
                 for change in changes
-                if change.name not in split and not self._is_calendar_effect(change, probe.cut)
+                if change.name not in split
+                and (probe.leavers or not self._is_calendar_effect(change, probe.cut))
             ]
             if unexplained:
                 return Leak(probe, unexplained)
@@ -121,6 +145,13 @@ class Search:
         if self._clock.axis is not Axis.NANOSECONDS:
             return cut - bar < _QUARTER_IN_ROWS
         return cut - bar < _FEW_BARS or self._clock.stamps[cut] - change.cell.stamp < _QUARTER
+
+    def _is_lost_label(self, change: Change, cut: int) -> bool:
+        """The instrument lost its last rows, but not all that it had."""
+        activity = self._activities.get((change.path, change.cell.column))
+        bars = activity.bars[activity.present] if activity else np.zeros(0)
+        is_whole = not len(bars) or self._clock.bar(change.cell.stamp) <= min(bars) + _FEW_BARS
+        return not is_whole and self._is_calendar_effect(change, cut)
 
     def _is_moved_split(self, change: Change, cut: int) -> bool:
         """Trading starts after a training share of the rows, so on fewer rows it starts sooner."""

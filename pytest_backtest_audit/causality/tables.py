@@ -21,7 +21,7 @@ from pytest_backtest_audit.causality.containers import (
 )
 from pytest_backtest_audit.causality.dates import nanoseconds_from_numbers, zone_of
 
-_TIME_NAMES = {"date", "datetime", "time", "timestamp", "ts", "dt"}
+TIME_NAMES = {"date", "datetime", "time", "timestamp", "ts", "dt"}
 _INSTRUMENT_NAMES = {"symbol", "ticker", "asset", "instrument", "permno", "sid", "id"}
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -125,7 +125,7 @@ def read_table(value: Any, names: Names) -> Table:
     levels, columns = container.levels(value), container.columns(value)
     named = [column for column in columns if column.name != SOLE]
     time = _time_field(levels, named, names)
-    stamps, axis, zone = _stamps(time) if time else (np.arange(len(value)), Axis.ROWS, None)
+    stamps, axis, zone = stamps_of(time) if time else (np.arange(len(value)), Axis.ROWS, None)
     other_levels = [level for level in levels if level is not time]
     labels = _instrument_fields(
         other_levels if any(level is time for level in levels) else [],
@@ -162,7 +162,7 @@ def _time_field(levels: list[Field], columns: list[Field], names: Names) -> Fiel
     times = times or [column for column in columns if holds_times(column.values)]
     if len(times) > 1:
         likely = [field for name in names.times for field in times if field.name == name][:1]
-        likely = likely or [field for field in times if _is_called(field, _TIME_NAMES)]
+        likely = likely or [field for field in times if _is_called(field, TIME_NAMES)]
         if len(likely) != 1:
             listed = ", ".join(repr(field.name) for field in times)
             raise TimeColumnError(
@@ -170,14 +170,14 @@ def _time_field(levels: list[Field], columns: list[Field], names: Names) -> Fiel
                 "when a row is known"
             )
         times = likely
-    return next(iter(times or [f for f in fields if _is_called(f, _TIME_NAMES)]), None)
+    return next(iter(times or [f for f in fields if _is_called(f, TIME_NAMES)]), None)
 
 
 def _is_called(field: Field, names: set[str]) -> bool:
     return str(field.name).strip().lower() in names
 
 
-def _stamps(time: Field) -> tuple[Array, Axis, datetime.tzinfo | None]:
+def stamps_of(time: Field) -> tuple[Array, Axis, datetime.tzinfo | None]:
     values = time.values
     what = "the index" if time.name is None else f"the time column {time.name!r}"
     if missing(values).any():

@@ -18,6 +18,16 @@ from pytest_backtest_audit.causality.tracing.rewriting import WATCHER, Rewriter,
 from pytest_backtest_audit.causality.tracing.watcher import Watcher
 
 
+def library_folders() -> list[Path]:
+    libraries = [
+        *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+        str(Path(__file__).parents[2]),
+    ]
+    return [Path(folder).resolve() for folder in libraries]
+
+
 def user_code_run_by(action: Callable[[], object], own_file: str | None) -> list[CodeType]:
     """Installed libraries are not the user's, except for `own_file`."""
     called: dict[int, CodeType] = {}
@@ -33,13 +43,7 @@ def user_code_run_by(action: Callable[[], object], own_file: str | None) -> list
         action()
     finally:
         sys.setprofile(previous)
-    libraries = [
-        *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-        *site.getsitepackages(),
-        site.getusersitepackages(),
-        str(Path(__file__).parents[2]),
-    ]
-    folders = [Path(folder).resolve() for folder in libraries]
+    folders = library_folders()
     files = {code.co_filename for code in called.values()}
     theirs = {file for file in files if any(map(Path(file).resolve().is_relative_to, folders))}
     return [code for code in called.values() if code.co_filename not in theirs - {own_file}]
@@ -77,8 +81,8 @@ def _compile_both_ways(
     try:
         with warnings.catch_warnings(action="ignore"):  # given when the file was first compiled
             plain = compile(source, path, "exec", dont_inherit=True)
-            tree = Rewriter(path, sites).visit(ast.parse(source))
-            rewritten = _bound(compile(tree, path, "exec", dont_inherit=True), watcher)
+            tree = Rewriter(path, sites).rewrite(ast.parse(source))
+            rewritten = bound(compile(tree, path, "exec", dont_inherit=True), watcher)
     except (SyntaxError, RecursionError):
         return []
     twins: dict[tuple[str, int], list[CodeType]] = {}
@@ -105,12 +109,12 @@ def _within(code: CodeType) -> Iterator[CodeType]:
             yield from _within(constant)
 
 
-def _bound(code: CodeType, watcher: Watcher) -> CodeType:
+def bound(code: CodeType, watcher: object) -> CodeType:
     """As a constant, the watcher needs no name in the user's module."""
 
     def bind(constant: object) -> object:
         if isinstance(constant, CodeType):
-            return _bound(constant, watcher)
+            return bound(constant, watcher)
         return watcher if isinstance(constant, str) and constant == WATCHER else constant
 
     return code.replace(co_consts=tuple(map(bind, code.co_consts)))

@@ -13,11 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pytest_backtest_audit.causality.clock import has_whole_days
-from pytest_backtest_audit.causality.containers import SCALARS, SOLE, collected, container_of
-from pytest_backtest_audit.causality.experiment import Experiment
-from pytest_backtest_audit.causality.sample import Probe
-from pytest_backtest_audit.causality.tables import Axis, Table, borrow_stamps, read_table
+from pytest_backtest_audit.causality.clock import Clock, has_whole_days
+from pytest_backtest_audit.causality.containers import SCALARS, SOLE, Array, collected, container_of
+from pytest_backtest_audit.causality.sample import Probe, Sample
+from pytest_backtest_audit.causality.tables import Axis, Names, Table, borrow_stamps, read_table
 from pytest_backtest_audit.causality.tracing.rewriting import Kind, Site
 from pytest_backtest_audit.causality.tracing.watcher import Event
 
@@ -27,6 +26,19 @@ _LEAST_COST = 4_000
 _FREE_SNAPSHOTS = 4
 _LONGEST_SUMMARY = 64
 _LONGEST_TUPLE = 8
+_LONG_LOOP = 250
+
+
+class Setting(NamedTuple):
+    """What it takes to date and compare the values of a run."""
+
+    sample: Sample
+    names: Names
+    tolerance: float
+
+    @property
+    def clock(self) -> Clock:
+        return self.sample.clock
 
 
 class Snapshot(NamedTuple):
@@ -44,24 +56,25 @@ class Recorder:
 
     def __init__(
         self,
-        experiment: Experiment,
+        setting: Setting,
         sites: Sequence[Site],
         probe: Probe | None,
         focus: Sequence[tuple[Any, Any]],
         patches: Mapping[Event, Patch],
         stop_when_patched: bool,
     ) -> None:
-        self._experiment = experiment
+        self._setting = setting
         self._sites = sites
         self._focus = focus
         self._patches = dict(patches)
         self._stop_when_patched = stop_when_patched
-        self._rows = experiment.sample.rows(probe)
+        self._rows = setting.sample.rows(probe)
         self._recent: deque[Table] = deque(maxlen=6)
         self._spent: Counter[int] = Counter()
         self._moments: dict[Event, dict[int, Any]] = {}
         self._rounds: object = None
         self._in_focus = False
+        self._is_later = False
         self._current: dict[int, Any] = {}
         self._furthest: dict[int, Any] = {}
         self._snapshots: dict[Event, Snapshot] = {}
@@ -76,6 +89,8 @@ class Recorder:
         if event.rounds is not self._rounds:
             self._enter_round(event, items)
         self.evaluations[event.site] += 1
+        if self._is_later and event not in self._patches:
+            return value
         computed = self._sites[event.site].kind is Kind.COMPUTE
         if not (computed and isinstance(value, tuple) and len(value) <= _LONGEST_TUPLE):
             return self._record(event, value)
@@ -85,11 +100,14 @@ class Recorder:
         return getattr(value, "_make", tuple)(parts)
 
     def _record(self, event: Event, value: Any) -> Any:
-        wanted = event in self._patches or self._is_affordable(event.site)
+        # A run that only transplants needs other tables to date its own by, and nothing else.
+        is_needed = not self._stop_when_patched or hasattr(value, "describe")
+        wanted = event in self._patches or (is_needed and self._is_affordable(event.site))
         snapshot = self._snapshot(event.site, value) if wanted else None
         if snapshot is None:
             return value
-        self._snapshots[event], self._moments[event] = snapshot, self._current
+        if not self._stop_when_patched:
+            self._snapshots[event], self._moments[event] = snapshot, self._current
         return self._patches.pop(event)(value, snapshot) if event in self._patches else value
 
     def snapshots(self) -> dict[Event, Snapshot]:
@@ -110,6 +128,10 @@ class Recorder:
         for loop, stamp in self._current.items():
             self._furthest[loop] = max(stamp, self._furthest.get(loop, stamp))
         self._in_focus = any(a <= t <= b for t in self._current.values() for a, b in self._focus)
+        # A long loop's row number is never later than the bar that it stands for.
+        long_loops = (loop for loop, _, iteration in event.rounds if iteration > _LONG_LOOP)
+        last = max(end for _, end in self._focus)
+        self._is_later = any(self._current.get(loop, last) > last for loop in long_loops)
 
     def _moment(self, item: Any) -> Any:
         """The time that a loop's item stands for, if it is a row number or a date."""
@@ -121,7 +143,7 @@ class Recorder:
         if isinstance(item, datetime.datetime) and item.tzinfo:
             item = item.astimezone(datetime.UTC).replace(tzinfo=None)
         is_date = isinstance(item, datetime.date | np.datetime64) and item == item
-        if is_date and self._experiment.clock.axis is Axis.NANOSECONDS:
+        if is_date and self._setting.clock.axis is Axis.NANOSECONDS:
             return np.datetime64(item, "ns").astype(np.int64)
         return None
 
@@ -136,23 +158,26 @@ class Recorder:
             self._spent[site] += _ALLOWANCE // _LEAST_COST
             value = set(live) if isinstance(live, set) else live
             return None if kind is Kind.LOAD else Snapshot(value, None, False, None)
+        self._spent[site] += _LEAST_COST
         # Whatever is wrong with an odd value, it is only one fewer to compare.
         with suppress(Exception):
             if kind is Kind.FIT:
                 state = pickle.dumps(live)
-                self._spent[site] += max(len(state) // 8, _LEAST_COST)
+                self._spent[site] += max(len(state) // 8 - _LEAST_COST, 0)
                 return Snapshot(state, None, False, None)
             value = collected(live)
             if container := container_of(value):
                 value = container.copy(value)
-                table = read_table(value, self._experiment.names)
-                self._spent[site] += max(len(table) * len(table.columns), _LEAST_COST)
+                table = read_table(value, self._setting.names)
+                self._spent[site] += max(len(table) * len(table.columns) - _LEAST_COST, 0)
+                if any(map(_holds_tables, table.columns.values())):
+                    return None
                 timed = self._timed(table)
                 return Snapshot(value, timed or table, timed is not None, None)
         return None
 
     def _timed(self, table: Table) -> Table | None:
-        clock = self._experiment.clock
+        clock = self._setting.clock
         if table.axis is clock.axis is not Axis.ROWS:
             table = self._when_known(clock.adopt(table))
             if not clock.is_intraday and has_whole_days(table):  # as `normalize` leaves them
@@ -179,7 +204,7 @@ class Recorder:
         """What is computed on coarse or delayed bars is no earlier than they are."""
         feeds = [
             feed
-            for feed in self._experiment.sample.feeds.values()
+            for feed in self._setting.sample.feeds.values()
             if feed.known is not feed.table.stamps
             and np.isin(table.stamps, feed.table.stamps).all()
         ]
@@ -187,6 +212,12 @@ class Recorder:
             return table
         starts, first = np.unique(feeds[0].table.stamps, return_index=True)
         return replace(table, stamps=feeds[0].known[first][np.searchsorted(starts, table.stamps)])
+
+
+def _holds_tables(values: Array) -> bool:
+    return values.dtype.kind == "O" and any(
+        hasattr(cell, "ndim") and cell.ndim for cell in values[:_LONGEST_SUMMARY]
+    )
 
 
 def is_summary(table: Table, rows: Table) -> bool:

@@ -7,10 +7,11 @@ This sees every step of a method chain, and can substitute a value.
 from __future__ import annotations
 
 import ast
+from collections.abc import Mapping
 from enum import Enum, auto
 from typing import NamedTuple, TypeVar
 
-WATCHER = "<the watcher of assert_causal>"  # a constant that the real object later replaces
+WATCHER = "<the watcher of a causality check>"  # a constant that the real object later replaces
 
 _INDEXERS = {"loc", "iloc", "at", "iat", "values", "flat"}
 _COMPILERS = ("jit", "vectorize")
@@ -49,13 +50,17 @@ class Rewriter(ast.NodeTransformer):
         self._path = path
         self._sites = sites
         self._written: set[ast.AST] = set()  # a substitute for these would take the write
+        self._compiled: set[ast.AST] = set()
+
+    def rewrite(self, tree: ast.Module) -> ast.Module:
+        self._compiled = _compiled_functions(tree)
+        self.visit(tree)
+        return tree
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
-        if node in self._written:
+        if node in self._written or node in self._compiled:
             return node
         spared = {name: getattr(node, name) for name in _NOT_RUN if hasattr(node, name)}
-        if any(c in ast.unparse(d) for d in spared.get("decorator_list", ()) for c in _COMPILERS):
-            return node
         loaded = isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
         site = self._site(node, _kind(node)) if isinstance(node, ast.expr) and loaded else None
         for name in spared:
@@ -127,6 +132,50 @@ class Rewriter(ast.NodeTransformer):
         function = _at(ast.Attribute(ast.Constant(WATCHER), method, ast.Load()), value)
         call = ast.Call(function, [_at(ast.Constant(number), value), value], [])
         return ast.copy_location(call, value)
+
+
+class SparseRewriter(Rewriter):
+    """Reports only chosen expressions, to one method of the watcher, so loops stay quick."""
+
+    def place(self, node: ast.expr) -> Site:
+        end = node.end_lineno or node.lineno, node.end_col_offset or 0
+        return Site(self._path, Kind.COMPUTE, node.lineno, node.col_offset, *end)
+
+    def rewrite_only(
+        self, tree: ast.Module, chosen: Mapping[ast.expr, Site], method: str
+    ) -> ast.Module:
+        self._chosen, self._method = chosen, method
+        return self.rewrite(tree) if chosen else tree
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        if node in self._compiled:
+            return node
+        ast.NodeTransformer.generic_visit(self, node)
+        if isinstance(node, ast.expr) and node in self._chosen:
+            return self._call(self._method, self._number(self._chosen[node]), node)
+        return node
+
+
+def _compiled_functions(tree: ast.Module) -> set[ast.AST]:
+    """Those that numba or the like will compile, and so must stay as they are."""
+
+    def compiles(node: ast.expr) -> bool:
+        name = getattr(node, "attr", None) or getattr(node, "id", "")
+        return compiles(node.func) if isinstance(node, ast.Call) else name.endswith(_COMPILERS)
+
+    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call) and compiles(node.func)]
+    handed = {getattr(argument, "id", None) for call in calls for argument in call.args}
+    return {
+        node
+        for node in ast.walk(tree)
+        if isinstance(node, ast.FunctionDef)
+        and (node.name in handed or any(map(compiles, node.decorator_list)))
+    } | {
+        node
+        for node in ast.walk(tree)
+        if isinstance(node, ast.ClassDef)
+        and any("jitclass" in ast.unparse(d) for d in node.decorator_list)
+    }
 
 
 def _at(node: Node, place: ast.AST) -> Node:

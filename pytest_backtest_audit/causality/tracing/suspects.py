@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -10,11 +11,11 @@ import numpy as np
 
 from pytest_backtest_audit.causality.containers import SOLE, container_of, is_lazy
 from pytest_backtest_audit.causality.differences import Difference, differences, unequal
-from pytest_backtest_audit.causality.experiment import Experiment
 from pytest_backtest_audit.causality.sample import Probe
 from pytest_backtest_audit.causality.tables import Table
 from pytest_backtest_audit.causality.tracing.recording import (
     Recorder,
+    Setting,
     Snapshot,
     is_summary,
     latest_possible,
@@ -23,6 +24,7 @@ from pytest_backtest_audit.causality.tracing.watcher import Event
 
 _FEW_EVALUATIONS = 8
 _FEW_COLUMNS = 32
+_MOST_AT_A_SITE = 300
 
 
 class Suspect(NamedTuple):
@@ -35,16 +37,20 @@ class Suspect(NamedTuple):
 
 
 class Comparison:
-    def __init__(self, experiment: Experiment, probe: Probe, until: Any) -> None:
-        self._experiment = experiment
+    """With `callbacks`, the first value to differ at a site may belong to the past, undated."""
+
+    def __init__(self, setting: Setting, probe: Probe, until: Any, callbacks: bool) -> None:
+        self._callbacks = callbacks
+        self._setting = setting
         self._probe = probe
         self._until = until
-        self._rows = experiment.sample.rows(None)[0], experiment.sample.rows(probe)[0]
+        self._rows = setting.sample.rows(None)[0], setting.sample.rows(probe)[0]
 
     def suspects(self, baseline: Recorder, probed: Recorder) -> Iterator[Suspect]:
         """In the order in which they were computed."""
         others = probed.snapshots()
         differed_at_once: dict[int, bool] = {}
+        differences_at: Counter[int] = Counter()
         for event, before in baseline.snapshots().items():
             after = others.get(event)
             if after is None or (before.table is None) != (after.table is None):
@@ -52,13 +58,17 @@ class Comparison:
             if before.table is not None and self._has_rows(before):
                 yield from self._differing_rows(event, before, after)
                 continue
+            if differences_at[event.site] > _MOST_AT_A_SITE:
+                continue
             differs = self._differs(before, after)
             differed_at_once.setdefault(event.site, differs)
             if before.now is not None:
                 is_past = before.now <= self._until
             else:  # a callback that runs once a row is bound to meet the replaced rows
                 few = baseline.evaluations[event.site] <= _FEW_EVALUATIONS and not event.rounds
-                is_past = few or differed_at_once[event.site]
+                is_first = self._callbacks and not differences_at[event.site]
+                is_past = few or differed_at_once[event.site] or is_first
+            differences_at[event.site] += differs
             if differs and is_past:
                 yield Suspect(event, after)
 
@@ -76,7 +86,7 @@ class Comparison:
 
     def _cells(self, before: Snapshot, after: Snapshot) -> list[Difference]:
         one, other = self._table(before, 0), self._table(after, 1)
-        return list(differences(one, other, self._until, self._experiment.tolerance))
+        return list(differences(one, other, self._until, self._setting.tolerance))
 
     def _differing_rows(self, event: Event, before: Snapshot, after: Snapshot) -> Iterator[Suspect]:
         if not before.timed:
@@ -93,19 +103,20 @@ class Comparison:
 
     def _is_mere_input(self, cell: Difference) -> bool:
         """With a lag, the bar that must not be used counts as past. Just to load it is no fault."""
-        if cell.stamp <= self._experiment.clock.stamps[self._probe.cut]:
+        if cell.stamp <= self._setting.clock.stamps[self._probe.cut]:
             return False
         return cell.before not in (-1, 0, 1) and any(
             cell.before in values[feed.known == cell.stamp].tolist()
-            for feed in self._experiment.sample.feeds.values()
+            for feed in self._setting.sample.feeds.values()
             for values in feed.table.columns.values()
         )
 
     def _differs(self, before: Snapshot, after: Snapshot) -> bool:
-        tolerance = self._experiment.tolerance
+        tolerance = self._setting.tolerance
         if before.table is not None and after.table is not None:
             return next(differences(before.table, after.table, np.inf, tolerance), None) is not None
-        if type(before.value) is not type(after.value) or not isinstance(before.value, float):
+        is_float = type(before.value) is type(after.value) and isinstance(before.value, float)
+        if not is_float or before.value == after.value:
             return bool(before.value != after.value)
         one, other = np.array([before.value]), np.array([after.value])
         return bool(unequal(one, other, tolerance, one)[0])

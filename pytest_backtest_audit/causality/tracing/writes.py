@@ -21,6 +21,9 @@ class WriteLog:
         self._alive: dict[int, Any] = {}  # so that no id is used twice
         self.writes: list[tuple[int, str]] = []
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_alive": {}}
+
     def on_value(self, event: Event, value: Any, items: dict[int, Any]) -> Any:
         if event == self._event:
             self.writes = list(self._logs[id(value)])
