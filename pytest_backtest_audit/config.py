@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_backtest_audit.findings import UsageError
+from pytest_backtest_audit.proof.request import Limits, Request
 from pytest_backtest_audit.tables import Table
 
 SECTION = "tool.audit-backtests"
@@ -70,6 +71,7 @@ class Settings:
     max_fpr: float | None = None
     baseline: str = BASELINE
     allow_new_waivers: bool = True
+    prove: tuple[Request, ...] = ()
     nested: tuple[Nested, ...] = ()
 
     @property
@@ -181,9 +183,33 @@ def _settings(section: Mapping[str, Any], root: Path) -> Settings:
         max_fpr=_max_fpr(table),
         baseline=table.get("baseline", str, BASELINE),
         allow_new_waivers=table.get("allow-new-waivers", bool, True),
+        prove=tuple(_proof(table, entry) for entry in table.get("prove", list, [])),
     )
     table.finish()
     return settings
+
+
+def _proof(parent: Table, entry: Any) -> Request:
+    entry = {"script": entry} if isinstance(entry, str) else entry
+    if not isinstance(entry, dict) or "script" not in entry:
+        raise parent.error(f"each of `prove` is a path, or a table with a `script`, not {entry!r}")
+    table, usual = Table(entry, f"{SECTION}.prove"), Limits()
+    request = Request(
+        script=table.get("script", str, ""),
+        arguments=table.strings("args"),
+        result=table.get("result", str),
+        cwd=table.get("cwd", str, "."),
+        allow_network=table.get("allow-network", bool, False),
+        limits=Limits(
+            cuts=table.get("cuts", int, usual.cuts),
+            runs=table.get("runs", int, usual.runs),
+            seconds=table.get("time-limit", float, usual.seconds),
+        ),
+    )
+    table.finish()
+    if fault := request.limits.fault:
+        raise table.error(fault)
+    return request
 
 
 def _cutoff(table: Table, model: str) -> datetime.date:

@@ -23,6 +23,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help="run the audits alone, and load no conftest.py",
     )
+    group.addoption(
+        "--audit-prove",
+        action="store_true",
+        help="run each script in the `prove` setting on altered data, as a test",
+    )
     add_pytest_flags(group.addoption)
     group.addoption(
         "--audit-calibrate",
@@ -42,6 +47,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     _refuse_idle_options(config)
     config.addinivalue_line("markers", "backtest_audit: the audit of one backtest")
+    config.addinivalue_line("markers", "backtest_proof: the proof of one script")
     summary = Summary(config)
     config.pluginmanager.register(summary, "backtest-audit-summary")
     if not _asked_to_work(config):
@@ -54,6 +60,11 @@ def pytest_configure(config: pytest.Config) -> None:
 
         summary.audits = Audits(config, selection)
         config.pluginmanager.register(summary.audits, "backtest-audit-collection")
+    if config.getoption("audit_prove"):
+        from pytest_backtest_audit.testrun.proofs import Proofs
+
+        summary.proofs = Proofs(config, selection, summary.gate)
+        config.pluginmanager.register(summary.proofs, "backtest-audit-proofs")
     if config.getoption("audit_calibrate"):
         from pytest_backtest_audit.calibration.pytest_plugin import Calibrations
 
@@ -61,7 +72,9 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _asked_to_work(config: pytest.Config) -> bool:
-    return any(map(config.getoption, ("audit_backtests", "audit_only", "audit_calibrate")))
+    return any(
+        map(config.getoption, ("audit_backtests", "audit_only", "audit_prove", "audit_calibrate"))
+    )
 
 
 def _refuse_idle_options(config: pytest.Config) -> None:

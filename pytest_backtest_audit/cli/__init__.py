@@ -12,6 +12,7 @@ from pytest_backtest_audit.problems import PROBLEMS, describe, say
 
 COMMANDS = {
     "check": "audit backtests, without running them",
+    "prove": "run a backtest on altered data, to show whether its result knows the future",
     "list": "show which files would be audited, and why",
     "baseline": "record today's findings, so that only new ones fail",
     "explain": "describe a flaw class or a rule",
@@ -55,7 +56,11 @@ def dispatch(arguments: Sequence[str]) -> int:
         prog=f"audit-backtests {name}", description=command.__doc__, allow_abbrev=False
     )
     command.add_arguments(parser)
-    return int(command.run(parser.parse_intermixed_args(arguments[1:])))
+    own, passed_on = list(arguments[1:]), []
+    if name == "prove" and "--" in own:  # what follows is for the script
+        own, passed_on = own[: own.index("--")], own[own.index("--") + 1 :]
+    parser.set_defaults(passed_on=passed_on)
+    return int(command.run(parser.parse_intermixed_args(own)))
 
 
 def _without_a_command(arguments: Sequence[str]) -> int:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import json
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_backtest_audit.cli.progress import track
-from pytest_backtest_audit.findings import ModuleResult, UsageError
+from pytest_backtest_audit.findings import RUN_AUDITORS, ModuleResult, UsageError
 from pytest_backtest_audit.gate.baseline_file import Entries, Entry, dumps
 from pytest_backtest_audit.gate.session import Session
 from pytest_backtest_audit.gate.verdict import ExitStatus
@@ -30,6 +31,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="only remove what no longer occurs",
     )
+    parser.add_argument(
+        "--from-report",
+        type=Path,
+        metavar="FILE",
+        help="record what `prove` and `assert_causal` found, from a JSON report",
+    )
     add_flags(parser, only=["auditors", "config", "no_cache", "cache_dir", "jobs", "token_budget"])
 
 
@@ -39,6 +46,8 @@ def run(args: argparse.Namespace) -> int:
     name = printable(session.project.name(file))
     if args.prune and baseline is None:
         raise UsageError(f"there is no {name} to prune; run `audit-backtests baseline`")
+    if args.from_report:
+        return _record_runs(session, args.from_report, name, prune=args.prune)
     targets = session.targets()
     if not targets and baseline is None:
         print("no backtest was found, so no baseline was written")
@@ -62,6 +71,32 @@ def run(args: argparse.Namespace) -> int:
     if unread:
         print(_UNREAD_ADVICE, file=sys.stderr)
     return ExitStatus.NOT_AUDITED if unread else ExitStatus.PASSED
+
+
+def _record_runs(session: Session, report: Path, name: str, *, prune: bool) -> int:
+    """Add the report's findings or, to prune, drop the entries of runs that it no longer shows."""
+    try:
+        modules = list(map(ModuleResult.from_json, json.loads(report.read_bytes())["modules"]))
+    except (ValueError, LookupError, TypeError) as error:
+        raise UsageError(f"{report} is not a JSON report of audit-backtests: {error}") from error
+    ratchet = session.ratchet
+    recorded = ratchet.baseline.modules if ratchet.baseline else {}
+    entries = defaultdict(list, {key: list(each) for key, each in recorded.items()})
+    unused = dict(recorded) if prune else {}
+    for module in modules:
+        match = ratchet.match(module)
+        if prune:
+            unused[match.recorded_as] = () if module.errors else match.unused
+        else:
+            entries[match.recorded_as] += (e for e in match.added if e.auditor in RUN_AUDITORS)
+    for key, gone in unused.items():
+        for entry in gone:
+            if entry.auditor in RUN_AUDITORS:
+                entries[key].remove(entry)
+    write_file(session.settings.baseline_file, dumps(entries), "the baseline")
+    total, change = _count(entries), _count(entries) - _count(recorded)
+    print(f"{name}: {total} known, {max(change, 0)} added, {max(-change, 0)} removed")
+    return ExitStatus.PASSED
 
 
 def _surviving(

@@ -43,13 +43,13 @@ def run(args: argparse.Namespace) -> int:
     verdict = replace(verdict, keys=tuple(configured_keys(session.settings)))
     session.context.cache.prune()
     try:
-        _print(verdict, args.format, verbose=args.verbose)
+        print_verdict(verdict, args.format, verbose=args.verbose)
     finally:
         write_reports(verdict, options.reports)
     return verdict.exit_status
 
 
-def _print(verdict: Run, format_name: str, *, verbose: bool) -> None:
+def print_verdict(verdict: Run, format_name: str, *, verbose: bool) -> None:
     if format_name == "text":
         sys.stdout.write(text.render(verdict, paint_for(sys.stdout), verbose=verbose))
     else:

@@ -13,11 +13,12 @@ from pytest_backtest_audit.analysis.rules.rule import Rule
 from pytest_backtest_audit.findings import Flaw, UsageError
 from pytest_backtest_audit.gate.change_rules import CHANGE_RULES
 from pytest_backtest_audit.gate.policy import MODEL_RULE
+from pytest_backtest_audit.gate.run_rules import RUN_RULES
 from pytest_backtest_audit.reports.colour import Paint, paint_for
 from pytest_backtest_audit.reports.escaping import inert_json
 from pytest_backtest_audit.tables import unknown
 
-_RULES = RULES | CHANGE_RULES
+_RULES = RULES | CHANGE_RULES | RUN_RULES
 _WIDTH = 96
 _EXAMPLES = {"flawed": "Flawed", "repaired": "Repaired", "lookalike": "Looks alike, and is fine"}
 _RULE_KEYS = ("id", "flaw", "severity", "summary", "explanation", "fix", *_EXAMPLES)

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from pytest_backtest_audit.reports.escaping import printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 T = TypeVar("T")
 
@@ -48,13 +52,32 @@ def track(items: Iterable[T], total: int, description: str) -> Iterator[T]:
             yield from _with_bar(remaining, done, total, description)
 
 
-def _with_bar(items: Iterator[T], done: int, total: int, description: str) -> Iterator[T]:
+@contextmanager
+def counter(expected: int, description: str) -> Iterator[Callable[[], None]]:
+    """For steps that end in other threads, and may outnumber those expected."""
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    with _bar() as bar:
+        task = bar.add_task(description, total=expected)
+
+        def advance() -> None:
+            bar.update(task, advance=1, total=max(expected, bar.tasks[0].completed + 2))
+
+        yield advance
+
+
+def _bar() -> Progress:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     console = Console(stderr=True)
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+    return Progress(*columns, console=console, transient=True, redirect_stdout=False)
+
+
+def _with_bar(items: Iterator[T], done: int, total: int, description: str) -> Iterator[T]:
+    with _bar() as bar:
         task = bar.add_task(description, total=total, completed=done)
         for item in items:
             yield item

@@ -27,7 +27,7 @@ def review_waivers(result: ModuleResult, past: MergeBase) -> ModuleResult:
     module, findings = result.path, [each.finding for each in result.waived]
     before = past.waived.match(module, findings)
     waivers = waivers_near(findings, past.now.project)
-    added = list(_added(waivers, module, before.recorded_as, past))
+    added = list(added_waivers(waivers, module, before.recorded_as, past))
     # Of two trades that could be the old one, it is the one that got no waiver of its own.
     unanswered, _ = waive(findings, added)
     match = past.waived.match(module, unanswered, any_origin=True)
@@ -74,7 +74,7 @@ def _outgrown(waiver: Waiver) -> str:
     )
 
 
-def _added(
+def added_waivers(
     waivers: Sequence[Waiver], module: str, recorded_as: str, past: MergeBase
 ) -> Iterator[Waiver]:
     """Those that the change wrote, reworded or put on another statement."""

@@ -17,6 +17,7 @@ def known_ids(auditors: Iterable[Auditor]) -> dict[str, Flaw | None]:
     """Every flaw class and rule, with its class. An auditor may list its own in `rules`."""
     from pytest_backtest_audit.analysis.rules import RULES
     from pytest_backtest_audit.gate.change_rules import CHANGE_RULES
+    from pytest_backtest_audit.gate.run_rules import RUN_RULES
 
     others = [
         MODEL_RULE,
@@ -25,7 +26,7 @@ def known_ids(auditors: Iterable[Auditor]) -> dict[str, Flaw | None]:
     ]
     ids: dict[str, Flaw | None] = dict.fromkeys(others)
     ids.update({flaw.value: flaw for flaw in Flaw})
-    ids.update({rule.id: rule.flaw for rule in RULES.values()})
+    ids.update({rule.id: rule.flaw for rule in (RULES | RUN_RULES).values()})
     return ids
 
 
@@ -112,10 +113,10 @@ def _same_flaw(first: Finding, second: Finding) -> bool:
     if first.auditor == second.auditor or first.flaw is not second.flaw:
         return False
     # Two leaks often end at one decision, so sharing a later span is not enough.
-    return _cites(first, second.evidence[:1]) or _cites(second, first.evidence[:1])
+    return cites(first, second.evidence[:1]) or cites(second, first.evidence[:1])
 
 
-def _cites(finding: Finding, spans: Collection[Evidence]) -> bool:
+def cites(finding: Finding, spans: Collection[Evidence]) -> bool:
     return any(
         (ours.path, ours.cell) == (theirs.path, theirs.cell)
         and ours.line <= theirs.end_line

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 from pytest_backtest_audit.auditors import Auditor
 from pytest_backtest_audit.auditors.static import StaticAuditor
 from pytest_backtest_audit.config import Settings
-from pytest_backtest_audit.findings import ModuleResult
+from pytest_backtest_audit.findings import RUN_AUDITORS, ModuleResult
 from pytest_backtest_audit.gate.baseline import Baseline, Ledger, Match
 from pytest_backtest_audit.gate.baseline_file import Entries, Entry, loads
 from pytest_backtest_audit.gate.fingerprints import concealed
 from pytest_backtest_audit.gate.history import History
 from pytest_backtest_audit.gate.merge_base import MergeBase
-from pytest_backtest_audit.gate.new_waivers import review_waivers
+from pytest_backtest_audit.gate.new_waivers import added_waivers, review_waivers
 from pytest_backtest_audit.gate.policy import is_reported
 from pytest_backtest_audit.gate.verdict import Notice
 from pytest_backtest_audit.options import Options
@@ -65,6 +65,16 @@ class Ratchet:
         pasts = self._merge_bases(held, auditors)
         for result in held:
             yield self._compare(result, pasts.get(result.path))
+
+    def screen_run(self, result: ModuleResult, static: Auditor) -> ModuleResult:
+        """For findings that came from running code. The merge base is read, but never run."""
+        if self._history and result.waived:
+            past = MergeBase([result.path], self._history, self.ledger, self._settings, [static])
+            waivers = list(dict.fromkeys(each.waiver for each in result.waived))
+            added = set(added_waivers(waivers, result.path, self.ledger.key(result.path), past))
+            waived = tuple(replace(each, new=each.waiver in added) for each in result.waived)
+            result = replace(result, waived=waived)
+        return self.match(result).set_aside(result)
 
     def _merge_bases(
         self, results: Sequence[ModuleResult], auditors: Sequence[Auditor]
@@ -135,7 +145,9 @@ class Ratchet:
             deleted = {self.ledger.key(path) for path in self._changes.deleted}
             unused.update({k: self.baseline.modules[k] for k in deleted & {*self.baseline.missing}})
         elif whole:
-            unused.update(self.baseline.modules)
+            for key, entries in self.baseline.modules.items():
+                is_gone = key in self.baseline.missing
+                unused[key] = [e for e in entries if is_gone or e.auditor not in RUN_AUDITORS]
         for module in modules:
             match = self.match(module)
             gone = [each for each in match.unused if self._was_sought(each, module, auditors)]
@@ -151,6 +163,7 @@ class Ratchet:
         # An entry may belong to an auditor that is configured, but was not heard this time.
         return (
             (entry.auditor in auditors or entry.auditor not in self._settings.auditors)
+            and entry.auditor not in RUN_AUDITORS
             and not module.errors
             and not any(note.startswith(f"{entry.auditor}: ") for note in module.notes)
             and is_reported(entry.rule, entry.flaw, self._settings)

@@ -102,10 +102,13 @@ def idle_notice(
 ) -> Notice | None:
     """What to say of a waiver that waived nothing. Only a `conclusive` run can call it stale."""
     from pytest_backtest_audit.gate.change_rules import CHANGE_RULES
+    from pytest_backtest_audit.gate.run_rules import RUN_RULES
 
     message = fault(waiver, ids)
     # Such a lead is raised only once, and its waiver then tells why the change was sound.
     conclusive = conclusive and waiver.target not in CHANGE_RULES
+    # Reading the code cannot show that a run would find nothing.
+    conclusive = conclusive and waiver.target not in RUN_RULES
     if not message and conclusive and is_reported(waiver.target, ids[waiver.target], settings):
         message = f"stale waiver: no `{waiver.target}` finding cites this line; remove it"
     return Notice(message, waiver.path, waiver.cell, waiver.line) if message else None

@@ -5,7 +5,14 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator, Sequence
 
-from pytest_backtest_audit.findings import Finding, Status, place
+from pytest_backtest_audit.findings import (
+    ASSERT_CAUSAL,
+    PROVE,
+    RUN_AUDITORS,
+    Finding,
+    Status,
+    place,
+)
 from pytest_backtest_audit.gate.verdict import ExitStatus, Run
 from pytest_backtest_audit.reports import wording
 from pytest_backtest_audit.reports.colour import Paint, plain
@@ -73,11 +80,12 @@ def _footnotes(finding: Finding, modules: Sequence[str]) -> Iterator[tuple[str, 
     yield from (("note", note) for note in wording.notes(finding))
     if set(modules) - {span.path for span in finding.evidence} or len(modules) > 1:
         yield "reached from", printable(wording.a_few(modules))
-    topic = finding.rule if finding.auditor == "static" else finding.flaw
+    topic = finding.rule if finding.auditor in ("static", *RUN_AUDITORS) else finding.flaw
     yield "docs", f"audit-backtests explain {topic}"
-    if modules:
+    if modules and finding.auditor != ASSERT_CAUSAL:
+        command = "prove" if finding.auditor == PROVE else "check"
         path = f"./{modules[0]}" if modules[0].startswith("-") else modules[0]
-        yield "replay", printable(f"audit-backtests check {shlex.quote(path)}")
+        yield "replay", printable(f"audit-backtests {command} {shlex.quote(path)}")
 
 
 def _unchecked(run: Run, paint: Paint) -> Iterator[str]:

@@ -96,18 +96,23 @@ class AuditItem(pytest.Item):
             result = ModuleResult(gate.project.name(self.path), errors=(describe(error),))
             self.session.shouldfail = printable(describe(error))
         self.stash[OUTCOME] = {"module": result.to_json(), "usage": gate.usage()}
-        keys = configured_keys(gate.settings)
-        result = Mask(gate.project, keys).module(result)
-        if result.status is Status.UNCHECKED:
-            pytest.skip(printable(f"unchecked: {why_unchecked(result)}"))
-        if result.status in (Status.FAILED, Status.ERROR):
-            blocks = [
-                diagnostic(finding, gate.project, reached_from=[result.path], keys=keys)
-                for finding in result.findings
-                if finding.severity is Severity.ERROR
-            ]
-            blocks += [f"not audited: {printable(error)}" for error in result.errors]
-            pytest.fail("\n\n".join(blocks), pytrace=False)
+        conclude_item(result, gate)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"audit of {printable(self._runner.gate.project.name(self.path))}"
+
+
+def conclude_item(result: ModuleResult, gate: Session) -> None:
+    """Skip or fail the running test, unless the module passed."""
+    keys = configured_keys(gate.settings)
+    result = Mask(gate.project, keys).module(result)
+    if result.status is Status.UNCHECKED:
+        pytest.skip(printable(f"unchecked: {why_unchecked(result)}"))
+    if result.status in (Status.FAILED, Status.ERROR):
+        blocks = [
+            diagnostic(finding, gate.project, reached_from=[result.path], keys=keys)
+            for finding in result.findings
+            if finding.severity is Severity.ERROR
+        ]
+        blocks += [f"not audited: {printable(error)}" for error in result.errors]
+        pytest.fail("\n\n".join(blocks), pytrace=False)

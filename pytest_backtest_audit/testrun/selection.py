@@ -10,7 +10,7 @@ from collections.abc import Generator
 
 import pytest
 
-_MARKERS = ("backtest_audit", "backtest_calibration")
+_MARKERS = ("backtest_audit", "backtest_proof", "backtest_calibration")
 # By their names in `config.option`. pytest's `main` and `mark` plugins apply the first three.
 _MATCHERS = ("keyword", "markexpr", "deselect")
 _FILTERS = (*_MATCHERS, "lf", "stepwise", "stepwise_skip", "stepwise_reset")

@@ -13,11 +13,14 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_backtest_audit.findings import Finding, FindingError, ModuleResult
+from pytest_backtest_audit.findings import FindingError, ModuleResult, Status
+from pytest_backtest_audit.options import PYTEST_PREFIX, Options
 
 if TYPE_CHECKING:
+    from pytest_backtest_audit.gate.session import Session
     from pytest_backtest_audit.gate.verdict import Run, Usage
     from pytest_backtest_audit.testrun.collection import Audits
+    from pytest_backtest_audit.testrun.proofs import Proofs
 
 OUTCOME = pytest.StashKey[dict[str, Any]]()
 _ATTRIBUTE = "backtest_audit"
@@ -26,21 +29,47 @@ _ATTRIBUTE = "backtest_audit"
 class Summary:
     def __init__(self, config: pytest.Config) -> None:
         self.audits: Audits | None = None
+        self.proofs: Proofs | None = None
         self._config = config
         self._modules: dict[str, ModuleResult] = {}
-        self._proven: list[Finding] = []  # raised by tests, as `assert_causal` does
+        self._ran: list[ModuleResult] = []  # of proofs, and of tests that use `assert_causal`
+        self._gate: Session | None = None
         self._usage_by_worker: dict[str, Usage] = {}
         self._run: Run | None = None
         self._problem: str | None = None
 
-    @pytest.hookimpl(wrapper=True)
+    def gate(self) -> Session:
+        from pytest_backtest_audit.gate.session import Session
+
+        if self._gate is None:
+            options = Options.from_namespace(self._config.option, PYTEST_PREFIX)
+            cwd = self._config.invocation_params.dir
+            self._gate = self.audits.gate if self.audits else Session(options, cwd)
+        return self._gate
+
+    def _screen(self, error: FindingError, report: pytest.TestReport) -> list[ModuleResult]:
+        """A leak that is waived, known or only a warning is an expected failure."""
+        from pytest_backtest_audit.gate.runs import screen_raised
+        from pytest_backtest_audit.problems import PROBLEMS, describe
+
+        try:
+            results = screen_raised(self.gate(), error.findings)
+        except PROBLEMS as problem:
+            report.sections.append(("backtest audit", describe(problem)))
+            return []
+        if results and not any(result.status is Status.FAILED for result in results):
+            report.outcome = "skipped"
+            report.wasxfail = "the leak is waived, in the baseline, or not an error"
+        return results
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         outcome = item.stash.get(OUTCOME, None) if call.when == "call" else None
-        if call.excinfo and isinstance(call.excinfo.value, FindingError):
-            outcome = {"proven": [finding.to_json() for finding in call.excinfo.value.findings]}
+        if report.failed and call.excinfo and isinstance(call.excinfo.value, FindingError):
+            outcome = {"ran": [each.to_json() for each in self._screen(call.excinfo.value, report)]}
         if outcome:
             worker = getattr(self._config, "workerinput", {}).get("workerid", "")
             # Only plain values survive the trip from an xdist worker.
@@ -55,14 +84,14 @@ class Summary:
             module = ModuleResult.from_json(outcome["module"])
             self._modules[module.path] = module
             self._usage_by_worker[outcome["worker"]] = outcome["usage"]
-        elif report.failed:
-            self._proven += map(Finding.from_json, outcome["proven"])
+        else:
+            self._ran += map(ModuleResult.from_json, outcome["ran"])
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         reports = self._config.getoption("audit_reports") or ()
         if hasattr(self._config, "workerinput") or self._only_lists():
             return
-        if not (self.audits or self._proven or reports):
+        if not (self.audits or self._ran or reports):
             return
         from pytest_backtest_audit.problems import PROBLEMS, describe
         from pytest_backtest_audit.reports.files import write_reports
@@ -80,12 +109,14 @@ class Summary:
         return bool(options.collectonly)
 
     def _conclude(self) -> Run:
+        from pytest_backtest_audit.gate.runs import conclude
         from pytest_backtest_audit.gate.verdict import Notice, Run
-        from pytest_backtest_audit.secrets import configured_keys
         from pytest_backtest_audit.sources import Project
 
+        if self.audits is None and self._ran:
+            return conclude(self.gate(), self._ran)
         if self.audits is None:
-            return self._with_proven(Run((), Project(self._config.invocation_params.dir)))
+            return Run((), Project(self._config.invocation_params.dir))
         usage: dict[str, Counter[str]] = defaultdict(Counter)
         for workers_usage in self._usage_by_worker.values():
             for auditor, counters in workers_usage.items():
@@ -98,26 +129,16 @@ class Summary:
             notice = Notice(f"audits that pytest did not run: {left_out} of {total}")
             run = replace(run, notices=(*run.notices, notice))
         gate.context.cache.prune()
-        return self._with_proven(replace(run, keys=tuple(configured_keys(gate.settings))))
-
-    def _with_proven(self, run: Run) -> Run:
-        """File each finding that a test raised under the module where it starts."""
-        project = run.project
-        modules = {module.path: module for module in run.modules}
-        for finding in dict.fromkeys(self._proven):
-            spans = [replace(s, path=project.name(project.cwd / s.path)) for s in finding.evidence]
-            path = spans[0].path if spans else "."
-            module = modules.get(path, ModuleResult(path))
-            found = (*module.findings, replace(finding, evidence=tuple(spans)))
-            modules[path] = replace(module, findings=found)
-        return replace(run, modules=tuple(modules[path] for path in sorted(modules)))
+        return conclude(gate, self._ran, run)
 
     def _exit_status(self, run: Run, status: int) -> int:
         codes = pytest.ExitCode
-        if self.audits is None or status not in (codes.OK, codes.NO_TESTS_COLLECTED):
+        if status not in (codes.OK, codes.NO_TESTS_COLLECTED):
             return status
         if any(notice.fails for notice in run.notices):
             return codes.TESTS_FAILED
+        if self.audits is None or (self.proofs and self._ran):
+            return status
         if run.nothing_changed:
             return codes.OK
         # The user's own tests passing must not hide that there was nothing to audit.

@@ -1,0 +1,1 @@
+"""What happens inside the process that runs the script."""

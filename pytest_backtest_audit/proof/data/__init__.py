@@ -1,0 +1,1 @@
+"""The files that a script reads, and altered copies of them."""

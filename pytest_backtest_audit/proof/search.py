@@ -1,0 +1,203 @@
+"""Run trials until each result is proved to leak, or has been cut often enough."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+import numpy as np
+
+from pytest_backtest_audit.causality.tracing.blame import Step
+from pytest_backtest_audit.proof.jobs import Job, Run
+from pytest_backtest_audit.proof.lab import Lab
+from pytest_backtest_audit.proof.payoffs import Form
+from pytest_backtest_audit.proof.readings import Reader, Reading, reader_for
+from pytest_backtest_audit.proof.request import CannotTellError
+from pytest_backtest_audit.proof.results import Result
+from pytest_backtest_audit.proof.tracing import PositionSearch, trace_change
+from pytest_backtest_audit.proof.trials import Planner, Trial
+
+_FEWEST_CUTS = 2
+_ENOUGH_PAID = 2
+_MOST_REPEATS = 5
+
+
+@dataclass(eq=False)
+class Case:
+    """What is known of one result. `proof` is the reading that shows its leak."""
+
+    reader: Reader
+    planner: Planner
+    readings: list[Reading] = field(default_factory=list)
+    proof: Reading | None = None
+    steps: list[Step] | None = None
+    searched: bool = False
+
+    @property
+    def cuts(self) -> list[Reading]:
+        """Those that could have shown a leak."""
+        return [reading for reading in self.readings if reading.past]
+
+    def of_form(self, *forms: Form) -> list[Reading]:
+        return [reading for reading in self.readings if reading.form in forms]
+
+    @property
+    def clue(self) -> Trial | None:
+        """A trial that would make a proof, if it were repeated at other bars of its kind."""
+        for reading in self.of_form(Form.FREE, *([] if self.searched else [Form.CURVED])):
+            kin = [each for each in self.readings if each.trial.family is reading.trial.family]
+            most = _MOST_REPEATS * (1 if self.reader.result.timing else 2)
+            if len(kin) < (most if reading.form is Form.FREE else _FEWEST_CUTS):
+                return reading.trial
+        return None
+
+    @property
+    def doubt(self) -> str | None:
+        if doubt := next((each.doubt for each in self.readings if each.doubt), None):
+            return doubt
+        if len(self.of_form(Form.FREE)) > min(len(self.of_form(Form.PAID)) / 3, 1):
+            return "its position seemed to know its own bar, but too seldom to be sure"
+        if len(self.cuts) >= _FEWEST_CUTS:
+            return None
+        failed = (run.error for each in self.readings for run in each.trial.runs if run.error)
+        if error := next(failed, None):
+            return f"on altered data {error}"
+        return "it did not respond to later data at enough cuts, or it hardly trades"
+
+
+class Search:
+    def __init__(self, lab: Lab, results: Sequence[Result], cuts: int) -> None:
+        self._lab, self._cuts = lab, cuts
+        numbers = count()
+        self.cases = {
+            result: Case(reader_for(result, lab.market), Planner(result, lab.market, numbers))
+            for result in results
+        }
+        self.trials: list[Trial] = []
+        self._positions: dict[object, list[Step]] = {}
+        self._repeatable: set[tuple[int, int]] = set()
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for trial in self.trials for run in trial.runs if not run.error]
+
+    def cut(self, main: Result) -> None:
+        self._pursue(self.cases[main], self._cuts if main.timing else max(self._cuts * 5 // 8, 2))
+
+    def settle(self, results: Collection[Result]) -> None:
+        """Every trial is read for every result, so these seldom need any of their own."""
+        self.cases = {result: case for result, case in self.cases.items() if result in results}
+        for case in self.cases.values():
+            self._pursue(case, _FEWEST_CUTS)
+        if any(case.proof for case in self.cases.values()):  # a figure that is spared must earn it
+            for case in self.cases.values():
+                self._pursue(case, self._cuts * 3 // 4)
+
+    def _pursue(self, case: Case, wanted: int) -> None:
+        spare = wanted + self._cuts
+        self._look_for_position(case)
+        while not case.proof and spare > 0 and (len(case.cuts) < wanted or case.clue):
+            size = min(max(self._lab.runner.jobs // 3 + 1, 2), max(wanted - len(case.cuts), 1))
+            self._run([case.planner.next(None if at else case.clue) for at in range(size)])
+            spare -= size
+            self._look_for_position(case)
+
+    def _run(self, trials: list[Trial]) -> None:
+        started = [[self._lab.start(course) for course in trial.courses] for trial in trials]
+        nudging = []
+        for trial, runs in zip(trials, started, strict=True):
+            trial.runs = [run.result() for run in runs]
+            if any(self._needs_nudges(case, trial) for case in self.cases.values()):
+                nudging.append((trial, [self._lab.start(course) for course in trial.nudges]))
+        for trial, runs in nudging:
+            trial.nudged = [run.result() for run in runs]
+        self.trials += trials
+        for case in self.cases.values():
+            case.readings += map(case.reader.read, trials)
+            case.proof = case.proof or self._proof(case)
+
+    def _needs_nudges(self, case: Case, trial: Trial) -> bool:
+        is_explained = len(case.of_form(Form.PAID, Form.CURVED)) >= _ENOUGH_PAID
+        if case.proof or (is_explained and not case.clue and not trial.family.trades):
+            return False
+        return case.reader.read(trial).wants_nudges
+
+    def _proof(self, case: Case) -> Reading | None:
+        if changed := [reading for reading in case.readings if reading.change]:
+            proof = max(changed, key=lambda each: each.change.total if each.change else 0)
+            assert proof.change is not None
+            self._require_repeatable(case, proof, proof.change.runs)
+            self._require_more_than_chance(case, proof, proof.change.runs)
+            return proof
+        free = {reading.trial.bar: reading for reading in case.of_form(Form.FREE)}
+        # A stop or a strike may lie at the previous price by chance, but not time after time.
+        if len(free) >= (3 if len(case.of_form(Form.PAID)) >= len(free) else 2):
+            return free[min(free)]
+        return None
+
+    def _require_repeatable(self, case: Case, reading: Reading, runs: Sequence[int]) -> None:
+        trial = reading.trial
+        runs = [run for run in runs if (id(trial), run) not in self._repeatable]
+        for run, again in zip(runs, self._lab.run([trial.courses[r] for r in runs]), strict=True):
+            one, other = case.reader.row(trial.runs[run]), case.reader.row(again)
+            if (
+                one is None
+                or other is None
+                or one.shape != other.shape
+                or not np.allclose(one, other, 1e-7, 1e-12)
+            ):
+                raise CannotTellError(
+                    f"`{case.reader.result.name}` came out differently on the same data. Seed its "
+                    "random numbers, and do not read the clock"
+                )
+            self._repeatable.add((id(trial), run))
+
+    def _require_more_than_chance(self, case: Case, reading: Reading, runs: Sequence[int]) -> None:
+        """One instrument's later trades may use up random numbers that the next one's past gets."""
+        one, other = (reading.trial.runs[run] for run in runs)
+        if one.draws == other.draws:
+            return
+        job = Job(self._lab.script, salted=True)
+        salted = self._lab.start(reading.trial.courses[runs[0]], job).result()
+        rows = [row for run in (one, other, salted) if (row := case.reader.row(run)) is not None]
+        past = min(case.reader.past(reading.trial), *map(len, rows))
+        by_data, *by_chance = (
+            np.abs(rows[0][:past] - row[:past]).max(initial=0) for row in rows[1:]
+        )
+        if not by_chance or by_data < 3 * by_chance[0]:
+            raise CannotTellError(
+                "how many random numbers it draws depends on later data, and its past changes "
+                "with them. Give each instrument a generator of its own, or draw for every bar"
+            )
+
+    def _look_for_position(self, case: Case) -> None:
+        """A profit that curves is a proof only if the position is found, on two bars."""
+        curved = case.of_form(Form.FREE, Form.CURVED)
+        if case.proof or case.searched or len(curved) < 2 or not case.reader.result.timing:
+            return
+        case.searched = True
+        first, second = sorted(curved, key=lambda reading: reading.trial.bar)[:2]
+        assert first.payoff is not None
+        # An equity curve and its returns have the same position, if any.
+        key = first.trial, *(first.payoff.profits / np.abs(first.payoff.profits).max()).round(2)
+        if key not in self._positions:
+            steps = PositionSearch(self._lab, case.reader, first).find(both_ways=True)
+            sites = {step.site for step in steps}
+            recurs = steps and PositionSearch(self._lab, case.reader, second).find(True, sites)
+            self._positions[key] = steps if recurs else []
+        if self._positions[key]:
+            case.proof, case.steps = first, self._positions[key]
+
+    def trace(self, case: Case) -> list[Step]:
+        """A proof stands though its line is not found."""
+        proof = case.proof
+        assert proof is not None
+        try:
+            if proof.change:
+                case.steps = trace_change(self._lab, case.reader, proof)
+            elif case.steps is None:
+                case.steps = PositionSearch(self._lab, case.reader, proof).find(both_ways=False)
+        except Exception:  # the budget, or a value that cannot be compared
+            case.steps = []
+        return case.steps
