@@ -174,6 +174,7 @@ class Ledger:
     # The series that uncalled functions compute from prices.
     indicators: list[Decision] = field(default_factory=list)
     costs: list[Cost] = field(default_factory=list)
+    named_costs: list[Cost] = field(default_factory=list)
     validations: list[Validation] = field(default_factory=list)
     sightings: list[tuple[Sighting, Trail]] = field(default_factory=list)
     # Parts cut from a value that holds hindsight or a label, and the decisions that they imply.

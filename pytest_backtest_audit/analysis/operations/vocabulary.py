@@ -1,4 +1,4 @@
-"""What the column names of market data mean. Variable names are never consulted."""
+"""What the names of market data mean. A variable's name is never grounds for an error."""
 
 from __future__ import annotations
 
@@ -73,6 +73,8 @@ SIGNALS = _set("signal signals position positions entry entries buy sell weight 
 LABELS = _set("label labels target targets y true actual forward future outcome")
 AHEAD = LABELS | _set("fwd next")
 _FUTURE = AHEAD | _set("labeling labelling outcomes tomorrow ahead fut ys 标签")
+_COSTS = _set("commission commissions fee fees slippage slip cost costs tc tcost impact")
+_NOT_RATES = _set("total basis cum cumulative avg average paid entry borrow management")
 _STATUS = _set("active listed delisted delist delisting alive survived surviving defunct")
 
 
@@ -176,6 +178,11 @@ def is_signal(name: str) -> bool:
 @lru_cache(maxsize=8192)
 def is_about_the_future(name: str) -> bool:
     return bool(words(name) & _FUTURE) and not is_signal(name)
+
+
+@lru_cache(maxsize=8192)
+def is_cost_rate(name: str) -> bool:
+    return bool(words(name) & _COSTS) and not words(name) & _NOT_RATES
 
 
 def is_flag(name: str) -> bool:

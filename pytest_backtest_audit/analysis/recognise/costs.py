@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import libcst as cst
+
 from pytest_backtest_audit.analysis.domains.facts import Facts
 from pytest_backtest_audit.analysis.domains.merging import derived
 from pytest_backtest_audit.analysis.domains.role import Kind
 from pytest_backtest_audit.analysis.domains.trails import Trail
+from pytest_backtest_audit.analysis.engine import syntax
 from pytest_backtest_audit.analysis.ledger import Cost, Decision
+from pytest_backtest_audit.analysis.operations import vocabulary
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import Const, Value
 
@@ -46,6 +50,19 @@ def charged_on_signed(run: Run, traded: Facts, rate: Value) -> Facts:
     cost = new_cost(run, rate)
     cost.signed = True
     return derived(traded, Kind.COST)._replace(events=(cost,), trait=traded.trait)
+
+
+def note_named(run: Run, written: cst.BaseExpression, factor: Value) -> None:
+    """A setting that is multiplied under a cost's name. A name is good only for a lead."""
+    if (
+        not isinstance(factor, Const)
+        or factor.step is None
+        or type(factor.value) not in (int, float)
+    ):
+        return
+    if vocabulary.is_cost_rate(syntax.last_name(written)):
+        trail = (*_origin(factor), run.step("path: the cost is computed here"))
+        run.ledger.named_costs.append(Cost(trail, factor.value == 0))
 
 
 def unsign(facts: Facts) -> None:

@@ -6,17 +6,28 @@ from pytest_backtest_audit.analysis.ledger import Act, Ledger
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.findings import Flaw
 
+_FREE = "trading is free: every cost is set to zero"
+_NAMED = "only its name says that this is a cost"
+
 
 def _check(ledger: Ledger) -> Iterator[Verdict]:
+    if any(not cost.zero for cost in ledger.named_costs):
+        return
     charged = [cost for cost in ledger.costs if cost.deducted]
-    if any(not cost.zero for cost in charged):
+    if not charged or any(not cost.zero for cost in charged):
+        # Any small factor may have been taken for a cost; only an evident one clears the named.
+        if not any(not cost.zero and (cost.engine or cost.evident) for cost in charged):
+            for cost in ledger.named_costs:
+                yield Verdict(
+                    _FREE, cost.trail, _NAMED, lost_at=cost.trail[-1]._replace(label=_NAMED)
+                )
         return
     for cost in charged:
         if cost.engine or any(trade.act is not Act.ORDER for trade in ledger.trades):
             hedge = "the zero is a default, which may be overridden" if cost.waived else ""
             if cost.compared and not cost.evident:
                 hedge = "the zero may be the offset of an order's level, and no cost"
-            yield Verdict("trading is free: every cost is set to zero", cost.trail, hedge)
+            yield Verdict(_FREE, cost.trail, hedge)
 
 
 RULE = Rule(

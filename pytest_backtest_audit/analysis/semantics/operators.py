@@ -10,7 +10,7 @@ from pytest_backtest_audit.analysis.engine.expressions import OPERATORS
 from pytest_backtest_audit.analysis.joins import join
 from pytest_backtest_audit.analysis.operations import arithmetic, comparison, dates, fates
 from pytest_backtest_audit.analysis.operations.deferring import defer
-from pytest_backtest_audit.analysis.recognise import accounts
+from pytest_backtest_audit.analysis.recognise import accounts, costs
 from pytest_backtest_audit.analysis.run import Run
 from pytest_backtest_audit.analysis.values import (
     Const,
@@ -33,6 +33,9 @@ def computed(run: Run, node: cst.BinaryOperation, op: str, left: Value, right: V
     result = arithmetic.binary(run, op, left, right)
     if isinstance(result, Data) and result.facts.kind in (Kind.QUANTITY, Kind.CASH):
         accounts.note_exchange(run, node, left, right)
+    if op in "*/":
+        costs.note_named(run, node.left, left)
+        costs.note_named(run, node.right, right)
     fates.combined(run, (left, right), result)
     return result
 
