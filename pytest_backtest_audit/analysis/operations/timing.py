@@ -29,7 +29,7 @@ from pytest_backtest_audit.analysis.operations.coarse_bars import read_through
 from pytest_backtest_audit.analysis.operations.inputs import note_time_axis, use
 from pytest_backtest_audit.analysis.run import Loop, Run
 
-LONGEST_TRAIL = 4
+LONGEST_TRAIL = 5
 _SPANNING = (Taint.STATISTIC, Taint.SMOOTHED, Taint.BACKFILL)
 _DOWNLOADERS = frozenset({"yfinance", "requests", "httpx", "ccxt", "akshare", "tushare", "urllib"})
 
