@@ -37,6 +37,7 @@ class Course(NamedTuple):
     bar: int | None = None
     move: float = 0  # as a share of the instrument's full move
     at_open: bool = False  # the move is a gap, rather than a move from the open to the close
+    keeps_gap: bool = False  # the bar opens where it really did, and moves from there
     split: int = 0  # if not zero, chooses half of the instruments to move the other way
     calm_before: int = 0  # bars on which prices all but stand still
     calm_after: int = 1
@@ -113,6 +114,16 @@ class Steering:
                 found.append(np.bincount(futures.bars[rows], steps[rows], self._bar_count))
         return found
 
+    def open_to_close(self, noise: Course, most: int) -> list[Array]:
+        """Likewise the log return within each bar, for tables of one instrument that has opens."""
+        futures, found = self._futures, []
+        loudness = noise.loudness_of_bars(self._bar_count)[futures.bars]
+        for walk in self.walks[:most] if len(futures.lengths) == 1 else ():
+            if (real := _open_to_close(walk)) is not None:
+                drawn = real[walk.group.complete[self._donors(noise)]] * loudness
+                found.append(np.bincount(futures.bars, drawn, self._bar_count))
+        return found
+
     def _altered(self, course: Course) -> Array:
         first = 0 if course.bar is None else course.bar - course.calm_before
         return np.asarray((self._futures.bars >= first) & ~self._futures.starts)
@@ -161,8 +172,15 @@ class Steering:
         steps[is_set] = _CALM * (walk.returns[is_set] + walk.deviation / 97)
         moved = is_set & (futures.bars == course.bar)
         move = course.move * walk.full_move * self._directions(walk, course.split)[moved]
-        steps[moved] = np.log1p(move)
+        steps[moved] = np.log1p(move) + self._gaps(walk, course)[moved]
         return np.where(altered, steps, walk.returns)
+
+    def _gaps(self, walk: Walk, course: Course) -> Array:
+        """The log of each open over the close before, on the moved bar if that keeps its gap."""
+        within = _open_to_close(walk) if course.keeps_gap else None
+        if within is None:
+            return np.zeros(len(walk.returns))
+        return np.where(self._futures.bars == course.bar, walk.returns - within, 0)
 
     def _anchored(self, walk: Walk, steps: Array, course: Course) -> Array:
         """Noise stays near the real prices, or a filter on price would empty the universe."""
@@ -173,6 +191,8 @@ class Steering:
             rows = np.arange(first, first + length)
             anchors = np.linspace(first, rows[-1], length // _ROWS_BETWEEN_ANCHORS + 2).astype(int)
             slack = rng.normal(0, 6 * walk.deviation, len(anchors)) * (anchors > first)
+            # Each run trends its own way, or holding the market would score alike in them all.
+            slack += np.linspace(0, (course.seed % 3 - 1) * 25 * walk.deviation, len(anchors))
             pull = np.interp(rows, anchors, astray[anchors] + slack)
             steps[rows] -= np.diff(pull, prepend=0)
         return steps
@@ -193,7 +213,7 @@ class Steering:
         factor = np.exp(self._summed(steps - walk.returns))
         closes = lead.values[complete] * factor
         loudness = course.loudness_of_bars(self._bar_count)[futures.bars]
-        before = closes / np.exp(steps)
+        before = closes / np.exp(steps - self._gaps(walk, course))
         wick = 1 + walk.full_move * np.where(futures.bars == course.bar, _WICK, _CALM)
         drawn_as = {
             "o": closes if course.at_open else before,
@@ -208,6 +228,14 @@ class Steering:
                 values = np.where(self._is_set(course), drawn_as[field[1][0]], closes * shape)
             found.append((column, np.where(column.absent, np.nan, values)))
         return found
+
+
+def _open_to_close(walk: Walk) -> Array | None:
+    lead, *others = walk.group.columns
+    for column in others:
+        if (field := _SHAPE.search(column.words)) and field[1][0] == "o":
+            return np.asarray(np.nan_to_num(np.log(lead.values / column.values)))
+    return None
 
 
 def _name(column: Column) -> str:

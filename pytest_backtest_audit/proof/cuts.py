@@ -33,6 +33,15 @@ def families_for(result: Result, market: Market) -> list[Family]:
     return _fine_families(result, market) if result.timing else _coarse_families(result, market)
 
 
+def gapped_family(result: Result, market: Market) -> Family | None:
+    """The bars that it traded, with their real gaps: a strategy may need one to trade at all."""
+    if result.timing is None or not market.has_opens:
+        return None
+    traded = np.flatnonzero(result.timing.profits(result.tracks[0], market.clock)[2:-6]) + 2
+    course = Course(0, keeps_gap=True)
+    return Family(result.timing.grid[traded], course, trades=True) if len(traded) else None
+
+
 def _fine_families(result: Result, market: Market) -> list[Family]:
     timing = result.timing
     assert timing is not None

@@ -63,6 +63,11 @@ class Payoff(NamedTuple):
         return bool(np.ptp(self.profits) > 0.05 * self.usual_position * self.full_move)
 
     @property
+    def loses(self) -> bool:
+        """More than costs. A stop does, on its way out; a position that knows its bar need not."""
+        return bool(self.profits[ENDS].min() < -2 * _COSTS * self.full_move * self.usual_position)
+
+    @property
     def looks_linear(self) -> bool:
         small, middle = self.usual_position * self.moves[STILL], self.profits[STILL]
         if not self.is_exposed:  # unless it is in the market only when nothing much happens

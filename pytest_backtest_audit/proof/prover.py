@@ -191,6 +191,8 @@ class Prover:
                 leaks[claim] = leaking[0]
             elif self._follows(cases[0].reader.result, proved, search):
                 continue
+            elif leaking and claim.kind != SHARPE:
+                continue  # a drawdown that two series share clears neither of them
             elif sound:
                 verdict.clean.append(claim)
             else:
@@ -253,6 +255,8 @@ class Prover:
         for claim, doubt in doubts.items():
             if not has_fine or any(self._stand_ins[result].timing for result in claim.results):
                 return doubt
+        if proved and not any(claim.kind == SHARPE for claim in verdict.clean):
+            return f"`{proved[0].name}` depends on the future; name the result with --result"
         if not verdict.clean:
             return self._why_no_result()
         has_sharpe = any(c.kind == SHARPE and not _is_benchmark(c) for c in verdict.clean)

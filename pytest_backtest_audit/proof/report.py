@@ -143,13 +143,12 @@ class Report:
         verdict, case = self._verdict, self._verdict.main
         assert case is not None
         result, bars = case.reader.result, [reading.trial.bar for reading in case.cuts] or [0]
-        held = sum(bool(each.payoff and each.payoff.is_exposed) for each in case.readings)
         files = a_few(self._market.altered_names)
         yield f"no leak seen in {a_few(list(map(str, verdict.clean)))}"
         yield (
             f"`{result.name}` was cut on {counted(len(case.cuts), 'bar')} from "
             f"{self._market.when(min(bars))} to {self._market.when(max(bars))}, and held a "
-            f"position on {held} of them; {verdict.runs} runs altered {files}"
+            f"position on {case.held} of them; {verdict.runs} runs altered {files}"
         )
         if not result.timing:
             yield (

@@ -25,7 +25,7 @@ from pytest_backtest_audit.proof.series import (
     statistics,
     steps_of,
 )
-from pytest_backtest_audit.proof.timing import Timing, Track, timing_of
+from pytest_backtest_audit.proof.timing import Timing, Track, timing_by_moves, timing_of
 
 _PROFIT = re.compile(
     r"ret(urn)?s?\b|p&?n?l\b|p/l|profit|equity|value|final|end|total|wealth|capital|balance|nav\b"
@@ -36,6 +36,7 @@ _MOST_FIGURES = 300
 _LOOSENESS = 2e-3  # of a figure: a first row left out, or another count of degrees of freedom
 _PASSIVE, _STATIC = 0.997, 0.99
 _MOST_WEIGHTS = 100
+_SURE_PROFIT = 4  # standard errors
 _HIGHEST_CASH_RATE = {"cash": 0.01, "yearly cash": 0.12}
 
 
@@ -77,7 +78,9 @@ class Result:
     @cached_property
     def timing(self) -> Timing | None:
         market = self.finder.market
-        return timing_of(self.tracks[1:], self.finder.loudness, market.grids, market.clock)
+        tracks, grids = self.tracks[1:], market.grids
+        echoed = timing_of(tracks, self.finder.loudness, grids, market.clock)
+        return echoed or timing_by_moves(tracks, self.finder.moves, grids[0], market.clock)
 
     @cached_property
     def is_regular(self) -> bool:
@@ -112,6 +115,13 @@ class Result:
         fitted = held[traded] @ np.linalg.lstsq(held[traded], profits[traded], None)[0]
         always = np.count_nonzero(self.tracks[0].steps) > 0.95 * len(self.tracks[0].steps)
         return bool(always and np.linalg.norm(fitted) > _STATIC * np.linalg.norm(profits))
+
+    @cached_property
+    def earns_on_noise(self) -> bool:
+        """Interest and deposits do so honestly. So does nearly every leak."""
+        steps = [track.steps for track in self.tracks[1:]]
+        scores = [each.sum() / (each.std() * np.sqrt(len(each)) or np.inf) for each in steps]
+        return bool(min(scores) > _SURE_PROFIT)
 
     def growth(self, runs: Sequence[Run]) -> Array:
         tracks = [self.track(run) for run in runs]
@@ -170,6 +180,10 @@ class Finder:
     @cached_property
     def returns(self) -> list[Array]:
         return [self.market.returns(noise) for noise in self._noises]
+
+    @cached_property
+    def moves(self) -> list[Array]:
+        return [self.market.moves(noise) for noise in self._noises]
 
     def varying(self, runs: Sequence[Run]) -> tuple[list[Place], Array, Array]:
         """The figures that follow the data, their values in each run, and how exact those are."""

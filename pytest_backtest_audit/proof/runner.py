@@ -95,6 +95,10 @@ class Runner:
             for descriptor in descriptors:
                 os.close(descriptor)
 
+    @property
+    def left(self) -> int:
+        return self._limits.runs - self.count
+
     def submit(self, prepare: Prepare) -> Future[Run]:
         """`prepare` writes the run's data into the folder that it is given."""
         if self.count >= self._limits.runs:

@@ -20,7 +20,8 @@ from pytest_backtest_audit.proof.trials import Planner, Trial
 
 _FEWEST_CUTS = 2
 _ENOUGH_PAID = 2
-_MOST_REPEATS = 5
+_RUNS_TO_FINISH = 50
+_MOST_REPEATS = 10
 
 
 @dataclass(eq=False)
@@ -39,6 +40,11 @@ class Case:
         """Those that could have shown a leak."""
         return [reading for reading in self.readings if reading.past]
 
+    @property
+    def held(self) -> int:
+        """The cuts at which the moved bar was earned."""
+        return sum(bool(each.payoff and each.payoff.is_exposed) for each in self.readings)
+
     def of_form(self, *forms: Form) -> list[Reading]:
         return [reading for reading in self.readings if reading.form in forms]
 
@@ -47,8 +53,7 @@ class Case:
         """A trial that would make a proof, if it were repeated at other bars of its kind."""
         for reading in self.of_form(Form.FREE, *([] if self.searched else [Form.CURVED])):
             kin = [each for each in self.readings if each.trial.family is reading.trial.family]
-            most = _MOST_REPEATS * (1 if self.reader.result.timing else 2)
-            if len(kin) < (most if reading.form is Form.FREE else _FEWEST_CUTS):
+            if len(kin) < (_MOST_REPEATS if reading.form is Form.FREE else _FEWEST_CUTS):
                 return reading.trial
         return None
 
@@ -83,7 +88,15 @@ class Search:
         return [run for trial in self.trials for run in trial.runs if not run.error]
 
     def cut(self, main: Result) -> None:
-        self._pursue(self.cases[main], self._cuts if main.timing else max(self._cuts * 5 // 8, 2))
+        case = self.cases[main]
+        self._pursue(case, self._cuts if main.timing else max(self._cuts * 5 // 8, 2))
+        gapped = case.planner.gapped
+        is_new = not any(reading.trial.family is gapped for reading in case.readings)
+        if gapped and is_new and not case.proof and case.held < max(self._cuts // 3, 1):
+            self._run([case.planner.next(family=gapped) for _ in range(self._cuts // 2)])
+            self._pursue(case, self._cuts)
+        if main.earns_on_noise:  # no proof, but reason enough to look harder
+            self._pursue(case, 3 * self._cuts)
 
     def settle(self, results: Collection[Result]) -> None:
         """Every trial is read for every result, so these seldom need any of their own."""
@@ -98,8 +111,14 @@ class Search:
         spare = wanted + self._cuts
         self._look_for_position(case)
         while not case.proof and spare > 0 and (len(case.cuts) < wanted or case.clue):
+            if len(case.cuts) >= self._cuts and self._lab.runner.left < _RUNS_TO_FINISH:
+                return
             size = min(max(self._lab.runner.jobs // 3 + 1, 2), max(wanted - len(case.cuts), 1))
-            self._run([case.planner.next(None if at else case.clue) for at in range(size)])
+            clue, planner = case.clue, case.planner
+            # A clue that turned up on a bar like any other may show more often at an entry.
+            at_entry = clue and not clue.family.trades and len(self.trials) % 2
+            first = planner.next(clue, planner.entries if at_entry else None)
+            self._run([first, *(planner.next() for _ in range(size - 1))])
             spare -= size
             self._look_for_position(case)
 
@@ -118,10 +137,11 @@ class Search:
             case.proof = case.proof or self._proof(case)
 
     def _needs_nudges(self, case: Case, trial: Trial) -> bool:
-        is_explained = len(case.of_form(Form.PAID, Form.CURVED)) >= _ENOUGH_PAID
-        if case.proof or (is_explained and not case.clue and not trial.family.trades):
+        reading = case.reader.read(trial)
+        if case.proof or not (reading.wants_nudges and reading.payoff):
             return False
-        return case.reader.read(trial).wants_nudges
+        is_explained = len(case.of_form(Form.PAID, Form.CURVED)) >= _ENOUGH_PAID and not case.clue
+        return not is_explained or (trial.family.trades and not reading.payoff.loses)
 
     def _proof(self, case: Case) -> Reading | None:
         if changed := [reading for reading in case.readings if reading.change]:

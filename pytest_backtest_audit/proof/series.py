@@ -94,7 +94,12 @@ def statistics(series: Series, shape: Shape) -> list[tuple[Statistic, float, flo
         traded = steps[steps != 0] if steps.any() else steps
         for flows in (steps, traded, np.log1p(steps)):
             sharpe(flows.mean(), flows)
-        add(SHARPE, steps.mean() / steps.std() * np.sqrt(len(steps)))
+        # The number of trades varies from run to run, so the degrees of freedom show.
+        for flows in (steps, traded):
+            for deviation in (flows.std(), flows.std(ddof=int(len(flows) > 1))):
+                add(SHARPE, flows.mean() / deviation)
+                add(SHARPE, flows.mean() / deviation * np.sqrt(len(flows)))
+                add(SHARPE, flows.mean() / deviation * np.sqrt(len(flows) / years))
         compounded(np.log1p(steps))
         if shape is Shape.FLOWS:  # they may be log returns
             compounded(steps)

@@ -17,6 +17,7 @@ from pytest_backtest_audit.causality.tables import Axis
 
 _SURE, _FAINT = 6.0, 4.0  # in standard errors
 _EARLIEST_LAG, _LATEST_LAG = -10, 70
+_FEWEST_TRADES, _SAME_SIZES = 40, 0.98
 _CLEAR_ECHO = 0.5  # a correlation. One bar's profit has about 0.65; a whole trade's, far less.
 
 
@@ -61,6 +62,24 @@ def timing_of(
             timing = _fitted(Timing(grid, by_dates), tracks, loudness, clock)
             if timing is not None:
                 return timing
+    return None
+
+
+def timing_by_moves(
+    tracks: Sequence[Track], moves: Sequence[Array], grid: Array, clock: Clock
+) -> Timing | None:
+    """A strategy that trades only loud bars has no echo, but its profits are those bars' moves."""
+    dated = clock.axis is Axis.NANOSECONDS and all(track.stamps is not None for track in tracks)
+    missing = 0 if dated else len(grid) - len(tracks[0].steps)
+    for lag in dict.fromkeys([0, 1, missing, missing - 1]):
+        timing = Timing(grid, dated, lag)
+        sizes = np.abs(np.concatenate([timing.profits(track, clock) for track in tracks]))
+        traded = sizes > sizes.max() / 1000
+        if traded.sum() >= _FEWEST_TRADES:
+            for move in np.abs(np.hstack([each[:, grid] for each in moves])):
+                with np.errstate(all="ignore"):
+                    if np.corrcoef(sizes[traded], move[traded])[0, 1] > _SAME_SIZES:
+                        return timing
     return None
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import count, cycle
 
 from pytest_backtest_audit.causality.steering import Course
-from pytest_backtest_audit.proof.cuts import Family, families_for
+from pytest_backtest_audit.proof.cuts import Family, families_for, gapped_family
 from pytest_backtest_audit.proof.data.market import Market
 from pytest_backtest_audit.proof.jobs import Run
 from pytest_backtest_audit.proof.results import Result
@@ -38,14 +38,17 @@ class Planner:
 
     def __init__(self, result: Result, market: Market, numbers: Iterator[int]) -> None:
         self._market, self._numbers = market, numbers
-        self._families = cycle(families_for(result, market))
+        families = families_for(result, market)
+        self._families = cycle(families)
+        self.entries, self.gapped = families[0], gapped_family(result, market)
         self._shares = ((0.3 + step * _GOLDEN_RATIO) % 1 for step in count())
         self._moves = _MOVES if result.timing or result.is_regular else _MOVES_FOR_TRADES
         self._grid = result.timing.grid if result.timing else None
 
-    def next(self, like: Trial | None = None) -> Trial:
-        """With `like`, at another bar of the same kind."""
-        family = like.family if like and len(like.family.bars) > 1 else next(self._families)
+    def next(self, like: Trial | None = None, family: Family | None = None) -> Trial:
+        """With `like`, the same moves at another bar of its kind, or else of `family`."""
+        if family is None:
+            family = like.family if like and len(like.family.bars) > 1 else next(self._families)
         number, market = next(self._numbers), self._market
         bar = int(family.bars[int(next(self._shares) * len(family.bars))])
         several = len(market.assets) > 1 or market.sample.futures[0].lengths.size > 1

@@ -141,3 +141,13 @@ print("Final value", cerebro.broker.getvalue())
     desk.write({"short.csv": "".join(lines[:150])})
     status, module = desk.prove(code, "--", "--ahead", "1")
     assert (status, module["findings"][0]["evidence"][0]["line"]) == (1, 7)
+
+
+def test_a_strategy_that_needs_a_gap_is_cut_with_its_real_gaps(desk):
+    code = """\
+gaps = opens[1:] / closes[:-1] - 1
+is_calm = (highs / lows - 1)[1:] < 0.05
+show("fade", -np.sign(gaps) * (abs(gaps) > 0.003) * is_calm * (closes / opens - 1)[1:])
+"""
+    status, module = desk.prove(HEAD + code)
+    assert (status, module["findings"][0]["evidence"][0]["line"]) == (1, FIRST_LINE + 1)

@@ -19,7 +19,7 @@ from pytest_backtest_audit.proof.request import CannotTellError
 
 _FEWEST_BARS = 60
 _MOST_SETTINGS = 200  # numbers in a text file that is still taken for settings
-_MOST_INSTRUMENTS = 600
+_MOST_INSTRUMENTS, _FEW = 600, 4
 _ONE_FIELD = re.compile(r"(?<![a-z])(open|high|low|close)s?(?![a-z])")
 _COMPUTED = re.compile(r"signal|position|predict|(?<![a-z])(preds?|sig|pos|proba?)(?![a-z])")
 _STORED = re.compile(rf"{_COMPUTED.pattern}|cache|feature|weights|alpha|trades|equity")
@@ -155,6 +155,11 @@ class Market:
         """Log returns, by instrument and bar."""
         found = [r for each in self._steerings for r in each.returns(course, _MOST_INSTRUMENTS)]
         return np.array(found[:_MOST_INSTRUMENTS])
+
+    def moves(self, noise: Course) -> Array:
+        """What one bar of one instrument can earn: from the close before, or from its open."""
+        within = [r for each in self._steerings for r in each.open_to_close(noise, _FEW)]
+        return np.vstack([self.returns(noise)[:_FEW], *within[:_FEW]])
 
     def write(self, course: Course, folder: Path) -> dict[str, str]:
         """Write the altered copies. Returns the place of each, by the path of its original."""
