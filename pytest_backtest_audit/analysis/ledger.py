@@ -92,7 +92,8 @@ class Decision(Event):
         if self.recycled:
             return False
         if self.compounded or not self.plain_position:
-            return self.compounded or self.scored
+            # The deviation of the returns that pass a test of themselves is a downside risk.
+            return self.compounded or (self.scored and self.facts.kind is not Kind.POSITION)
         return bool(self.reports) or not (self.smoothed or self.assumed or self.tentative)
 
 

@@ -39,6 +39,11 @@ def drawdowns(equity):
 level = pd.read_csv("index.csv")["close"]
 print(ret.where(level < level.rolling(200).mean()).std())
 """,
+    "a downside deviation about a target": CLOSE
+    + """
+TARGET = 0.02
+print(ret.mean() / (ret[ret < TARGET] - TARGET).std())
+""",
     "the worst result of a sweep": CLOSE
     + """
 results = [((close > close.shift(lag)).shift(1) * ret).sum() for lag in range(5, 50)]

@@ -47,7 +47,6 @@ class Trait(Label):
     LOOKS_AHEAD = auto()  # the name of a column that does
     DIRECTION = auto()  # whether a price went up or down
     SOME_COLUMNS = auto()  # a table that may have lost any of its columns
-    WORST_ROWS = auto()
     LIQUIDITY = auto()  # how much of an instrument trades on an ordinary day
     FULL_LENGTH = auto()  # a blank array with a place for every row
     TRADED = auto()  # the signed change in a position

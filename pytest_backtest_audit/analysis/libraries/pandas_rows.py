@@ -59,10 +59,8 @@ def _drop(call: Call) -> Value:
         remaining = tables.without_columns(data, tables.column_names(dropped))
         return remaining.map(lambda facts: informed(facts, picked))
     rows = facts_of(labels)
-    worst = rows.trait is Trait.WORST_ROWS
-    if worst or (rows.selects is not None and not rows.selects.moving):
-        what = "the worst periods are" if worst else "a span of typed dates is"
-        step = call.run.step(f"origin: {what} cut out")
+    if rows.selects is not None and not rows.selects.moving:
+        step = call.run.step("origin: a span of typed dates is cut out")
         return data.map(lambda facts: with_marks(facts, Mark(Taint.EXCLUDED_DATES, (step,))))
     if rows.rows is not None and (split := rows.rows.split) is not None and split.shuffled:
         return data.map(lambda facts: tables.part(call.run, facts, split, 0.5, 1))
@@ -213,8 +211,6 @@ def _sort(call: Call) -> Value:
 @method("nlargest nsmallest top_k")
 def _top(call: Call) -> Value:
     by = _sort_key(call, 2)
-    if by.kind is Kind.PNL and by.rows is not None and call.name == "nsmallest":
-        return Data(by._replace(rows=unknown_rows(), trait=Trait.WORST_ROWS))
     if by.grouping is Grouping.CROSS_SECTION and len(call.data.slots) > 1:
         ranking = comparison.as_signal(call.run, derived(by))
         return call.data.map(lambda facts: masked(call.run, facts, ranking))

@@ -194,7 +194,7 @@ def accumulate(run: Run, facts: Facts, how: str) -> Facts:
     if how == "prod":
         trades.compound(run, facts)
     if facts.backwards and facts.rows is not None:
-        return timing.windowed(run, facts, Linear.fresh("the rest"))
+        return timing.windowed(run, facts, Linear.fresh("many"))
     if facts.kind in _RESULTS:
         trades.report(run, facts, compounding=how == "prod" or facts.kind is Kind.CASH)
         return derived(facts, facts.kind)
