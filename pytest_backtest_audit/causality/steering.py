@@ -143,7 +143,9 @@ class Steering:
         wanted = futures.instrument * count + drawn[futures.bars]
         found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
         first, length = futures.first_rows[futures.instrument], futures.lengths[futures.instrument]
-        return np.where(keys[found] == wanted, found, first + drawn[futures.bars] % length)
+        return np.asarray(
+            np.where(keys[found] == wanted, found, first + drawn[futures.bars] % length)
+        )
 
     def _directions(self, walk: Walk, seed: int) -> Array:
         """For each row, 1 or -1. Half of the instruments get each."""

@@ -172,7 +172,8 @@ class Prover:
 
         def rank(claim: Claim) -> tuple[bool, ...]:
             is_fine = any(self._stand_ins[result].timing for result in claim.results)
-            is_aside = _is_benchmark(claim) or _HINDSIGHT.search(claim.line)
+            is_aside = _is_benchmark(claim) or _is_hindsight(claim)
+            is_aside = is_aside or any(map(_BENCHMARK.search, claim.results[0].names))
             return not is_aside, is_fine, bool(_HELD_OUT.search(claim.line)), claim.kind == SHARPE
 
         results = [self._stand_ins[result] for result in max(claims, key=rank).results]

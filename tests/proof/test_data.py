@@ -54,6 +54,12 @@ FORMATS = {
         save_for_europe,
         lambda p: pd.read_csv(p, sep=";", decimal=",", skiprows=2, encoding="cp1252"),
     ),
+    "serial-dates.csv": (
+        PRICES.set_axis((PRICES.index - pd.Timestamp("1899-12-30")).days)
+        .rename_axis("Date")
+        .to_csv,
+        pd.read_csv,
+    ),
     "prices.parquet": (PRICES.to_parquet, pd.read_parquet),
     "prices.feather": (FLAT.to_feather, pd.read_feather),
     "prices.pkl": (lambda p: pd.to_pickle({"X": PRICES}, p), lambda p: pd.read_pickle(p)["X"]),
@@ -106,3 +112,11 @@ def test_signals_that_were_saved_are_a_doubt(tmp_path, name):
     saved.to_csv(tmp_path / "saved.csv")
     (doubt,) = Market(sorted(tmp_path.iterdir()), (), lambda path: path.name).doubts
     assert doubt.startswith("saved.csv")
+
+
+def test_one_bad_cell_does_not_spare_its_column(tmp_path):
+    text = PRICES.to_csv().replace(str(PRICES["Open"].iloc[0]), "#REF!", 1)
+    (tmp_path / "prices.csv").write_text(text)
+    opens = pd.read_csv(altered(tmp_path / "prices.csv", Course(1, BAR, move=1))[1])["Open"]
+    assert opens[0] == "#REF!"
+    assert float(opens[BAR + 1]) == pytest.approx(1.12 * PRICES["Close"].iloc[BAR - 1], rel=1e-3)

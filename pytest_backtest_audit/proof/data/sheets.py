@@ -25,6 +25,7 @@ _TIME_NAME = re.compile(r"date|time|^(ts|dt|t|day|month|period|index|0|)$", re.I
 _PUBLISHED = re.compile(r"publi|releas|fil(ed|ing)|announc|availab|known|report(ed|_?date)", re.I)
 _TIME_OF_DAY = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?")
 _NUMBER = re.compile(r"(\s*[$€£]?)([-+]?[\d.,]+(?:[eE][-+]?\d+)?)(\s*%?\s*)")
+_SPREADSHEET_EPOCH = np.datetime64("1899-12-30", "ns")
 _NO_VALUE = {"", "na", "n/a", "nan", "null", "none", "-", ".", "#n/a"}
 
 Changes = Mapping[int, Array]  # new contents, by the position of the column
@@ -95,6 +96,9 @@ def _dates(field: Field, position: int) -> Array | None:
     if values.dtype.kind in "iuf":
         if not _TIME_NAME.search(str(field.name).strip()) or not np.isfinite(values).all():
             return None
+        if "date" in str(field.name).lower() and values.min() > 10_000 and values.max() < 80_000:
+            seconds = np.round(values * 86_400).astype("timedelta64[s]")
+            return np.asarray(_SPREADSHEET_EPOCH + seconds)
         is_month = values.min() > 1800_00 and values.max() < 2200_00 and not position
         stamps = nanoseconds_from_numbers(values * 100 + 28 if is_month else values)
         return None if stamps is None else stamps.view("datetime64[ns]")
@@ -177,7 +181,7 @@ class Grid:
         return np.nan if cell.strip().lower() in _NO_VALUE else None
 
     def _column(self, cells: list[Any]) -> Array:
-        if not cells or self._number(cells[0]) is None or is_date(cells[0]):
+        if all(self._number(cell) is None for cell in cells[:FEWEST_ROWS]) or is_date(cells[0]):
             return np.fromiter(cells, object, len(cells))
         try:
             values = np.array(cells if self._point == "." else ["?"], float)
@@ -186,6 +190,7 @@ class Grid:
             if numbers.count(None) > len(cells) / 10:
                 return np.fromiter(cells, object, len(cells))
             values = np.array(numbers, float)
+        values[np.isinf(values)] = np.nan
         whole = np.isfinite(values).all() and not (values % 1).any()
         return values.astype(np.int64) if whole else values
 
