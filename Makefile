@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
+# One thread a worker: torch's threads would fight the other worker for its core.
+TEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile
 # Without bytecode, each process that the tests start would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -14,11 +16,11 @@ demo: $(VENV)/.base
 	$(BIN)/audit-backtests check examples/repaired
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest $(PYTEST_ARGS)
+	$(TEST) $(PYTEST_ARGS)
 
 # Leaves out the tests that download or run a language model.
 test-quick: $(VENV)/.dev
-	$(BIN)/python -m pytest -m "not model" $(PYTEST_ARGS)
+	$(TEST) -m "not model" $(PYTEST_ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -215,7 +215,8 @@ def test_audit_only_runs_no_conftest_and_no_test(run, arguments):
 
 def test_a_test_module_that_holds_a_backtest_keeps_its_tests(run):
     code = "def backtest():\n" + "".join(f"    {line}\n" for line in CLEAN.splitlines())
-    result = run({"test_carry.py": code + OWN_TEST}, "--audit-backtests", "-v")
+    called = "if __name__ == '__main__':\n    backtest()\n"
+    result = run({"test_carry.py": code + OWN_TEST + called}, "--audit-backtests", "-v")
     result.stdout.fnmatch_lines(["test_carry.py::test_own PASSED*", "test_carry.py::audit PASSED*"])
 
 
