@@ -37,6 +37,8 @@ not be told whether it is traded. The [settings](configuration.md) can change an
 | the value is lost, or an unknown call could be the lag that cures it | lead, naming where |
 | a [change](changes.md) removes a safeguard, and that cannot be shown to be harmless | lead |
 | the flaw is on a branch that a setting's default does not take | warning |
+| a flaw of intent, such as a search or a universe, has an unknown call on its path | warning |
+| a hand-written ledger reads the last row, which may be its present | warning |
 | a safeguard is merely absent: no costs at all, a typed list of tickers | warning |
 | a parameter sweep is shown whole, with no winner put forward | warning |
 | a fill at the close that made the signal | [by `same-close-fills`](#same-close-fill) |

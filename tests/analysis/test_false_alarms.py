@@ -35,6 +35,10 @@ LOOP = CLOSE + "average = close.rolling(20).mean()\ncash = 1e4\nfor i in range(2
 
 # The flaw is an error, and its lookalike is still worth a warning.
 DEMOTED = {
+    "a universe that passes through unknown code": (
+        "complete-histories",
+        PRICES + "prices = <<|vendor.repair>>(prices.dropna(axis=1))" + UNIVERSE,
+    ),
     "a warm-up that is filled backwards": (
         "backward-fill",
         CLOSE + "signal = (100 - <<bars['survey']|ret.rolling(14).std()>>).bfill() > 50" + TRADE,
@@ -246,6 +250,19 @@ for day in close.index:
 
 # These have no flawed twin.
 SOUND = {
+    "the largest difference between two implementations": SHARPE
+    + """
+old = np.array([sharpe(close, w) for w in WINDOWS])
+new = np.array([sharpe(close.astype("float32"), w) for w in WINDOWS])
+print(np.abs(old - new).max())
+""",
+    "a count of the variants that beat a benchmark": SHARPE
+    + """
+table = pd.DataFrame([{"window": w, "sharpe": sharpe(close, w)} for w in WINDOWS])
+for benchmark in (20, 200):
+    table["beats"] = table["sharpe"] > sharpe(close, benchmark)
+    print(table["beats"].sum())
+""",
     "a running true range": LOOP
     + """
     if close.iloc[i] > average.iloc[i]:
@@ -349,3 +366,13 @@ def test_a_unit_test_is_blocked_only_on_real_data(data, blocked):
     found = audit({"test_profit.py": with_imports(code)})
     assert "whole-sample-statistic" in {finding.rule for finding in found}
     assert bool(error_rules(found)) is blocked
+
+
+def test_the_last_row_in_a_simulator_is_a_warning():
+    """Its rows may be a buffer or a lookup by date, which the analyzer takes for the whole."""
+    body = """
+    if close.iloc[-1] > average.iloc[i - 1]:
+        cash -= 10 * bars["open"].iloc[i]
+"""
+    found = findings(LOOP + body)
+    assert "last-row" in {finding.rule for finding in found} - error_rules(found)

@@ -25,7 +25,7 @@ from pytest_backtest_audit.analysis.values import (
 
 @executes(cst.Assign)
 def _assign(run: Interpreter, node: cst.Assign) -> str:
-    is_test = type(node.value) is cst.Comparison
+    is_test = type(node.value) is cst.Comparison and type(node.targets[0].target) is cst.Name
     value = run.evaluate_test(node.value) if is_test else run.evaluate(node.value)
     run.node = node
     value = run.updated(node.targets[0].target, node.value, value)

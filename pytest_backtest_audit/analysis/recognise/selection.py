@@ -10,7 +10,7 @@ from pytest_backtest_audit.analysis.domains.merging import (
     with_marks,
     without_marks,
 )
-from pytest_backtest_audit.analysis.domains.role import Kind
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
 from pytest_backtest_audit.analysis.ledger import Decision
 from pytest_backtest_audit.analysis.operations.timing import at_position
 from pytest_backtest_audit.analysis.run import Loop, Run
@@ -109,7 +109,9 @@ def extreme(run: Run, scores: Facts, how: str) -> Facts:
     tries = [loop for loop in run.loops if loop.variant and loop.calls_before < len(run.calls)]
     own = {mark.trail[0].node for loop in tries if (mark := loop.variant)}
     within = own and all(mark.trail[0].node in own for mark in scores.marked(Taint.VARIANT))
-    return scores if (worst and measured) or within else choose(run, scores)
+    if (worst and measured) or within or scores.trait is Trait.DISTANCE:
+        return scores
+    return choose(run, scores)
 
 
 def _choice(run: Run, measure: Mark, label: str, facts: Facts) -> Mark:

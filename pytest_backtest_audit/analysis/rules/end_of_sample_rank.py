@@ -4,7 +4,10 @@ from collections.abc import Iterator
 
 from pytest_backtest_audit.analysis.domains.hindsight import Taint
 from pytest_backtest_audit.analysis.ledger import Ledger
-from pytest_backtest_audit.analysis.rules.hindsight import may_be_cut, trade_leaks
+from pytest_backtest_audit.analysis.rules.hindsight import (
+    may_be_the_present,
+    trade_leaks,
+)
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.findings import Flaw
 
@@ -12,7 +15,7 @@ from pytest_backtest_audit.findings import Flaw
 def _check(ledger: Ledger) -> Iterator[Verdict]:
     for leak in trade_leaks(ledger, Taint.FINAL_RANK):
         message = "the universe is picked by data from the end of the sample"
-        yield leak.verdict(message, may_be_cut(leak))
+        yield leak.verdict(message, may_be_the_present(leak))
 
 
 RULE = Rule(

@@ -118,6 +118,13 @@ def overlaps(ledger: Ledger, decision: Decision, mark: Mark) -> bool:
     return not tested_later(ledger, mark)
 
 
+def may_be_the_present(leak: Leak) -> str:
+    """A simulator keeps buffers and looks rows up by date, and the last of those is its present."""
+    trade = leak.decision
+    simulated = trade.act is Act.FILL or (trade.uncalled and trade.act is not Act.ORDER)
+    return "the last row may be the simulator's present" if simulated else may_be_cut(leak)
+
+
 def may_be_cut(leak: Leak) -> str:
     """The last row is the present, if code that we did not follow has cut the data there."""
     unseen = leak.decision.uncalled and leak.decision.act is not Act.ORDER

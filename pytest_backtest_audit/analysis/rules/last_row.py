@@ -7,7 +7,11 @@ from collections.abc import Iterator
 from pytest_backtest_audit.analysis.domains.hindsight import Taint
 from pytest_backtest_audit.analysis.domains.role import Kind
 from pytest_backtest_audit.analysis.ledger import Act, Ledger
-from pytest_backtest_audit.analysis.rules.hindsight import Leak, leaks, may_be_cut
+from pytest_backtest_audit.analysis.rules.hindsight import (
+    Leak,
+    leaks,
+    may_be_the_present,
+)
 from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.findings import Flaw
 
@@ -15,7 +19,9 @@ from pytest_backtest_audit.findings import Flaw
 def _check(ledger: Ledger) -> Iterator[Verdict]:
     for leak in leaks(ledger, Taint.LAST_ROW):
         if leak.mark.about is not Kind.DATE and not _may_close_out(leak):
-            yield leak.verdict("the decision uses the last rows of the sample", may_be_cut(leak))
+            yield leak.verdict(
+                "the decision uses the last rows of the sample", may_be_the_present(leak)
+            )
 
 
 def _may_close_out(leak: Leak) -> bool:

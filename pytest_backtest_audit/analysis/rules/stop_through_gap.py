@@ -19,7 +19,10 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
         if is_stop and decision.quote:
             message = "a stop is filled at its own level, whatever the bar opened at"
             trail = (*decision.quote.trail, decision.step)
-            yield Verdict(message, trail, trade=decision)
+            unsure = decision.uncalled and touch.is_stop is None
+            yield Verdict(
+                message, trail, "it may be a limit order" if unsure else "", trade=decision
+            )
 
 
 RULE = Rule(
