@@ -104,9 +104,9 @@ def speed(scratch, folder, files, repeats):
     # The best of several would favour the shortest run wherever the machine's speed drifts.
     bare, cold, rerun, search = map(statistics.median_low, zip(*rounds, strict=True))
     print(f"{'bare libcst parse':34}{bare.seconds:7.2f} s")
-    show("cold", cold, bare, 1.5)
-    show("unchanged rerun", rerun, bare, 0.15)
-    show("rerun that searches the folder", search, bare, 0.15)
+    show("cold", cold, bare, 1.3)
+    show("unchanged rerun", rerun, bare, 0.12)
+    show("rerun that searches the folder", search, bare, 0.12)
 
 
 def long_module(strategies):
