@@ -56,7 +56,7 @@ def dispatch(arguments: Sequence[str]) -> int:
         prog=f"audit-backtests {name}", description=command.__doc__, allow_abbrev=False
     )
     command.add_arguments(parser)
-    own, passed_on = list(arguments[1:]), []
+    own, passed_on = [*arguments[1:]], []  # here `list` is a command's module
     if name == "prove" and "--" in own:  # what follows is for the script
         own, passed_on = own[: own.index("--")], own[own.index("--") + 1 :]
     parser.set_defaults(passed_on=passed_on)
