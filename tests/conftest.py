@@ -7,7 +7,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 # Each of these changes what the gate prints or where it writes.
-_AMBIENT = ("AUDIT_BACKTESTS_", "GITHUB_", "FORCE_COLOR", "NO_COLOR", "PY_COLORS", "PYTEST_ADDOPTS")
+_AMBIENT = (
+    "AUDIT_BACKTESTS_",
+    "GITHUB_",
+    "FORCE_COLOR",
+    "NO_COLOR",
+    "PY_COLORS",
+    "PYTEST_ADDOPTS",
+    "PYTEST_XDIST_",
+)
 
 
 @pytest.fixture(autouse=True)

@@ -21,11 +21,10 @@ class Breakout:
     def run(self, bars):
         for i in range(20, len(bars) - 1):
             close = bars["close"].iloc[i]
-            fill = bars["close"].iloc[i]
             if not self.shares and close > bars["high"].iloc[i - 20 : i].max():
-                self.buy(fill)
+                self.buy(bars["low"].iloc[i + 1])
             elif self.shares and close < bars["low"].iloc[i - 10 : i].min():
-                self.sell(fill)
+                self.sell(bars["open"].iloc[i + 1])
         return self.cash + self.shares * bars["close"].iloc[-1]
 
 
