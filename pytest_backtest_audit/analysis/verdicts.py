@@ -34,17 +34,12 @@ MOST_EVIDENCE = 7
 
 def verdicts_on(ledger: Ledger) -> list[tuple[Rule, Verdict]]:
     rules = RULES.values()
-    found = [
-        (r, _assumed(r, _graded(ledger, v)))
-        for r in rules
-        if not r.follows_up
-        for v in r.check(ledger)
-    ]
+    found = [(r, _graded(ledger, r, v)) for r in rules if not r.follows_up for v in r.check(ledger)]
     settle(ledger, (verdict for _, verdict in found))
     return found + [(r, v) for r in rules if r.follows_up for v in r.check(ledger)]
 
 
-def _graded(ledger: Ledger, verdict: Verdict) -> Verdict:
+def _graded(ledger: Ledger, rule: Rule, verdict: Verdict) -> Verdict:
     """An error needs an unbroken path, on a branch that runs, to a trade that is seen."""
     if verdict.trade is not None and verdict.trade.guessed:
         reason = f"{verdict.trail[-1].label.partition(': ')[2]}, but no trade is seen"
@@ -55,12 +50,8 @@ def _graded(ledger: Ledger, verdict: Verdict) -> Verdict:
         return verdict._replace(hedge=verdict.hedge or RULED_OUT)
     if ledger.unit_tests and not _trades_real_data(ledger, verdict):
         return verdict._replace(hedge=verdict.hedge or IN_A_TEST)
-    return verdict
-
-
-def _assumed(rule: Rule, verdict: Verdict) -> Verdict:
-    """A flaw of intent is itself inferred, so it cannot also rest on an unknown call."""
     if rule.inferred and verdict.unknown_call is not None:
+        # A flaw of intent is itself inferred, so it cannot also rest on an unknown call.
         return verdict._replace(hedge=verdict.hedge or "an unknown call on its path may cure it")
     return verdict
 

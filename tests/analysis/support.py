@@ -16,6 +16,7 @@ from pytest_backtest_audit.sources import Project
 # The usual start and end of a small backtest.
 BARS = 'bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)\n'
 CLOSE = BARS + 'close = bars["close"]\nret = close.pct_change()\n'
+OUTSIDE = 'pd.read_csv("spy.csv", index_col="date", parse_dates=True)["close"]'
 TRADE = "\nprint((1 + signal.shift(1) * ret).prod())\n"
 
 _WHOLE_MODULES = {
