@@ -1,4 +1,4 @@
-"""A cost that only its name shows can be a lead, or clear one, but is never an error."""
+"""A cost that only its name shows can raise or clear a lead, but never makes or hides a flaw."""
 
 from tests.analysis.support import findings
 
@@ -23,3 +23,13 @@ def test_costs_that_are_all_zero_are_a_lead():
 
 def test_one_cost_that_is_charged_is_enough():
     assert free_trading(commission=0, slippage=5) == []
+
+
+def test_a_name_alone_does_not_hide_a_cost_that_is_seen_to_be_zero():
+    code = """
+    FEE, news_impact = 0.0, 3
+    close = pd.read_csv("prices.csv", index_col="date", parse_dates=True)["close"]
+    position = (close > close.rolling(news_impact * 10).mean()).astype(int).shift(1)
+    print((position * close.pct_change() - position.diff().abs() * FEE).sum())
+    """
+    assert [f.severity for f in findings(code) if f.rule == "zero-costs"] == ["warning"]

@@ -11,12 +11,13 @@ _NAMED = "only its name says that this is a cost"
 
 
 def _check(ledger: Ledger) -> Iterator[Verdict]:
-    if any(not cost.zero for cost in ledger.named_costs):
-        return
+    others = any(not cost.zero for cost in ledger.named_costs)
     charged = [cost for cost in ledger.costs if cost.deducted]
     if not charged or any(not cost.zero for cost in charged):
         # Any small factor may have been taken for a cost; only an evident one clears the named.
-        if not any(not cost.zero and (cost.engine or cost.evident) for cost in charged):
+        if not others and not any(
+            not cost.zero and (cost.engine or cost.evident) for cost in charged
+        ):
             for cost in ledger.named_costs:
                 yield Verdict(
                     _FREE, cost.trail, _NAMED, lost_at=cost.trail[-1]._replace(label=_NAMED)
@@ -27,6 +28,8 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
             hedge = "the zero is a default, which may be overridden" if cost.waived else ""
             if cost.compared and not cost.evident:
                 hedge = "the zero may be the offset of an order's level, and no cost"
+            if others:
+                hedge = "another setting is named like a cost, and may be charged"
             yield Verdict(_FREE, cost.trail, hedge)
 
 
