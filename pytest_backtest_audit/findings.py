@@ -78,6 +78,31 @@ class Evidence:
 
 
 @dataclass(frozen=True, slots=True)
+class Edit:
+    """Whole lines, from `line` on, and those that take their place. None holds a line break."""
+
+    path: str
+    cell: int | None
+    line: int
+    old: tuple[str, ...]
+    new: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    """Edits after which a second audit found the flaw gone, and no new one."""
+
+    summary: str
+    edits: tuple[Edit, ...]
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Repair:
+        lines = ({"old": tuple(e["old"]), "new": tuple(e["new"])} for e in data["edits"])
+        edits = (Edit(**(edit | typed)) for edit, typed in zip(data["edits"], lines, strict=True))
+        return cls(data["summary"], tuple(edits))
+
+
+@dataclass(frozen=True, slots=True)
 class Finding:
     """One flaw. Its evidence runs from the origin to the decision that it reaches.
 
@@ -97,11 +122,13 @@ class Finding:
     also_found_by: tuple[str, ...] = ()
     other_paths: tuple[tuple[Evidence, ...], ...] = ()
     lead: bool = False
+    repair: Repair | None = field(default=None, compare=False)
 
     def to_json(self) -> dict[str, Any]:
         return _fields(self) | {
             "evidence": tuple(map(_fields, self.evidence)),
             "other_paths": tuple(tuple(map(_fields, path)) for path in self.other_paths),
+            "repair": self.repair and asdict(self.repair),
         }
 
     @classmethod
@@ -115,6 +142,7 @@ class Finding:
             "other_paths": tuple(
                 tuple(Evidence(**span) for span in path) for path in data.get("other_paths", ())
             ),
+            "repair": Repair.from_json(data["repair"]) if data.get("repair") else None,
         }
         fields: dict[str, Any] = {**data, **typed}
         return cls(**fields)

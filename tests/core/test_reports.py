@@ -90,6 +90,7 @@ def test_the_json_report(project):
                     "also_found_by": [],
                     "other_paths": [],
                     "lead": False,
+                    "repair": None,
                 }
             ],
             "errors": [],
