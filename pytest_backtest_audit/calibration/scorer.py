@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import pairwise
+from math import sqrt
 from statistics import fmean
 
 from pytest_backtest_audit.calibration import fixes
@@ -16,6 +17,7 @@ from pytest_backtest_audit.findings import Finding, Flaw, place
 PENALTIES = (0.25, 1, 2)
 CONFIDENCE_EDGES = (0.0, 0.5, 0.7, 0.85, 1.0)
 MOST_STRAY_LINES = 10  # in a span that is to count as citing the flaw
+_Z = 1.959963984540054  # the normal distribution's 97.5th percentile
 
 
 class Outcome(StrEnum):
@@ -47,12 +49,13 @@ class Rate:
     @property
     def interval(self) -> tuple[float, float] | None:
         """The 95% Wilson score interval."""
-        from scipy.stats import binomtest  # takes a second to import
-
         if not self.total:
             return None
-        low, high = binomtest(self.count, self.total).proportion_ci(method="wilson")
-        return float(low), float(high)
+        total, share = self.total, self.count / self.total
+        scale = 2 * (total + _Z**2)
+        centre = (2 * total * share + _Z**2) / scale
+        reach = _Z / scale * sqrt(4 * total * share * (1 - share) + _Z**2)
+        return centre - reach if share > 0 else 0.0, centre + reach if share < 1 else 1.0
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from scipy.stats import binomtest
 
 from pytest_backtest_audit.calibration import fixes
 from pytest_backtest_audit.calibration.cases import Case, Difficulty, Item, Span, Surface
@@ -55,6 +56,13 @@ def paper_score(true_positives, false_positives):
 )
 def test_wilson_intervals_are_the_papers(count, interval):
     assert tuple(round(100 * end, 1) for end in Rate(count, 48).interval) == interval
+
+
+@pytest.mark.parametrize("total", [1, 2, 7, 48, 104])
+def test_wilson_intervals_are_scipys(total):
+    for count in range(total + 1):
+        expected = binomtest(count, total).proportion_ci(method="wilson")
+        assert Rate(count, total).interval == pytest.approx(tuple(expected), rel=1e-14, abs=0)
 
 
 @pytest.mark.parametrize(
