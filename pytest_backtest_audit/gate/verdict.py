@@ -55,6 +55,7 @@ class Counts(NamedTuple):
     waived: int
     newly_waived: int
     known: int
+    repairable: int
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,8 @@ class Run:
     def counts(self) -> Counts:
         statuses = [module.status for module in self.modules]
         passed = [module for module in self.modules if module.status is Status.PASSED]
-        warnings = [f for f in self.distinct_findings() if f.severity is Severity.WARNING]
+        findings = self.distinct_findings()
+        warnings = [f for f in findings if f.severity is Severity.WARNING]
         waived = [each for module in self.modules for each in module.waived]
         return Counts(
             audited=len(statuses) - statuses.count(Status.ERROR),
@@ -113,6 +115,7 @@ class Run:
             waived=len({identity(each.finding) for each in waived}),
             newly_waived=len({identity(each.finding) for each in waived if each.new}),
             known=len({identity(finding) for m in self.modules for finding in m.known}),
+            repairable=sum(finding.repair is not None for finding in findings),
         )
 
     def distinct_findings(self) -> dict[Finding, list[str]]:
@@ -133,8 +136,9 @@ def is_lead(finding: Finding) -> bool:
     return finding.lead and finding.severity is Severity.WARNING
 
 
-def _weakness(finding: Finding) -> tuple[bool, bool, float]:
-    return finding.severity is Severity.WARNING, is_lead(finding), -finding.confidence
+def _weakness(finding: Finding) -> tuple[bool, bool, bool, float]:
+    is_warning = finding.severity is Severity.WARNING
+    return is_warning, is_lead(finding), finding.repair is None, -finding.confidence
 
 
 def identity(finding: Finding) -> object:

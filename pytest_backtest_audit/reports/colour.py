@@ -8,7 +8,15 @@ from typing import TextIO
 
 Paint = Callable[[str, str], str]
 
-_CODES = {"error": "1;31", "warning": "1;33", "passed": "1;32", "frame": "1;34", "strong": "1"}
+_CODES = {
+    "error": "1;31",
+    "warning": "1;33",
+    "passed": "1;32",
+    "frame": "1;34",
+    "strong": "1",
+    "removed": "31",
+    "added": "32",
+}
 
 
 def plain(text: str, style: str) -> str:

@@ -1,12 +1,13 @@
-"""A finding's evidence as quoted source, with each span underlined and labelled."""
+"""Quoted source: a finding's evidence, underlined and labelled, and the lines of its repair."""
 
 from __future__ import annotations
 
+import os
 import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from pytest_backtest_audit.findings import Evidence, place
+from pytest_backtest_audit.findings import Edit, Evidence, Finding, place
 from pytest_backtest_audit.reports.colour import Paint
 from pytest_backtest_audit.reports.escaping import printable
 from pytest_backtest_audit.reports.masking import Line, Mask
@@ -17,12 +18,15 @@ _TALLEST_SPAN = 5
 
 
 class Excerpt:
-    def __init__(self, spans: Sequence[Evidence], mask: Mask, paint: Paint, accent: str):
-        self.gutter = " " * max([2, *(len(str(span.end_line)) for span in spans)])
-        self._spans = spans
+    def __init__(self, finding: Finding, mask: Mask, paint: Paint):
+        self._spans = finding.evidence
+        self._edits = finding.repair.edits if finding.repair else ()
+        ends = [span.end_line for span in self._spans]
+        ends += [edit.line + max(len(edit.old), len(edit.new)) - 1 for edit in self._edits]
+        self.gutter = " " * max([2, *(len(str(end)) for end in ends)])
         self._mask = mask
         self._paint = paint
-        self._accent = accent
+        self._accent = finding.severity
 
     def lines(self) -> Iterator[str]:
         rule = self._paint(f"{self.gutter} |", "frame")
@@ -35,6 +39,18 @@ class Excerpt:
             yield rule
             yield from self._quote(spans)
             yield rule
+
+    def edits(self) -> Iterator[str]:
+        """A file or cell is named unless it is the only one that the evidence quotes."""
+        places = {(span.path, span.cell) for span in self._spans}
+        for edit in self._edits:
+            if places != {(edit.path, edit.cell)}:
+                where = printable(place(edit.path, edit.cell, edit.line))
+                yield f"{self.gutter}{self._paint('-->', 'frame')} {where}"
+            places = {(edit.path, edit.cell)}
+            for sign, style, lines in zip("-+", ("removed", "added"), changed(edit), strict=True):
+                for number, line in enumerate(lines, edit.line):
+                    yield self._paint(f"{number:>{len(self.gutter)}} {sign} {line}".rstrip(), style)
 
     def _quote(self, spans: Sequence[Evidence]) -> Iterator[str]:
         last_number, last_quote = None, None
@@ -60,6 +76,17 @@ class Excerpt:
         marks = f"{mark * max(_width(cited), 1)} {printable(span.label) if labelled else ''}"
         margin = self._paint(f"{self.gutter} |", "frame")
         return f"{margin} {' ' * _width(before)}{self._paint(marks.rstrip(), style)}"
+
+
+def changed(edit: Edit) -> tuple[list[str], list[str]]:
+    """The old and the new lines, fit to print. A very long one is cut down to where they differ."""
+
+    def shown(lines: Sequence[str], others: Sequence[str]) -> Iterator[str]:
+        for index, line in enumerate(lines):
+            same = len(os.path.commonprefix([line, "".join(others[index : index + 1])]))  # noqa: RUF071
+            yield printable(_window(line, same, same + _LEAD_IN)[0])
+
+    return list(shown(edit.old, edit.new)), list(shown(edit.new, edit.old))
 
 
 def _columns(span: Evidence, number: int, line: Line) -> tuple[int, int]:

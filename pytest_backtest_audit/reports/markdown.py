@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
-from pytest_backtest_audit.findings import place
+from pytest_backtest_audit.findings import Repair, place
 from pytest_backtest_audit.gate.verdict import ExitStatus, Run
 from pytest_backtest_audit.reports.alerts import Alert, alerts, remarks
 from pytest_backtest_audit.reports.escaping import printable
+from pytest_backtest_audit.reports.excerpt import changed
 from pytest_backtest_audit.reports.locations import Locations
 from pytest_backtest_audit.reports.masking import masked
 from pytest_backtest_audit.reports.text import diagnostic, usage_lines
-from pytest_backtest_audit.reports.wording import NOTHING_JUDGED, totals
+from pytest_backtest_audit.reports.wording import CHANGES_RETURNS, NOTHING_JUDGED, repairs, totals
 
 COMMENT_BYTES = 65_000  # GitHub refuses a comment of more than 65,536 characters
 _LONGEST_LINE = 1000
@@ -51,7 +53,8 @@ def _heading(run: Run) -> str:
     verdict = _VERDICTS[run.exit_status]
     if run.unchecked:
         verdict += f", with {len(run.unchecked)} unchecked"
-    return f"## Backtest audit: {verdict}\n\n{totals(run)}\n"
+    paragraphs = f"## Backtest audit: {verdict}", totals(run), repairs(run)
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
 def _remarks(run: Run, locations: Locations) -> Iterator[str]:
@@ -76,12 +79,28 @@ def _remarks(run: Run, locations: Locations) -> Iterator[str]:
 def _finding(alert: Alert, run: Run) -> str:
     finding = alert.finding
     where = next((place(s.path, s.cell, s.line) for s in finding.evidence), alert.modules[0])
-    lines = diagnostic(finding, run.project, reached_from=alert.modules, keys=run.keys).split("\n")
-    body = "\n".join(line[:_LONGEST_LINE] for line in lines)
-    fence = _fence(body, shortest=3)
+    body = diagnostic(
+        replace(finding, repair=None), run.project, reached_from=alert.modules, keys=run.keys
+    )
     level = alert.rank.name.replace("_", " ").capitalize()
     title = f"{level}: `{finding.flaw}` at {code(where)}"
-    return f"\n### {title}\n\n{fence}text\n{body}\n{fence}\n"
+    text = f"\n### {title}\n\n" + _block("text", body.split("\n"))
+    return text + _repair(finding.repair) if finding.repair else text
+
+
+def _repair(repair: Repair) -> str:
+    lines = []
+    for edit in repair.edits:
+        old, new = changed(edit)
+        lines.append(printable(f"@@ {place(edit.path, edit.cell, edit.line)} @@"))
+        lines += [*(f"-{line}" for line in old), *(f"+{line}" for line in new)]
+    return f"\nRepair: {code(repair.summary)} ({CHANGES_RETURNS})\n\n{_block('diff', lines)}"
+
+
+def _block(language: str, lines: Iterable[str]) -> str:
+    body = "\n".join(line[:_LONGEST_LINE] for line in lines)
+    fence = _fence(body, shortest=3)
+    return f"{fence}{language}\n{body}\n{fence}\n"
 
 
 def code(text: str) -> str:

@@ -9,11 +9,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from pytest_backtest_audit.findings import (
+    Edit,
     Evidence,
     Finding,
     Loss,
     ModuleResult,
     NotAuditedError,
+    Repair,
     Waived,
 )
 from pytest_backtest_audit.gate.verdict import Notice, Run
@@ -73,10 +75,7 @@ class Mask:
     def prose(self, text: str, about: Sequence[Evidence] = ()) -> str:
         """A message may quote a secret from the lines it is `about`, without the telling name."""
         if any(mark in text for mark in "`'\""):
-            for secret in self._secrets_in(about):
-                cut_short = r"[^\s`'\"]*" if len(secret) > _TELLING_START else r"(?!\w)"
-                spellings = re.escape(secret), re.escape(secret[:_TELLING_START]) + cut_short
-                text = re.sub(rf"(?<!\w)(?:{spellings[0]}(?!\w)|{spellings[1]})", MASK, text)
+            text = _without(self._secrets_in(about), text)
         return _masked(text, self._keys)
 
     def _secrets_in(self, spans: Sequence[Evidence]) -> Iterator[str]:
@@ -84,9 +83,7 @@ class Mask:
             # Masking every cited file whole would show in the time of a cached run.
             first, last = max(span.line - 1 - _CONTEXT, 0), span.end_line + _CONTEXT
             near = self._lines(span.path, span.cell)[first:last]
-            for line in map(Line, near, _masked_lines("\n".join(near), span.path, self._keys)):
-                found = (line.original[each] for each in line.secrets())
-                yield from (secret for secret in found if len(secret) >= _SHORTEST_SECRET)
+            yield from _hidden(near, _masked_lines("\n".join(near), span.path, self._keys))
 
     def finding(self, finding: Finding) -> Finding:
         cited = [span for path in (finding.evidence, *finding.other_paths) for span in path]
@@ -101,7 +98,30 @@ class Mask:
             notes=tuple(self.prose(note, cited) for note in finding.notes),
             evidence=labelled(finding.evidence),
             other_paths=tuple(map(labelled, finding.other_paths)),
+            repair=finding.repair and self._repair(finding.repair, cited),
         )
+
+    def _repair(self, repair: Repair, cited: Sequence[Evidence]) -> Repair:
+        edited = [Evidence(e.path, e.line, e.line + len(e.old), "", e.cell) for e in repair.edits]
+        before = [replace(edit, old=self._in_place(edit, edit.old)) for edit in repair.edits]
+        # A repair may move a secret away from the name that gave it away.
+        secrets = [
+            secret
+            for edit, shown in zip(repair.edits, before, strict=True)
+            for secret in _hidden(edit.old, shown.old)
+        ]
+        edits = (
+            replace(edit, new=tuple(_without(secrets, n) for n in self._in_place(edit, edit.new)))
+            for edit in before
+        )
+        return Repair(self.prose(repair.summary, [*cited, *edited]), tuple(edits))
+
+    def _in_place(self, edit: Edit, lines: Sequence[str]) -> tuple[str, ...]:
+        """`lines`, masked as they would be if they stood where the edit is made."""
+        around = self._lines(edit.path, edit.cell)
+        above, below = around[: edit.line - 1], around[edit.line - 1 + len(edit.old) :]
+        shown = _masked_lines("\n".join([*above, *lines, *below]), edit.path, self._keys)
+        return tuple(shown[len(above) : len(above) + len(lines)])
 
     def module(self, module: ModuleResult) -> ModuleResult:
         return replace(
@@ -137,6 +157,20 @@ def masked(run: Run) -> Run:
 
 def _at(path: str, cell: int | None, line: int) -> Sequence[Evidence]:
     return [Evidence(path, line, line, "", cell)]
+
+
+def _hidden(originals: Sequence[str], shown: Sequence[str]) -> Iterator[str]:
+    for line in map(Line, originals, shown):
+        found = (line.original[each] for each in line.secrets())
+        yield from (secret for secret in found if len(secret) >= _SHORTEST_SECRET)
+
+
+def _without(secrets: Iterable[str], text: str) -> str:
+    for secret in secrets:
+        cut_short = r"[^\s`'\"]*" if len(secret) > _TELLING_START else r"(?!\w)"
+        spellings = re.escape(secret), re.escape(secret[:_TELLING_START]) + cut_short
+        text = re.sub(rf"(?<!\w)(?:{spellings[0]}(?!\w)|{spellings[1]})", MASK, text)
+    return text
 
 
 _masked = lru_cache(maxsize=4096)(mask_secrets)

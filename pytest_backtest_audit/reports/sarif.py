@@ -8,13 +8,16 @@ from typing import Any
 from urllib.parse import quote
 
 from pytest_backtest_audit.analysis.rules import RULES
-from pytest_backtest_audit.findings import Evidence, Finding
+from pytest_backtest_audit.findings import Edit, Evidence, Finding
 from pytest_backtest_audit.gate.verdict import Run
 from pytest_backtest_audit.reports.alerts import Alert, Remark, alerts, inert_prose, remarks
 from pytest_backtest_audit.reports.escaping import inert_json
 from pytest_backtest_audit.reports.locations import Location, Locations
 from pytest_backtest_audit.reports.masking import masked
-from pytest_backtest_audit.reports.wording import Rank
+from pytest_backtest_audit.reports.wording import CHANGES_RETURNS, Rank
+from pytest_backtest_audit.secrets import MASK
+from pytest_backtest_audit.sources import Project
+from pytest_backtest_audit.sources.project import absolute
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -47,7 +50,10 @@ def render(run: Run) -> str:
         "tool": {"driver": driver},
         "invocations": [invocation],
         "columnKind": "unicodeCodePoints",
-        "results": [_result(alert, rule_ids, locations) for alert in found],
+        "results": [
+            _result(alert, rule_ids, locations) | _fixes(alert.finding, run.project, locations)
+            for alert in found
+        ],
         "properties": {"summary": run.counts._asdict()},
     }
     return inert_json({"$schema": _SCHEMA, "version": "2.1.0", "runs": [report]})
@@ -102,6 +108,37 @@ def _result(alert: Alert, rule_ids: list[str], locations: Locations) -> Json:
     }
 
 
+def _fixes(finding: Finding, project: Project, locations: Locations) -> Json:
+    """A fix is applied as it stands, so it is given whole and exact, or not at all."""
+    if not (repair := finding.repair) or not repair.edits:
+        return {}
+    by_file: dict[str, list[Json]] = {}
+    for edit in repair.edits:
+        if not (replacement := _replacement(edit, project)):
+            return {}
+        by_file.setdefault(locations.path(edit.path), []).append(replacement)
+    changes = [{"artifactLocation": _artifact(p), "replacements": r} for p, r in by_file.items()]
+    description = _message(repair.summary, CHANGES_RETURNS)
+    return {"fixes": [{"description": description, "artifactChanges": changes}]}
+
+
+def _replacement(edit: Edit, project: Project) -> Json | None:
+    """None for a cell, whose lines are not the file's, and for text that was masked."""
+    if edit.cell is not None or any(MASK in line for line in edit.new):
+        return None
+    data = project.read_bytes(absolute(project.cwd / edit.path)) or b""
+    newline = "\r\n" if b"\r\n" in data else "\n"
+    after = edit.line + len(edit.old)
+    if edit.old and edit.new:  # a region without columns leaves out its last line break
+        region, text = {"startLine": edit.line, "endLine": after - 1}, newline.join(edit.new)
+    elif after <= data.count(b"\n") + 1:
+        region = {"startLine": edit.line, "startColumn": 1, "endLine": after, "endColumn": 1}
+        text = "".join(line + newline for line in edit.new)
+    else:
+        return None
+    return {"deletedRegion": region, "insertedContent": {"text": text}}
+
+
 def _step(span: Evidence, locations: Locations) -> Json:
     cell = "" if span.cell is None else f"cell {span.cell}, line {span.line}: "
     return _location(locations.of(span)) | {"message": _message(cell + span.label or "cited")}
@@ -119,8 +156,11 @@ def _location(where: Location) -> Json:
     region = {"startLine": where.line, "endLine": where.end_line}
     if where.column and where.end_column:
         region |= {"startColumn": where.column, "endColumn": where.end_column}
-    artifact = {"uri": quote(os.fsencode(where.path)), "uriBaseId": "%SRCROOT%"}
-    return {"physicalLocation": {"artifactLocation": artifact, "region": region}}
+    return {"physicalLocation": {"artifactLocation": _artifact(where.path), "region": region}}
+
+
+def _artifact(path: str) -> Json:
+    return {"uri": quote(os.fsencode(path)), "uriBaseId": "%SRCROOT%"}
 
 
 def _message(*lines: str) -> Json:

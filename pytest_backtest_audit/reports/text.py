@@ -40,7 +40,10 @@ def render(
             origins = [place(span.path, span.cell, span.line) for span in finding.evidence[:1]]
             closing.append(": ".join([*map(printable, origins), _headline(finding, paint)]))
     closing += _coverage(run, paint) if verbose else _unchecked(run, paint)
-    closing += [*_remarks(run, paint), paint(wording.totals(run), _mood(run))]
+    closing += _remarks(run, paint)
+    if offer := wording.repairs(run):
+        closing.append(f"{paint('help', 'strong')}: {offer}")
+    closing += [paint(wording.totals(run), _mood(run))]
     return "\n\n".join([*blocks, "\n".join(closing)]) + "\n"
 
 
@@ -60,12 +63,14 @@ def diagnostic(
     """With `reached_from`, the audited modules that lead to the finding, it says how to replay."""
     mask = Mask(project, keys)
     finding = mask.finding(finding)
-    excerpt = Excerpt(finding.evidence, mask, paint, accent=finding.severity)
+    excerpt = Excerpt(finding, mask, paint)
     lines = [_headline(finding, paint), *excerpt.lines()]
     for heading, text in _footnotes(finding, reached_from):
         first, *rest = map(printable, text.rstrip().split("\n"))
         lines.append(f"{excerpt.gutter} {paint('=', 'frame')} {paint(heading, 'strong')}: {first}")
         lines += [f"{excerpt.gutter}     {line}".rstrip() for line in rest]
+        if heading == "help":
+            lines += excerpt.edits()
     return "\n".join(lines)
 
 
@@ -75,7 +80,10 @@ def _footnotes(finding: Finding, modules: Sequence[str]) -> Iterator[tuple[str, 
     yield "confidence", f"{grade} ({confidence:.2f})"
     if finding.also_found_by or finding.auditor != "static":
         yield "found by", ", ".join((finding.auditor, *finding.also_found_by))
-    if finding.fix:
+    if finding.repair:
+        yield "help", f"{finding.repair.summary}:"
+        yield "note", wording.CHANGES_RETURNS
+    elif finding.fix:
         yield "help", finding.fix
     yield from (("note", note) for note in wording.notes(finding))
     if set(modules) - {span.path for span in finding.evidence} or len(modules) > 1:

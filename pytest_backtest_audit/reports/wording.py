@@ -18,6 +18,7 @@ NOTHING_JUDGED = (
     "auditor read the code, or test it with `assert_causal` instead. "
     "`audit-backtests calibrate --plant` shows which leaks would go unseen."
 )
+CHANGES_RETURNS = "this changes the strategy's returns; rerun the backtest"
 _NAMED = 3
 
 
@@ -113,6 +114,16 @@ def totals(run: Run) -> str:
     ]
     rest = ", ".join(words for count, words in findings if count)
     return f"{counted(len(run.modules), 'backtest')}: {modules}" + (f"; {rest}" if rest else "")
+
+
+def repairs(run: Run) -> str | None:
+    if not (count := run.counts.repairable):
+        return None
+    have, them = ("has", "it") if count == 1 else ("have", "them")
+    return (
+        f"{counted(count, 'finding')} {have} a repair: "
+        f"`audit-backtests check --diff` shows {them}, and `--fix` applies {them}"
+    )
 
 
 def counted(count: int, noun: str) -> str:
