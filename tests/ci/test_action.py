@@ -247,8 +247,12 @@ def test_the_pre_commit_hook_stops_a_flaw_staged_in_a_helper(
     repo.git("add", "helpers.py")
     monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("VIRTUALENV_NO_PERIODIC_UPDATE", "1")
+    block = re.search(r"```yaml\n(# \.pre-commit.*?)```", DOCS, re.DOTALL)[1]
+    block = block.replace("https://github.com/OWNER/pytest-backtest-audit", str(hooks.root))
+    config = tmp_path / "pre-commit.yaml"
+    config.write_text(block.replace("COMMIT", hooks.git("rev-parse", "HEAD")))
 
-    command = [sys.executable, "-m", "pre_commit", "try-repo", hooks.root, "audit-backtests"]
+    command = [sys.executable, "-m", "pre_commit", "run", "--config", config]
     done = subprocess.run(command, cwd=repo.root, capture_output=True, text=True)
 
     assert done.returncode == 1, done.stdout

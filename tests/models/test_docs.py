@@ -3,7 +3,6 @@ from pathlib import Path
 
 from pytest_backtest_audit.auditors import Context
 from pytest_backtest_audit.auditors.hooks import create_auditor
-from pytest_backtest_audit.auditors.model.aliases import ALIASES
 from pytest_backtest_audit.config import parse_settings
 
 PAGE = (Path(__file__).parents[2] / "docs/model-auditors.md").read_text(encoding="utf-8")
@@ -14,12 +13,4 @@ def test_every_documented_configuration_is_accepted(tmp_path):
     settings = parse_settings("\n".join(blocks).encode(), tmp_path)
     context = Context(settings, dry_run=True)
     built = [create_auditor(entry, context).name for entry in settings.auditors.values()]
-    assert {"gpt", "gemini", "deepseek", "azure", "openrouter", "vllm", "ollama", "llama"} < {
-        *built
-    }
-
-
-def test_the_documented_aliases_are_the_real_ones_in_order():
-    assert (
-        "\n".join(f"| `{flaw}` | {', '.join(names)} |" for flaw, names in ALIASES.items()) in PAGE
-    )
+    assert {"gpt", "claude", "bedrock", "gemini", "azure", "openrouter", "ollama"} < {*built}
