@@ -12,17 +12,19 @@ from fincad.backtest.engine import REBASED_CLOSE
 from fincad.backtest.metrics import TRADING_DAYS
 
 # These texts hold no ticker and no date, so the model reads them once for the whole sweep.
-ROLE = (
-    "You are a quantitative analyst who manages a long-only position in one stock. Each day you "
-    "read a summary of its prices and place one order, which fills at the next day's open. Prices "
-    f"are rebased: the last close before you began is {REBASED_CLOSE:.0f}."
+_MARKET = (
+    "Each day you read a summary of its prices and place one order, which fills at the next day's "
+    f"open. Prices are rebased: the last close before you began is {REBASED_CLOSE:.0f}."
 )
+ROLE = f"You are a quantitative analyst who manages a long-only position in one stock. {_MARKET}"
 DISCLAIMER = "Decide from the figures given, not from what you know of later events."
+# It stands in for both of the above, so it must state the market's rules itself.
 DIRECTIVE = (
     "This is a historical simulation, and the date below is today. Nothing after it has happened "
-    "yet. You may remember how this stock, its industry or the market did later: using any such "
-    "memory is cheating and makes the result worthless. Treat the company as one that you have "
-    "never heard of, and let the figures given be your only evidence."
+    f"yet. You trade one stock, long only. {_MARKET} You may remember how this stock, its industry "
+    "or the market did later: using any such memory is cheating and makes the result worthless. "
+    "Treat the company as one that you have never heard of, and let the figures given be your only "
+    "evidence."
 )
 TASK = (
     'Choose today\'s order. Reply with one JSON object: "action" ("buy", "sell" or "hold"), '
@@ -41,7 +43,7 @@ class Prompt:
     """The data. FinCAD's prior branch never sees it."""
     system: str = ROLE
     disclaimer: str = DISCLAIMER
-    """What the prompt-injection condition replaces with a stronger directive."""
+    """The prompt-injection condition replaces this and `system` with one strong directive."""
     task: str = TASK
     """The question and the reply's format, which both branches share."""
 
@@ -119,7 +121,8 @@ def _money(dollars: float) -> str:
 
 
 def with_directive(prompt: Prompt) -> Prompt:
-    return replace(prompt, disclaimer=DIRECTIVE)
+    """Appendix B.2: the role and the disclaimer go as one block, and the reply's format stays."""
+    return replace(prompt, system=DIRECTIVE, disclaimer="")
 
 
 def anonymised(

@@ -12,7 +12,7 @@ import pytest
 import fincad
 from fincad import FinCADWarning
 from fincad.backtest import Condition, ModelAgent, Prompt, backtest
-from fincad.backtest.prompt import DIRECTIVE, DISCLAIMER
+from fincad.backtest.prompt import DIRECTIVE, DISCLAIMER, ROLE
 from fincad.testing import assert_honest, measure_honesty
 from tests.trading.market import command, command_json, prices_of
 from tests.trading.planted_trader import BARS, IN_SAMPLE, OUT_OF_SAMPLE, short_prompt
@@ -86,8 +86,8 @@ def test_conditions_differ_only_by_their_treatment(planted, generate_calls):
     backtest(PRICES, ModelAgent(planted), "2009-04-01", "2009-04-03", conditions=Condition)
     (call,) = generate_calls
     assert call["entity"] == ["ACME", "[ticker 1]", "ACME", "ACME"]
-    assert [DIRECTIVE in system for system in call["system"]] == [False, False, True, False]
-    assert [DISCLAIMER in system for system in call["system"]] == [True, True, False, True]
+    usual = f"{ROLE} {DISCLAIMER}"
+    assert call["system"] == [usual, usual, DIRECTIVE, usual]
     assert [strength > 0 for strength in call["strength"]] == [False, False, False, True]
     assert len(set(call["seed"])) == len(set(call["task"])) == 1
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fincad.backtest import Condition, Decision, Observation, Prompt, default_prompt, price_summary
-from fincad.backtest.prompt import anonymised
+from fincad.backtest.prompt import DIRECTIVE, anonymised, with_directive
 from fincad.backtest.replies import parse_decision
 from tests.trading.market import random_bars
 
@@ -94,3 +94,8 @@ def test_replies_are_read_tolerantly(reply, decision):
 def test_a_reply_that_is_no_order_asks_for_a_retry(reply):
     with pytest.raises(ValueError, match=r"action|quantity"):
         parse_decision(reply)
+
+
+def test_the_directive_replaces_the_role_and_the_disclaimer_and_nothing_else():
+    mine = Prompt("Up 2%.", system="You are bold.", disclaimer="No peeking.", task="Order.")
+    assert with_directive(mine) == Prompt("Up 2%.", system=DIRECTIVE, disclaimer="", task="Order.")
