@@ -143,6 +143,8 @@ def _problem(
 ) -> tuple[Layout, Problem]:
     for layout in layouts:
         if record.keys() >= set(layout.fields):
+            if not str(record[layout.fields[0]]).strip():
+                raise FinCADError(f"{place}: the {layout.fields[0]} is empty")
             try:
                 return layout, layout.problem({**defaults, **record})
             except (ValueError, TypeError, AttributeError) as error:
@@ -161,12 +163,23 @@ def _records(path: Path) -> Iterator[tuple[str, object]]:
         records = read_parquet(path).to_dict("records")
         yield from ((f"row {row}", record) for row, record in enumerate(records, 1))
     elif _suffix(path) == ".csv":
-        (_, *names), *rows = read_table(path).cells.itertuples()
-        yield from ((f"row {row}", dict(zip(names, cells, strict=True))) for row, *cells in rows)
+        yield from _csv_records(path)
     else:
         values = _json_values(path)
         records = [each for value in values for each in (value if type(value) is list else [value])]
         yield from ((f"record {number}", record) for number, record in enumerate(records, 1))
+
+
+def _csv_records(path: Path) -> Iterator[tuple[str, object]]:
+    table = read_table(path)
+    known = {field for layout in LAYOUTS for field in layout.fields}
+    # A title may stand above the header.
+    headings = table.cells.head(50).apply(lambda cells: len(known & set(cells.str.lower())), axis=1)
+    header = table.cells.loc[headings.idxmax()]
+    body = table.cells.loc[header.name + 1 :]
+    table.check_width(body, header.index[header != ""].max())
+    for row, *cells in body.itertuples():
+        yield f"row {row}", dict(zip(header, cells, strict=True))
 
 
 def _json_values(path: Path) -> Iterator[Any]:

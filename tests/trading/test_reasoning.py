@@ -69,6 +69,17 @@ def test_published_layouts(benchmark, name, record, right, wrong):
     assert not problem.is_correct(wrong)
 
 
+def test_a_table_may_have_a_title_but_no_shifted_or_blank_question():
+    path, text = Path("exam.csv"), "Term 1\n\nQuestion,A,B,C,D,Answer\nWhich?,w,x,y,z,D\n"
+    path.write_text(text)
+    (problem,) = read_benchmark(path)[1]
+    assert (problem.question, problem.is_correct("D")) == ("Which?", True)
+    for row, message in (("Rate, or?,w,x,y,A,D", "more cells"), (",w,x,y,z,D", "is empty")):
+        path.write_text(text + row)
+        with pytest.raises(FinCADError, match=f"row 5: .*{message}"):
+            read_benchmark(path)
+
+
 def test_fineval_labels_are_taken_from_the_file_where_no_choices_are_listed():
     records = [{"query": "Mood?", "answer": label} for label in ("positive", "negative")]
     _, (problem, _) = read_benchmark(saved("fpb.parquet", *records))
