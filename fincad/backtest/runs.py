@@ -15,11 +15,10 @@ from fincad.backtest.agents import Condition, Decision
 from fincad.backtest.metrics import Metrics
 from fincad.errors import FinCADError, FinCADWarning
 from fincad.prices import Prices
+from fincad.prices.gaps import LONGEST_CLOSURE, find_gaps, listed
 
 Day: TypeAlias = datetime.date | str
 Instruments: TypeAlias = Prices | Iterable[Prices] | Mapping[str, Prices]
-
-_LONGEST_CLOSURE = datetime.timedelta(days=7)
 
 
 @dataclass(frozen=True)
@@ -152,11 +151,19 @@ def _instruments(prices: Instruments) -> list[Prices]:
 def _check_cover(prices: Prices, window: Window) -> None:
     first, last = (day.date() for day in prices.close.index[[0, -1]])
     extent = f"{prices.ticker}'s prices run from {first} ({prices.origin}) to {last}"
+    gaps = [
+        gap
+        for gap in find_gaps(prices.close.index)
+        if gap.after > window.start and gap.before + datetime.timedelta(days=1) < window.end
+    ]
     days = len(window.bars(prices))
     if days < 2:
         raise FinCADError(
             f"too little history: a backtest needs 2 trading days, and {window} has {days}. "
-            f"{extent}"
+            + (f"{extent}, with none {listed(gaps)}" if gaps else extent)
         )
-    if first - window.start > _LONGEST_CLOSURE or window.end - last > _LONGEST_CLOSURE:
+    if first - window.start > LONGEST_CLOSURE or window.end - last > LONGEST_CLOSURE:
         warnings.warn(f"too little history for all of {window}: {extent}", FinCADWarning, 2)
+    if gaps:
+        notice = f"{window} is not traded in full: {prices.ticker} has no prices {listed(gaps)}"
+        warnings.warn(notice, FinCADWarning, 2)

@@ -34,7 +34,8 @@ def load_prices(
     from fincad.prices.bars import TRADING_NOTES
 
     dayfirst = None if options.date_order is None else options.date_order == "dmy"
-    panel = read_panel(options.prices, tickers, dayfirst=dayfirst)
+    with warnings.catch_warnings(action="ignore", category=FinCADWarning):  # The notes repeat them.
+        panel = read_panel(options.prices, tickers, dayfirst=dayfirst)
     noted = defaultdict(list)
     for ticker, prices in panel.items():
         for note in prices.notes:

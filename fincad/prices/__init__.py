@@ -1,17 +1,20 @@
 """Daily prices from the files that people download: one instrument, or a long or wide panel."""
 
+import dataclasses
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-from fincad.errors import needing_extra
+from fincad.errors import FinCADWarning, needing_extra
 
 with needing_extra():
     import pandas as pd
 
     from fincad.prices.bars import Prices, build_prices
-    from fincad.prices.layouts import UNNAMED, split_instruments, ticker_name
+    from fincad.prices.layouts import UNNAMED, Instrument, split_instruments, ticker_name
+    from fincad.prices.naming import other_name_note
     from fincad.tables import Table, TableError, read_parquet, read_table, table_of
 
 __all__ = ["Prices", "closes", "read_panel", "read_prices"]
@@ -41,21 +44,28 @@ def read_panel(
     """
     wanted = list(dict.fromkeys(map(ticker_name, tickers or ())))
     name, sources = _sources(source, wanted)
-    found: dict[str, tuple[Table, pd.DataFrame]] = {}
+    found: dict[str, Instrument] = {}
+    doubts: dict[str, str | None] = {}
     for default_ticker, each in sources:
         table = _table(each)
-        for ticker, cells in split_instruments(table).items():
-            ticker = default_ticker if ticker == UNNAMED else ticker
+        for ticker, instrument in split_instruments(table, wanted).items():
+            if ticker == UNNAMED:
+                ticker = default_ticker
+                if ticker in wanted:
+                    path = each if isinstance(each, Path) else None
+                    doubts[ticker] = other_name_note(ticker, instrument.remarks, path)
             if ticker in found:
-                raise table.error(f"{ticker} is also in {found[ticker][0].name}")
-            found[ticker] = table, cells
+                raise table.error(f"{ticker} is also in {found[ticker].table.name}")
+            found[ticker] = instrument
     for ticker in wanted:
         if ticker not in found:
             raise TableError(f"{name}: no prices for {ticker}. It holds {_listed(found)}")
-    return {
-        ticker: build_prices(found[ticker][0], ticker, found[ticker][1], dayfirst)
-        for ticker in wanted or found
-    }
+    panel = {ticker: build_prices(found[ticker], ticker, dayfirst) for ticker in wanted or found}
+    for ticker, doubt in doubts.items():
+        if doubt:
+            warnings.warn(doubt, FinCADWarning, stacklevel=2)
+            panel[ticker] = dataclasses.replace(panel[ticker], notes=(doubt, *panel[ticker].notes))
+    return panel
 
 
 def closes(panel: Mapping[str, Prices]) -> pd.DataFrame:

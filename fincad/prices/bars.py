@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from fincad.prices.dates import parse_dates
-from fincad.tables import Table
+from fincad.prices.dates import future_notes, has_short_year, parse_dates
+from fincad.prices.gaps import spacing_notes
+from fincad.prices.layouts import Instrument
+from fincad.tables import Table, TableError
 
 _PRICE_FIELDS = ["open", "close", "adjusted open", "adjusted close"]
 # A two-for-one split halves the price, give or take the day's own move.
 _SPLIT_SIZED = 1.85
-_WIDEST_DAILY_SPACING = 4
 _NO_OPENS = "close-only data: orders fill at the next close instead of the next open"
 _NO_VOLUME = "no volume: the liquidity cap is off"
 TRADING_NOTES = (_NO_OPENS, _NO_VOLUME)
@@ -31,11 +32,12 @@ class Prices:
     """Where the oldest bar stands in its file, for messages."""
 
 
-def build_prices(table: Table, ticker: str, cells: pd.DataFrame, dayfirst: bool | None) -> Prices:
+def build_prices(instrument: Instrument, ticker: str, dayfirst: bool | None) -> Prices:
+    table, cells = instrument.table, instrument.cells
     dates = parse_dates(table, cells["date"], dayfirst)
     values = table.numbers(cells.drop(columns="date"), f"{ticker}'s ").dropna(axis=1, how="all")
     priced = values.filter(_PRICE_FIELDS).notna().any(axis=1)
-    notes = _gap_notes(dates, priced)
+    notes = _empty_row_notes(dates, priced) + _absent_row_notes(instrument, dates[priced], dayfirst)
     values, dates = values[priced], dates[priced]
     _check(table, ticker, values, dates)
 
@@ -56,14 +58,16 @@ def build_prices(table: Table, ticker: str, cells: pd.DataFrame, dayfirst: bool 
         notes.append(_NO_OPENS)
     if volume is None:
         notes.append(_NO_VOLUME)
-    if (spacing := close.index.diff().days.to_series().median()) > _WIDEST_DAILY_SPACING:
-        notes.append(f"the bars are about {spacing:.0f} days apart, and are counted as daily")
+    notes += spacing_notes(close.index) + future_notes(dates)
     if _a_day_early(cells["date"], dates):
         notes.append(
             "there are bars on Sundays and none on Fridays: if the times were converted from the "
             "exchange's zone, every date is a day early"
         )
-    return Prices(ticker, close.rename(ticker), opens, volume, tuple(notes), table.place(rows[0]))
+    origin = table.place(rows[0])
+    if has_short_year(cells["date"][rows[0]]):
+        origin += ", where a two-digit year is read as within the last century"
+    return Prices(ticker, close.rename(ticker), opens, volume, tuple(notes), origin)
 
 
 def _check(table: Table, ticker: str, values: pd.DataFrame, dates: pd.Series) -> None:
@@ -83,12 +87,28 @@ def _check(table: Table, ticker: str, values: pd.DataFrame, dates: pd.Series) ->
             raise table.error(f"{ticker}'s {field} on {dates[row].date()} is {value}; {rule}", row)
 
 
-def _gap_notes(dates: pd.Series, priced: pd.Series) -> list[str]:
+def _empty_row_notes(dates: pd.Series, priced: pd.Series) -> list[str]:
     """Empty days before a listing or after a delisting are no gap."""
     gaps = ~priced & dates.between(dates[priced].min(), dates[priced].max())
     if not gaps.any():
         return []
     return [f"dates with no price are left out: {gaps.sum()}, the first in row {gaps.idxmax()}"]
+
+
+def _absent_row_notes(instrument: Instrument, dates: pd.Series, dayfirst: bool | None) -> list[str]:
+    """What is an empty cell in a wide panel is no row at all in a long one."""
+    own, calendar = instrument.cells["date"], instrument.calendar
+    if calendar is None or (absent := calendar[~calendar.isin(own)]).empty:
+        return []
+    try:
+        days = parse_dates(instrument.table, pd.concat([own, absent]), dayfirst)
+    except TableError:  # Only the tickers that were asked for must be sound.
+        return []
+    days = days[absent.index]
+    days = days[days.between(dates.min(), dates.max()) & ~days.isin(dates)]
+    if days.empty:
+        return []
+    return [f"dates that most tickers have are missing: {len(days)}, the first {days.min().date()}"]
 
 
 def _unadjusted_note(close: pd.Series, rows: pd.Index) -> str:

@@ -2,10 +2,13 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass
 
 import pandas as pd
 
 from fincad.prices.dates import is_date
+from fincad.prices.naming import is_ticker
 from fincad.tables import Table, heading, is_number
 
 UNNAMED = ""
@@ -23,26 +26,39 @@ _HEADINGS = {
 }
 _CLOSES = {*_HEADINGS["close"], *_HEADINGS["adjusted close"]}
 _HEADER_SEARCH_ROWS = 50
+# Headings that may hold tickers, but also a company's name or a kind of contract.
+_MAYBE_TICKER = re.compile("(instrument|security|ticker|symbol|^(sym|ric|secid|isin|tscode))(id)?$")
 
 
-def split_instruments(table: Table) -> dict[str, pd.DataFrame]:
-    """Each instrument's cells, by row number, under the field names of `_HEADINGS`."""
+@dataclass(frozen=True, eq=False)
+class Instrument:
+    table: Table
+    cells: pd.DataFrame
+    """By row number, under the field names of `_HEADINGS`."""
+    remarks: tuple[str, ...] = ()
+    """For one that the table does not name: its text that may say whose prices these are."""
+    calendar: pd.Series | None = None
+    """In a long panel: the dates, as written, on which most tickers have a row."""
+
+
+def split_instruments(table: Table, wanted: Collection[str] = ()) -> dict[str, Instrument]:
     # A column of remarks, or the empty columns of a failed download, are no instrument.
-    instruments = {
-        ticker: cells
-        for ticker, cells in _split(table).items()
-        if any(cells[name].str.contains(r"\d").any() for name in cells if name.endswith("close"))
-    }
+    instruments = {name: each for name, each in _split(table, wanted).items() if _has_closes(each)}
     if not instruments:
         raise table.error("there are no closing prices in it")
     return instruments
+
+
+def _has_closes(instrument: Instrument) -> bool:
+    closes = instrument.cells.filter(like="close")
+    return any(closes[name].str.contains(r"\d").any() for name in closes)
 
 
 def ticker_name(written: str) -> str:
     return unicodedata.normalize("NFKC", written).strip().upper()
 
 
-def _split(table: Table) -> dict[str, pd.DataFrame]:
+def _split(table: Table, wanted: Collection[str]) -> dict[str, Instrument]:
     header_row = _header_row(table)
     header = table.cells.loc[header_row]
     names = header.map(_name)
@@ -65,16 +81,50 @@ def _split(table: Table) -> dict[str, pd.DataFrame]:
         return _wide(table, header_row, body, date_column)
     tickers = _ticker_row(table, header_row, first_row, names)
     if tickers is not None:
-        return {ticker_name(name): fields(own) for name, own in names.groupby(tickers) if name}
+        owned = names.groupby(tickers)
+        return {ticker_name(name): Instrument(table, fields(own)) for name, own in owned if name}
     bars = fields(names)
-    if "ticker" not in bars:
-        return {UNNAMED: bars}
-    stacked = bars.pop("ticker").map(ticker_name)
+    if "ticker" in bars:
+        return _long(table, bars.drop(columns="ticker"), bars["ticker"])
+    others = body[names.index.difference([_find(names, each) for each in _HEADINGS], sort=False)]
+    for column, cells in others.items():
+        values = set(map(ticker_name, cells.unique())) - {""}
+        holds_wanted = any(len(name) > 1 and is_ticker(name) for name in values & set(wanted))
+        if len(values) > 1 and (holds_wanted or _MAYBE_TICKER.search(names[column])):
+            return _long(table, bars, cells)
+    remarks = _remarks(table, header_row, body, others, date_column)
+    return {UNNAMED: Instrument(table, bars, remarks)}
+
+
+def _remarks(
+    table: Table, header_row: int, body: pd.DataFrame, others: pd.DataFrame, date_column: int
+) -> tuple[str, ...]:
+    """Titles and footers, what headings add to their field, and columns that hold one word."""
+    header = table.cells.loc[header_row]
+    outside = table.cells.drop([header_row, *body.index])
+    lines = outside[(outside != header).any(axis=1)].to_numpy().tolist()
+    remarks = [" ".join(dict.fromkeys(filter(None, cells))) for cells in lines]
+    remarks += [cell for cell in header if _name(cell) in _CLOSES and "(" in cell]
+    if _name(header[date_column]) not in _HEADINGS["date"]:
+        remarks.append(header[date_column])
+    for column, cells in others.items():
+        values = set(cells.unique()) - {""}
+        labelled = _MAYBE_TICKER.search(_name(header[column]))
+        if len(values) == 1 and (labelled or is_ticker(*values)):
+            remarks.append(f"{header[column]}: {values.pop()}")
+    return tuple(remarks)
+
+
+def _long(table: Table, bars: pd.DataFrame, tickers: pd.Series) -> dict[str, Instrument]:
+    """A row for each ticker and day."""
+    stacked = tickers.map(ticker_name)
     if (stacked == "").any():
         raise table.error("the ticker is missing", (stacked == "").idxmax())
     instruments = {str(name): rows for name, rows in bars.groupby(stacked)}
     _check_spellings(table, instruments)
-    return instruments
+    dates = bars["date"]
+    shared = dates[2 * dates.map(dates.value_counts()) >= len(instruments)].drop_duplicates()
+    return {name: Instrument(table, rows, calendar=shared) for name, rows in instruments.items()}
 
 
 def _check_spellings(table: Table, instruments: dict[str, pd.DataFrame]) -> None:
@@ -139,7 +189,7 @@ def _unnamed_date_column(table: Table, header_row: int, first_row: int) -> int:
     # yfinance names the date column in a header row of its own.
     column = _find(table.cells.loc[: first_row - 1].iloc[-1].map(heading), "date")
     if column is None:
-        raise table.error("there is no date column", header_row)
+        raise table.error("there is no date column. Head it Date, and write YYYY-MM-DD", header_row)
     return column
 
 
@@ -161,7 +211,9 @@ def _ticker_row(
         tickers = cells[names.index[names != ""]]
         labelled = any(heading(cell) in _HEADINGS["ticker"] for cell in cells.drop(names.index))
         # Unlike a currency in a row of units, a ticker stands over the volume as well.
-        repeated = tickers.nunique() == 1 and _find(names, "volume") is not None
+        repeated = tickers.nunique() == 1 and (
+            _find(names, "volume") is not None or is_ticker(tickers.iloc[0])
+        )
         named = tickers.str.contains(r"\w").mean() >= 0.8
         if named and (labelled or several or (repeated and row > header_row)):
             return tickers
@@ -170,7 +222,7 @@ def _ticker_row(
 
 def _wide(
     table: Table, header_row: int, body: pd.DataFrame, date_column: int
-) -> dict[str, pd.DataFrame]:
+) -> dict[str, Instrument]:
     """One column of closes for each ticker."""
     header = table.cells.loc[header_row].drop(date_column).map(ticker_name)
     # OPEN and LOW are also tickers.
@@ -180,6 +232,6 @@ def _wide(
     if tickers.duplicated().any():
         raise table.error(f"two columns are named {tickers.mode()[0]!r}", header_row)
     return {
-        ticker: pd.DataFrame({"date": body[date_column], "close": body[column]})
+        ticker: Instrument(table, pd.DataFrame({"date": body[date_column], "close": body[column]}))
         for column, ticker in tickers.items()
     }
