@@ -27,6 +27,7 @@ class Options:
     as_changed: bool = False
     no_baseline: bool = False
     skip_unavailable: bool = False
+    statistics: bool = False
 
     @classmethod
     def from_namespace(cls, args: argparse.Namespace, prefix: str = "") -> Options:
@@ -117,6 +118,13 @@ FLAGS = (
         "skip_unavailable",
         action="store_true",
         help="leave out auditors that lack their key or package, and say so",
+    ),
+    _flag(
+        "--statistics",
+        "--audit-statistics",
+        "statistics",
+        action="store_true",
+        help="count the findings by rule and by folder",
     ),
     _flag(
         "--report",

@@ -10,6 +10,7 @@ settings.load_profile("seeded")
 _AMBIENT = (
     "AUDIT_BACKTESTS_",
     "GITHUB_",
+    "CI_MERGE_REQUEST_",
     "FORCE_COLOR",
     "NO_COLOR",
     "PY_COLORS",

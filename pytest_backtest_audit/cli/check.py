@@ -11,7 +11,7 @@ from pytest_backtest_audit.cli.progress import track
 from pytest_backtest_audit.gate.session import Session
 from pytest_backtest_audit.gate.verdict import Run
 from pytest_backtest_audit.options import Options, add_flags
-from pytest_backtest_audit.reports import FORMATS, render, runner, text
+from pytest_backtest_audit.reports import FORMATS, concise, render, runner, statistics, text
 from pytest_backtest_audit.reports.colour import paint_for
 from pytest_backtest_audit.reports.files import destinations, write_reports
 from pytest_backtest_audit.secrets import configured_keys
@@ -54,6 +54,11 @@ def print_verdict(verdict: Run, format_name: str, *, verbose: bool) -> None:
         sys.stdout.write(text.render(verdict, paint_for(sys.stdout), verbose=verbose))
     else:
         sys.stdout.write(render(format_name, verdict))
+    sys.stdout.flush()
+    if verdict.statistics and format_name not in ("text", "json", "markdown"):
+        sys.stderr.writelines(f"{table}\n\n" for table in statistics.blocks(verdict))
+    if format_name == "concise":
+        sys.stderr.write(concise.closing(verdict))
     if format_name != "github":
         # The runner reads both streams, and a format meant for a program keeps its own.
         (sys.stdout if format_name == "text" else sys.stderr).write(runner.annotate(verdict))

@@ -29,6 +29,7 @@ from pytest_backtest_audit.gate.changed import affected, with_other_roots
 from pytest_backtest_audit.gate.history import History
 from pytest_backtest_audit.gate.policy import check_ids, known_ids, model_classes
 from pytest_backtest_audit.gate.ratchet import Ratchet
+from pytest_backtest_audit.gate.setup import Setup
 from pytest_backtest_audit.gate.verdict import Notice, Run, Usage
 from pytest_backtest_audit.gate.waivers import covers, idle_notice, waivers_at
 from pytest_backtest_audit.git import Changes
@@ -225,7 +226,8 @@ class Session:
         unasked = self.options.dry_run and any(hasattr(each, "identity") for each in self.auditors)
         searched = self.changes is None and any(path.is_dir() for path in self.paths)
         searched = searched and not (partial or unasked)
-        return Run(modules, self.project, tuple(notices), usage, nothing_changed, searched)
+        run = Run(modules, self.project, tuple(notices), usage, nothing_changed, searched)
+        return replace(run, setup=Setup.of(self.options, self.settings))
 
     def run(self) -> Run:
         return self.conclude(self.audit(self.targets()))

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple
 
-from pytest_backtest_audit.findings import Finding, ModuleResult, Severity, Status, place
+from pytest_backtest_audit.findings import ModuleResult, Severity, Status, place
+from pytest_backtest_audit.gate.copies import originals
+from pytest_backtest_audit.gate.groups import Group, Sighting, by_origin
+from pytest_backtest_audit.gate.setup import Setup
 from pytest_backtest_audit.sources import Project
 
 Usage = Mapping[str, Mapping[str, int]]
@@ -47,9 +51,12 @@ class Counts(NamedTuple):
     unchecked: int
     not_audited: int
     warned: int
+    # Those that repeat another, and are in none of the counts above.
+    copies: int
     # Those judged in the modules that passed.
     trades: int
-    # Findings.
+    # Findings, one for each origin.
+    errors: int
     warnings: int
     leads: int
     waived: int
@@ -73,6 +80,11 @@ class Run:
     nothing_changed: bool = False
     searched: bool = False
     keys: tuple[str, ...] = field(default=(), repr=False)
+    setup: Setup | None = None
+
+    @property
+    def statistics(self) -> bool:
+        return bool(self.setup and self.setup.options.statistics)
 
     @property
     def unchecked(self) -> list[ModuleResult]:
@@ -92,57 +104,53 @@ class Run:
             return ExitStatus.NOT_AUDITED
         return ExitStatus.NOT_AUDITED if self.nothing_judged else ExitStatus.PASSED
 
+    @cached_property
+    def originals(self) -> Mapping[str, str]:
+        """Each module that is a notebook's pair or export, with the one that stands for both."""
+        return originals([module.path for module in self.modules], self.project)
+
+    @cached_property
+    def repeats(self) -> set[str]:
+        """The copies that have their original's verdict, and so are not counted."""
+        verdicts = {module.path: (module.status, bool(module.errors)) for module in self.modules}
+        return {copy for copy, first in self.originals.items() if verdicts[copy] == verdicts[first]}
+
     @property
+    def sightings(self) -> list[Sighting]:
+        return [(finding, module.path) for module in self.modules for finding in module.findings]
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        return self.grouped(self.sightings)
+
+    def grouped(self, sightings: Iterable[Sighting]) -> list[Group]:
+        return by_origin(sightings, self.originals, self.project)
+
+    @cached_property
     def counts(self) -> Counts:
-        statuses = [module.status for module in self.modules]
-        passed = [module for module in self.modules if module.status is Status.PASSED]
-        findings = self.distinct_findings()
-        warnings = [f for f in findings if f.severity is Severity.WARNING]
-        waived = [each for module in self.modules for each in module.waived]
+        modules = [module for module in self.modules if module.path not in self.repeats]
+        statuses = [module.status for module in modules]
+        passed = [module for module in modules if module.status is Status.PASSED]
+        findings = [group.finding for group in self.groups]
+        warnings = [each for each in findings if each.severity is Severity.WARNING]
+        waived = [(each, module.path) for module in self.modules for each in module.waived]
         return Counts(
             audited=len(statuses) - statuses.count(Status.ERROR),
             passed=len(passed),
             failed=statuses.count(Status.FAILED),
             unchecked=statuses.count(Status.UNCHECKED),
-            not_audited=sum(bool(module.errors) for module in self.modules),
+            not_audited=sum(bool(module.errors) for module in modules),
             warned=sum(
                 any(finding.severity is Severity.WARNING for finding in module.findings)
-                for module in self.modules
+                for module in modules
             ),
+            copies=len(self.repeats),
             trades=len({trade for module in passed for trade in module.coverage.trades}),
+            errors=len(findings) - len(warnings),
             warnings=sum(not finding.lead for finding in warnings),
             leads=sum(finding.lead for finding in warnings),
-            waived=len({identity(each.finding) for each in waived}),
-            newly_waived=len({identity(each.finding) for each in waived if each.new}),
-            known=len({identity(finding) for m in self.modules for finding in m.known}),
+            waived=len(self.grouped((each.finding, path) for each, path in waived)),
+            newly_waived=len(self.grouped((w.finding, path) for w, path in waived if w.new)),
+            known=len(self.grouped((each, m.path) for m in self.modules for each in m.known)),
             repairable=sum(finding.repair is not None for finding in findings),
         )
-
-    def distinct_findings(self) -> dict[Finding, list[str]]:
-        """Each finding once, with the modules from which it was reached."""
-        sightings: dict[object, list[tuple[Finding, str]]] = {}
-        for module in self.modules:
-            for finding in module.findings:
-                sightings.setdefault(identity(finding), []).append((finding, module.path))
-        distinct = {}
-        for seen in sightings.values():
-            strongest = min((finding for finding, _ in seen), key=_weakness)
-            distinct[strongest] = list(dict.fromkeys(path for _, path in seen))
-        return distinct
-
-
-def is_lead(finding: Finding) -> bool:
-    """One that the settings raise to an error is a lead no longer."""
-    return finding.lead and finding.severity is Severity.WARNING
-
-
-def _weakness(finding: Finding) -> tuple[bool, bool, bool, float]:
-    is_warning = finding.severity is Severity.WARNING
-    return is_warning, is_lead(finding), finding.repair is None, -finding.confidence
-
-
-def identity(finding: Finding) -> object:
-    """The same rule, origin and decision make the same finding, whichever module led to it."""
-    ends = (*finding.evidence[:1], *finding.evidence[-1:])
-    spans = tuple((span.path, span.cell, span.line, span.column) for span in ends)
-    return finding.flaw, finding.rule, spans or finding.message

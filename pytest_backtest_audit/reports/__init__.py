@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pytest_backtest_audit.gate.verdict import Run
 
-FORMATS = ("text", "json", "sarif", "github", "gitlab", "markdown")
+FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab", "markdown")
 
 
 def render(format_name: str, run: Run) -> str:

@@ -63,9 +63,9 @@ def alerts(run: Run, locations: Locations) -> list[Alert]:
     seen: Counter[object] = Counter()
     found = []
     # Waived findings are numbered last, so that they move no other's fingerprint.
-    for entry in sorted(wording.entries(run), key=_file_order):
-        finding, modules, waiver = entry
-        location = locations.of(next(iter(finding.evidence), Evidence(modules[0], 1, 1, "")))
+    for entry in sorted(wording.entries_by_trade(run), key=_file_order):
+        finding, modules, waiver, _ = entry
+        location = locations.of(entry.origin)
         origin = origins.of(finding)
         identity = (finding.flaw.value, location.path, origin.scope, origin.essence[:1])
         seen[identity] += 1

@@ -8,13 +8,20 @@ from dataclasses import replace
 
 from pytest_backtest_audit.findings import Repair, place
 from pytest_backtest_audit.gate.verdict import ExitStatus, Run
-from pytest_backtest_audit.reports.alerts import Alert, alerts, remarks
+from pytest_backtest_audit.reports import advice, statistics
+from pytest_backtest_audit.reports.alerts import remarks
 from pytest_backtest_audit.reports.escaping import printable
 from pytest_backtest_audit.reports.excerpt import changed
 from pytest_backtest_audit.reports.locations import Locations
 from pytest_backtest_audit.reports.masking import masked
 from pytest_backtest_audit.reports.text import diagnostic, usage_lines
-from pytest_backtest_audit.reports.wording import CHANGES_RETURNS, NOTHING_JUDGED, repairs, totals
+from pytest_backtest_audit.reports.wording import (
+    CHANGES_RETURNS,
+    NOTHING_JUDGED,
+    Entry,
+    entries,
+    totals,
+)
 
 COMMENT_BYTES = 65_000  # GitHub refuses a comment of more than 65,536 characters
 _LONGEST_LINE = 1000
@@ -31,15 +38,15 @@ def render(run: Run, limit: int = COMMENT_BYTES) -> str:
     """At most `limit` bytes; the least important findings are left out to fit."""
     run = masked(run)
     locations = Locations(run.project)
-    found = alerts(run, locations)
+    found = entries(run)
     text = _heading(run)
     room = limit - _ROOM_TO_CLOSE - len(text)
     # The remarks say what was not audited, so they get their room before the findings do.
     for block in _remarks(run, locations):
         if (size := len(block.encode())) <= room:
             text, room = text + block, room - size
-    for shown, alert in enumerate(found):
-        block = _finding(alert, run)
+    for shown, entry in enumerate(found):
+        block = _finding(entry, run)
         room -= len(block.encode())
         if room < 0:
             return f"{text}\n{len(found) - shown} more findings did not fit; see the job's log.\n"
@@ -52,8 +59,8 @@ def _heading(run: Run) -> str:
         return f"## Backtest audit: nothing judged\n\n{totals(run)}\n\n{NOTHING_JUDGED}\n"
     verdict = _VERDICTS[run.exit_status]
     if run.unchecked:
-        verdict += f", with {len(run.unchecked)} unchecked"
-    paragraphs = f"## Backtest audit: {verdict}", totals(run), repairs(run)
+        verdict += f", with {run.counts.unchecked} unchecked"
+    paragraphs = f"## Backtest audit: {verdict}", totals(run), advice.repairs(run, code)
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
@@ -74,15 +81,17 @@ def _remarks(run: Run, locations: Locations) -> Iterator[str]:
             yield from (f"- {code(line)}\n" for line in lines[:_MOST_REMARKS])
             if more > 0:
                 yield f"- and {more} more; see the job's log\n"
+    for table in statistics.blocks(run) if run.statistics else ():
+        yield "\n" + _block("text", table.split("\n"))
 
 
-def _finding(alert: Alert, run: Run) -> str:
-    finding = alert.finding
-    where = next((place(s.path, s.cell, s.line) for s in finding.evidence), alert.modules[0])
+def _finding(entry: Entry, run: Run) -> str:
+    finding = entry.finding
+    where = next((place(s.path, s.cell, s.line) for s in finding.evidence), entry.modules[0])
     body = diagnostic(
-        replace(finding, repair=None), run.project, reached_from=alert.modules, keys=run.keys
+        replace(finding, repair=None), run.project, reached_from=entry.modules, keys=run.keys
     )
-    level = alert.rank.name.replace("_", " ").capitalize()
+    level = entry.rank.name.replace("_", " ").capitalize()
     title = f"{level}: `{finding.flaw}` at {code(where)}"
     text = f"\n### {title}\n\n" + _block("text", body.split("\n"))
     return text + _repair(finding.repair) if finding.repair else text

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterator, Sequence
 
 from pytest_backtest_audit.findings import (
@@ -14,13 +13,16 @@ from pytest_backtest_audit.findings import (
     place,
 )
 from pytest_backtest_audit.gate.verdict import ExitStatus, Run
-from pytest_backtest_audit.reports import wording
+from pytest_backtest_audit.reports import advice, statistics, wording
 from pytest_backtest_audit.reports.colour import Paint, plain
 from pytest_backtest_audit.reports.escaping import printable
 from pytest_backtest_audit.reports.excerpt import Excerpt
 from pytest_backtest_audit.reports.masking import Mask, masked
+from pytest_backtest_audit.reports.wording import Entry, Rank
 from pytest_backtest_audit.sources import Project
 
+_FEW = 10
+_EXAMPLES = 5
 _SINGULAR = {"calls": "call", "cache hits": "cache hit"}  # a plugin's counters stay as named
 
 
@@ -29,22 +31,75 @@ def render(
 ) -> str:
     """pytest has already shown each error in full, as a failure, and wants only a line for it."""
     run = masked(run)
-    blocks, closing = [], []
-    for entry in wording.entries(run):
-        finding = entry.finding
-        if errors_in_full or entry.rank is not wording.Rank.ERROR:
-            blocks.append(
-                diagnostic(finding, run.project, paint, reached_from=entry.modules, keys=run.keys)
-            )
-        else:
-            origins = [place(span.path, span.cell, span.line) for span in finding.evidence[:1]]
-            closing.append(": ".join([*map(printable, origins), _headline(finding, paint)]))
+    entries = [] if run.statistics else wording.entries(run)
+    seen = [e for e in entries if not errors_in_full and e.rank is Rank.ERROR]
+    full, brief = _split(entries[len(seen) :], verbose)
+    blocks = [
+        diagnostic(each.finding, run.project, paint, reached_from=each.modules, keys=run.keys)
+        for each in full
+    ]
+    if run.statistics:
+        blocks += statistics.blocks(run)
+    closing = list(_briefly([*seen, *brief], paint))
+    if brief:
+        blocks.append("\n".join(closing))
+        closing = [f"{paint('note', 'strong')}: {_shortened(run, len(brief))}"]
     closing += _coverage(run, paint) if verbose else _unchecked(run, paint)
     closing += _remarks(run, paint)
-    if offer := wording.repairs(run):
+    if offer := advice.repairs(run):
         closing.append(f"{paint('help', 'strong')}: {offer}")
-    closing += [paint(wording.totals(run), _mood(run))]
+    closing.append(paint(wording.totals(run), _mood(run)))
+    if step := advice.next_step(run, verbose=verbose):
+        closing.append(f"{paint('next', 'strong')}: {step}")
     return "\n\n".join([*blocks, "\n".join(closing)]) + "\n"
+
+
+def _split(entries: list[Entry], verbose: bool) -> tuple[list[Entry], list[Entry]]:
+    """Those to show in full, and the rest. Of many, the worst of each rule stands for its kind."""
+    if verbose or len(entries) <= _FEW:
+        return entries, []
+    examples: dict[str, Entry] = {}
+    for entry in entries:
+        if entry.rank is entries[0].rank and len(examples) < _EXAMPLES:
+            examples.setdefault(entry.finding.rule, entry)
+    # A reviewer must see all that a new waiver hides.
+    full = [each for each in entries if each.waiver or examples.get(each.finding.rule) is each]
+    shown = set(map(id, full))
+    return full, [each for each in entries if id(each) not in shown]
+
+
+def _briefly(entries: Sequence[Entry], paint: Paint) -> Iterator[str]:
+    """Every error's place, under its message. Of warnings and leads, the worst of each rule."""
+    kinds: dict[object, list[Entry]] = {}
+    for entry in entries:
+        message = entry.finding.message if entry.rank is Rank.ERROR else None
+        kinds.setdefault((entry.rank, entry.finding.rule, message), []).append(entry)
+    for first, *rest in kinds.values():
+        headline = _headline(first.finding, paint)
+        if not rest:
+            yield f"{_where(first)}: {headline}{_reach(first)}"
+        elif first.rank is Rank.ERROR:
+            yield headline
+            arrow = paint("-->", "frame")
+            yield from (f"  {arrow} {_where(each)}{_reach(each)}" for each in (first, *rest))
+        else:
+            more = f"and {len(rest)} more of {printable(first.finding.rule)}"
+            yield f"{_where(first)}: {headline} ({more})"
+
+
+def _where(entry: Entry) -> str:
+    return printable(place(entry.origin.path, entry.origin.cell, entry.origin.line))
+
+
+def _reach(entry: Entry) -> str:
+    return f" ({len(entry.modules)} backtests)" if entry.modules[1:] else ""
+
+
+def _shortened(run: Run, brief: int) -> str:
+    counts = run.counts
+    levels = {"error": counts.errors, "warning": counts.warnings, "lead": counts.leads}
+    found = ", ".join(wording.counted(count, level) for level, count in levels.items() if count)
+    return f"{found}; {brief} are cut short here (-v shows all in full)"
 
 
 def _headline(finding: Finding, paint: Paint) -> str:
@@ -92,12 +147,11 @@ def _footnotes(finding: Finding, modules: Sequence[str]) -> Iterator[tuple[str, 
     yield "docs", f"audit-backtests explain {topic}"
     if modules and finding.auditor != ASSERT_CAUSAL:
         command = "prove" if finding.auditor == PROVE else "check"
-        path = f"./{modules[0]}" if modules[0].startswith("-") else modules[0]
-        yield "replay", printable(f"audit-backtests {command} {shlex.quote(path)}")
+        yield "replay", printable(f"audit-backtests {command} {advice.argument(modules[0])}")
 
 
 def _unchecked(run: Run, paint: Paint) -> Iterator[str]:
-    if names := [module.path for module in run.unchecked]:
+    if names := [module.path for module in run.unchecked if module.path not in run.repeats]:
         named = printable(wording.a_few(names))
         yield f"{paint('unchecked', 'warning')}: {named}: {wording.UNCHECKED} (-v says more)"
 

@@ -7,8 +7,10 @@ from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
 
-from pytest_backtest_audit.findings import Finding, ModuleResult, Severity, Waived, Waiver, place
-from pytest_backtest_audit.gate.verdict import Run, identity, is_lead
+from pytest_backtest_audit.findings import Evidence, Finding, ModuleResult, Severity, Waiver, place
+from pytest_backtest_audit.gate.groups import Group, distinct, identity, is_lead
+from pytest_backtest_audit.gate.routes import routes
+from pytest_backtest_audit.gate.verdict import Run
 
 UNCHECKED = "no trade was found to judge"
 LEAD = "this is a lead, not a verdict: the audit could not tell whether it reaches a trade"
@@ -30,11 +32,15 @@ class Rank(IntEnum):
 
 
 class Entry(NamedTuple):
-    """A finding to show, with the modules that reach it. A new `waiver` made it a warning."""
+    """A finding to show, with the modules that reach it. A new `waiver` made it a warning.
+
+    `copies` are the places where a notebook's pair or export has the same origin.
+    """
 
     finding: Finding
     modules: Sequence[str]
     waiver: Waiver | None = None
+    copies: Sequence[str] = ()
 
     @property
     def rank(self) -> Rank:
@@ -44,21 +50,52 @@ class Entry(NamedTuple):
             return Rank.ERROR
         return Rank.LEAD if is_lead(self.finding) else Rank.WARNING
 
+    @property
+    def origin(self) -> Evidence:
+        return next(iter(self.finding.evidence), Evidence(self.modules[0], 1, 1, ""))
+
 
 def entries(run: Run) -> list[Entry]:
-    """Most important first."""
-    standing = [Entry(finding, modules) for finding, modules in run.distinct_findings().items()]
-    return sorted([*standing, *_newly_waived(run)], key=lambda entry: entry.rank)
+    """One for each origin, worst first."""
+    standing = (_as_one(group, run) for group in run.groups)
+    return sorted([*standing, *_newly_waived(run)], key=_importance)
+
+
+def entries_by_trade(run: Run) -> list[Entry]:
+    """For a code host, which marks every file and follows each alert from run to run."""
+    standing = (Entry(group.finding, group.modules) for group in distinct(run.sightings))
+    return [*standing, *_newly_waived(run)]
+
+
+def _importance(entry: Entry) -> tuple[Rank, int, int, float]:
+    finding = entry.finding
+    return entry.rank, -len(entry.modules), -len(finding.also_found_by), -finding.confidence
+
+
+def _as_one(group: Group, run: Run) -> Entry:
+    """The strongest finding takes on the others' trades, unless they are less sure."""
+    finding, home = group.finding, _start(group.finding)
+    copies = [each for each in dict.fromkeys(map(_start, group.others)) if each != home]
+    alike = (f for f in group.others if _start(f) == home and level(f) == level(finding))
+    paths = [
+        *finding.other_paths,
+        *(p for f in alike for p in routes(f) if identity(f) != identity(finding)),
+    ]
+    notes = [f"the same code is at {a_few(copies)}"] if copies else []
+    shown = replace(finding, other_paths=tuple(paths), notes=(*finding.notes, *notes))
+    modules = [m for m in group.modules if run.originals.get(m) not in group.modules]
+    return Entry(shown, modules, copies=copies)
+
+
+def _start(finding: Finding) -> str:
+    return "".join(place(span.path, span.cell, span.line) for span in finding.evidence[:1])
 
 
 def _newly_waived(run: Run) -> Iterator[Entry]:
-    sightings: dict[object, list[tuple[Waived, str]]] = {}
-    for module in run.modules:
-        for each in module.waived:
-            if each.new:
-                sightings.setdefault(identity(each.finding), []).append((each, module.path))
-    for seen in sightings.values():
-        finding, waiver = seen[0][0].finding, seen[0][0].waiver
+    added = [(each, module.path) for module in run.modules for each in module.waived if each.new]
+    waivers = {each.finding: each.waiver for each, _ in added}
+    for finding, modules, _ in distinct((each.finding, path) for each, path in added):
+        waiver = waivers[finding]
         message = f"new waiver ({waiver.reason}) hides this {level(finding)}: {finding.message}"
         note = f"the waiver is at {place(waiver.path, waiver.cell, waiver.line)}"
         shown = replace(
@@ -68,7 +105,7 @@ def _newly_waived(run: Run) -> Iterator[Entry]:
             message=message,
             notes=(*finding.notes, note),
         )
-        yield Entry(shown, list(dict.fromkeys(path for _, path in seen)), waiver)
+        yield Entry(shown, modules, waiver)
 
 
 def level(finding: Finding) -> str:
@@ -113,17 +150,10 @@ def totals(run: Run) -> str:
         (counts.known, f"{counts.known} in the baseline"),
     ]
     rest = ", ".join(words for count, words in findings if count)
-    return f"{counted(len(run.modules), 'backtest')}: {modules}" + (f"; {rest}" if rest else "")
-
-
-def repairs(run: Run) -> str | None:
-    if not (count := run.counts.repairable):
-        return None
-    have, them = ("has", "it") if count == 1 else ("have", "them")
-    return (
-        f"{counted(count, 'finding')} {have} a repair: "
-        f"`audit-backtests check --diff` shows {them}, and `--fix` applies {them}"
-    )
+    backtests = counted(len(run.modules) - counts.copies, "backtest")
+    if counts.copies:
+        backtests += f" (and {counts.copies} {'copy' if counts.copies == 1 else 'copies'})"
+    return f"{backtests}: {modules}" + (f"; {rest}" if rest else "")
 
 
 def counted(count: int, noun: str) -> str:

@@ -59,8 +59,11 @@ _COMMENT_MARK = re.compile(r"^#(?: MAGIC)? ?", re.MULTILINE)
 
 def module_code(text: str) -> str:
     """A module as plain Python, line for line."""
-    saved = _SAVED_FROM_CELLS.search("\n" + text)
-    return "".join(map(_cell_code, _cells(text))) if saved else text
+    return "".join(map(_cell_code, _cells(text))) if is_saved_from_cells(text) else text
+
+
+def is_saved_from_cells(text: str) -> bool:
+    return bool(_SAVED_FROM_CELLS.search("\n" + text))
 
 
 def _cells(text: str) -> Iterator[str]:

@@ -153,7 +153,7 @@ def test_annotations_come_most_important_first(repo):
 def test_one_run_writes_several_formats(repo):
     repo.write({"run.py": LEAKY})
     assert repo.run("check", *(f"--report={name}=out/{name}" for name in FORMATS)).status == 1
-    assert all("lookahead_bias" in (repo.root / "out" / name).read_text() for name in FORMATS)
+    assert all("future-shift" in (repo.root / "out" / name).read_text() for name in FORMATS)
 
 
 @pytest.mark.parametrize("format_name", ["text", "json", "github"])
