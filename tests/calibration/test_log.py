@@ -1,17 +1,15 @@
 import json
-import shutil
 import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 
 from tests.calibration.team import perfect, wary_of_gold, write_case
 from tests.models.server import TRICKLE, Says, fails
+from tests.released.files import LOG
 
-FIXTURES = Path(__file__).parent / "fixtures"
 LOGGED = ("--log", "run.jsonl", "--no-cache")
 
 
@@ -128,12 +126,6 @@ def test_an_answer_is_not_scored_against_code_that_has_changed(team):
     assert "only 6 of 8 items" in ran.err
 
 
-def test_a_version_1_log_is_read(team):
-    shutil.copy(FIXTURES / "log-v1.jsonl", team.root / "run.jsonl")
-    (run,) = rescore(team).runs
-    assert (run["flawed"], run["recall"], run["fpr"], run["all_three"]) == (4, 1, 0.25, 1)
-
-
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -143,7 +135,7 @@ def test_a_version_1_log_is_read(team):
     ],
 )
 def test_a_log_that_cannot_be_read_is_refused_and_left_alone(team, old, new, message):
-    spoilt = (FIXTURES / "log-v1.jsonl").read_text().replace(old, new, 1)
+    spoilt = LOG.read_text().replace(old, new, 1)
     (team.root / "run.jsonl").write_text(spoilt)
     for ran in (rescore(team), team.calibrate(*LOGGED)):
         assert ran.status == 2

@@ -1,7 +1,6 @@
 import json
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 
@@ -9,8 +8,7 @@ from pytest_backtest_audit.auditors.model import prompts
 from pytest_backtest_audit.calibration import record
 from tests.calibration.team import wary_of_gold, write_case
 from tests.models.server import Says
-
-VERSION_1 = Path(__file__).parent / "fixtures/record-v1.json"
+from tests.released.files import RECORD
 
 
 def check(team, *arguments):
@@ -143,11 +141,6 @@ def test_a_run_that_measured_nothing_leaves_the_record_alone(saved):
     assert (saved.root / record.FILE_NAME).read_bytes() == before
 
 
-def test_a_version_1_record_is_read():
-    (entry,) = record.parse(VERSION_1.read_bytes())
-    assert (entry.auditor, entry.identity["model"], entry.fpr) == ("reviewer", "m", 0.25)
-
-
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -159,7 +152,7 @@ def test_a_version_1_record_is_read():
     ],
 )
 def test_a_record_that_cannot_be_read_is_refused_and_left_alone(team, old, new, message):
-    spoilt = VERSION_1.read_text().replace(old, new, 1)
+    spoilt = RECORD.read_text().replace(old, new, 1)
     (team.root / record.FILE_NAME).write_text(spoilt)
     for ran in (check(team), team.calibrate("--save")):
         assert (ran.status, team.server.calls) == (2, [])

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 
 from tests.ci.repos import (
@@ -15,8 +13,9 @@ from tests.ci.repos import (
 )
 from tests.models.desk import claim
 from tests.models.server import finds
+from tests.released.files import baseline_of
 
-VERSION_1 = (Path(__file__).parent / "fixtures" / "baseline-v1.json").read_text()
+VERSION_1 = baseline_of("legacy.py", "user.py")
 REFORMATTED = """\
 import pandas as pd\r
 \r

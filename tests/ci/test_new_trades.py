@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -14,6 +13,7 @@ from tests.ci.repos import BASELINE, LEAKY_HELPER, SOUND, importing, reviewer
 from tests.core.support import finding
 from tests.models.desk import claim
 from tests.models.server import finds
+from tests.released.files import baseline_of
 
 START = 'import pandas as pd\nclose = pd.read_csv("prices.csv")["close"]\n'
 ORIGIN = "ahead = close.shift(-2)\n"
@@ -39,9 +39,8 @@ KEY = "horse" + "staple" + "0042"
 KEYED = ONE_TRADE.replace("close.shift(-2)", f'feed.get(close, api_key="{KEY}").shift(-2)')
 # The key straddles the length at which a statement is cut.
 LONG = KEYED.replace("get(close,", f'get(close, note="{"x " * 123}",')
-# Written by the first release for ONE_TRADE, KEYED and LONG.
-RELEASED = (Path(__file__).parent / "fixtures" / "baseline-v1-trades.json").read_text()
 RECORDED = {"run.py": ONE_TRADE, "keyed.py": KEYED, "long.py": LONG}
+RELEASED = baseline_of(*RECORDED)
 
 HARMLESS_EDITS = {
     "another cost": ONE_TRADE.replace("0.001", "FEE / 2"),

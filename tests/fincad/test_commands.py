@@ -1,10 +1,8 @@
-import datetime
 import json
 import shutil
 import subprocess
 import sys
 import warnings
-from pathlib import Path
 from statistics import pstdev
 
 import pytest
@@ -16,8 +14,8 @@ from fincad.probing import Prober
 from fincad.strength import CALIBRATION_DATES
 from tests.fincad.planted import MEMORISED, OUTCOMES, TICKERS
 from tests.fincad.tiny import save_tiny
+from tests.released.files import ARTEFACT
 
-VERSION_1 = Path(__file__).with_name("artefact_v1.json")
 SEARCH = ("--candidates", 3, "--trials", 6)
 
 
@@ -74,24 +72,18 @@ def test_a_missing_extra_names_its_install_command(code):
     assert "'torch>=" in ran.stderr
 
 
-def test_a_version_1_artefact_loads():
-    artefact = Artefact.read(VERSION_1)
-    assert (artefact.model, artefact.cutoff) == ("maker/model", datetime.date(2024, 6, 30))
-    assert (artefact.profile.sigma_ref, artefact.discovery.test.correct) == (0.05, 120)
-
-
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         ('"version": 1', '"version": 2', "version 2 artefact.*upgrade"),
         ('"version": 1,', "", "has no version"),
-        ('"sigma_ref": 0.05', '"sigma_ref": 0', "profile.sigma_ref.*greater than 0"),
+        ('"sigma_ref": ', '"sigma_ref": -', "profile.sigma_ref.*greater than 0"),
         ("{", "", "not a FinCAD artefact"),
     ],
 )
 def test_a_bad_artefact_is_refused(tmp_path, old, new, message):
     path = tmp_path / "a.json"
-    path.write_text(VERSION_1.read_text().replace(old, new))
+    path.write_text(ARTEFACT.read_text().replace(old, new))
     with pytest.raises(FinCADError, match=message):
         Artefact.read(path)
 

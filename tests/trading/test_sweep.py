@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import pytest
@@ -54,14 +53,6 @@ def test_a_line_cut_short_is_decided_again():
         agent = Recorder()
         assert run(agent)[0].decisions == whole.decisions
         assert agent.calls == expected_calls
-
-
-def test_a_version_1_run_resumes():
-    shutil.copy(Path(__file__).with_name("run-version-1.jsonl"), JOURNAL)
-    agent = Recorder()
-    (result,) = run(agent)
-    assert agent.calls == ["prepare"] + [1] * 7
-    assert result.decisions[1] == Decision("sell", 3, 70, 0.5, 1, "saved")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,2 @@
+def rises(series):
+    return series.shift(-1) > series
