@@ -126,7 +126,10 @@ class Simulation:
 
 
 def buy_and_hold(run: Run, rules: Rules) -> Result:
-    """All in at the window's first open, in the file's own shares and with no liquidity cap."""
+    """All in at the window's first open, in the file's own shares and with no liquidity cap.
+
+    That is a day before an agent's first fill.
+    """
     bars = run.window.bars(run.prices)
     closes = run.prices.close.iloc[bars.start : bars.stop]
     price = float(_fill_prices(run.prices).iloc[bars.start])

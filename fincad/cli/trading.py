@@ -61,7 +61,11 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     add = group.add_argument
     add("--strength", type=_strength, help="for fincad: a number, or adaptive (the default)")
     add("--temperature", type=float, default=1.0, help="default: %(default)s")
-    add("--free-text", action="store_true", help="do not hold replies to the JSON schema")
+    add(
+        "--free-text",
+        action="store_true",
+        help="no JSON schema, as in the paper; a bad reply is retried five times",
+    )
     add("--max-new-tokens", type=positive_int, default=256, help="default: %(default)s")
     add("--prompt", metavar="FILE.py:NAME", help="your function from an Observation to a Prompt")
     add(
@@ -79,7 +83,11 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="where decisions are saved; the same command resumes (default: %(default)s)",
     )
-    add("--scheduler", metavar="ADDRESS", help="run the models on this Dask cluster")
+    add(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="a Dask cluster whose workers have this release and the models",
+    )
 
 
 def _add_list(group: Any, flag: str, kind: Callable[[str], T], text: str, **more: Any) -> None:
