@@ -6,6 +6,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import cache
 from pathlib import Path
 
 from pytest_backtest_audit.config import Reader
@@ -28,13 +29,13 @@ def affected(changes: Changes, files: Collection[Path], project: Project) -> set
     folders = tuple(f"{p}{os.sep}" for p in changes.paths if p.is_dir() or p in absent)
     reached = set(changes.paths) | {Path(os.path.realpath(path)) for path in changes.paths}
 
+    resolved = cache(Path.resolve)
+
     def touched(path: Path) -> bool:
         return path in reached or real.get(path) in reached or str(path).startswith(folders)
 
     def imports_touched(path: Path) -> bool:
-        return any(
-            touched(each) or each.resolve() in reached for each in imports.direct_imports(path)
-        )
+        return any(touched(p) or resolved(p) in reached for p in imports.direct_imports(path))
 
     fresh = {path for path in files if touched(path)}
     rest = [path for path in files if path not in fresh]
@@ -54,7 +55,7 @@ def affected(changes: Changes, files: Collection[Path], project: Project) -> set
     # Settings may name a module that no import does.
     if has_settings or any(_IMPORTS_BY_NAME.search(project.read_bytes(p) or b"") for p in rest):
         for path in rest:
-            if any(touched(each) or each.resolve() in reached for each in imports.loaded(path)):
+            if any(touched(each) or resolved(each) in reached for each in imports.loaded(path)):
                 fresh.add(path)
     return fresh
 

@@ -66,17 +66,28 @@ class Roots(NamedTuple):
 
 
 class Layout:
-    """A file that is not valid declares nothing: the tool that owns it would refuse it."""
+    """A file that is not valid declares nothing: the tool that owns it would refuse it.
+
+    `reads_listed` says that `read` finds only files that are listed, as is not so for a commit.
+    """
 
     def __init__(
-        self, read: Reader, listing: Callable[[Path], frozenset[str]], *, own_settings: bool = True
+        self,
+        read: Reader,
+        listing: Callable[[Path], frozenset[str]],
+        *,
+        own_settings: bool = True,
+        reads_listed: bool = False,
     ) -> None:
         self._read, self._listing, self._own_settings = read, listing, own_settings
+        self._reads_listed = reads_listed
         self._documents: dict[Path, Mapping[str, Any]] = {}
         self._roots: dict[Path, Roots] = {}
 
     def roots(self, folder: Path) -> Roots:
         """Those that the files in one folder declare, for all the code beneath it."""
+        if self._reads_listed and FILES.isdisjoint(self._listing(folder)):
+            return Roots()
         if folder not in self._roots:
             own = "tool.audit-backtests.import-roots" if self._own_settings else ""
             last = self._folders(folder, own)

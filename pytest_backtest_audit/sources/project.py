@@ -86,7 +86,8 @@ class Project:
             return path.as_posix()
 
     def layout(self, read: Reader) -> Layout:
-        return Layout(read, self.checkout.listing, own_settings=self._own_settings)
+        listing, is_own = self.checkout.listing, read == self.read_bytes
+        return Layout(read, listing, own_settings=self._own_settings, reads_listed=is_own)
 
     def with_deleted(self, files: Iterable[Path]) -> Project:
         """The same project, but that imports still lead to these files."""
