@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -17,27 +18,46 @@ COMMANDS = {
     "baseline": "record today's findings, so that only new ones fail",
     "explain": "describe a flaw class or a rule",
     "calibrate": "score auditors on flawed backtests and their clean twins",
+    "hook": "audit what a coding agent has just edited, as its after-edit hook",
     "skill": "print the skill file with which a coding agent answers the model's requests",
 }
-_USAGE_ERROR, _NOT_AUDITED, _INTERRUPTED, _BROKEN_PIPE = 2, 3, 130, 141
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_HOOK_FAILED, _USAGE_ERROR, _NOT_AUDITED, _INTERRUPTED, _BROKEN_PIPE = 1, 2, 3, 130, 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if argv is None else argv
+    if argv is not None:
+        return _run(argv)
+    # The process is ours. Most of what it makes lives to the end, and needs no search for cycles.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = _run(sys.argv[1:])
+    gc.freeze()
+    return status
+
+
+def _run(arguments: Sequence[str]) -> int:
+    # An agent takes status 2 from its hook for findings, and 1 for the hook's own failure.
+    is_hook = "hook" in arguments[:1]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = dispatch(arguments)
         sys.stdout.flush()
+    except SystemExit as refusal:
+        if is_hook and refusal.code:
+            return _HOOK_FAILED
+        raise
     except KeyboardInterrupt:
         return _stop(_INTERRUPTED, "audit-backtests: interrupted\n")
     except BrokenPipeError:
         return _stop(_BROKEN_PIPE, "")
     except PROBLEMS as error:
-        return _stop(_USAGE_ERROR, f"audit-backtests: error: {describe(error)}\n")
+        status = _HOOK_FAILED if is_hook else _USAGE_ERROR
+        return _stop(status, f"audit-backtests: error: {describe(error)}\n")
     except Exception as error:
         # Python's own status for a crash is 1, which here means that flaws were found.
-        return _stop(_NOT_AUDITED, f"{describe(error)}audit-backtests: crashed\n")
+        status = _HOOK_FAILED if is_hook else _NOT_AUDITED
+        return _stop(status, f"{describe(error)}audit-backtests: crashed\n")
     return status
 
 

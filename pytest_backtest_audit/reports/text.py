@@ -40,12 +40,12 @@ def render(
     ]
     if run.statistics:
         blocks += statistics.blocks(run)
-    closing = list(_briefly([*seen, *brief], paint))
+    closing = list(briefly([*seen, *brief], paint))
     if brief:
         blocks.append("\n".join(closing))
         closing = [f"{paint('note', 'strong')}: {_shortened(run, len(brief))}"]
     closing += _coverage(run, paint) if verbose else _unchecked(run, paint)
-    closing += _remarks(run, paint)
+    closing += remarks(run, paint)
     if offer := advice.repairs(run):
         closing.append(f"{paint('help', 'strong')}: {offer}")
     closing.append(paint(wording.totals(run), _mood(run)))
@@ -68,7 +68,7 @@ def _split(entries: list[Entry], verbose: bool) -> tuple[list[Entry], list[Entry
     return full, [each for each in entries if id(each) not in shown]
 
 
-def _briefly(entries: Sequence[Entry], paint: Paint) -> Iterator[str]:
+def briefly(entries: Sequence[Entry], paint: Paint) -> Iterator[str]:
     """Every error's place, under its message. Of warnings and leads, the worst of each rule."""
     kinds: dict[object, list[Entry]] = {}
     for entry in entries:
@@ -168,15 +168,15 @@ def _coverage(run: Run, paint: Paint) -> Iterator[str]:
             yield printable(f"  lost at {place(loss.path, loss.cell, loss.line)}: {loss.reason}")
 
 
-def _remarks(run: Run, paint: Paint) -> Iterator[str]:
+def remarks(run: Run, paint: Paint) -> Iterator[str]:
     # One request to a model may serve hundreds of modules, so what it comes to is said once.
-    remarks: dict[tuple[str, str], list[str]] = {}
+    said: dict[tuple[str, str], list[str]] = {}
     for module in run.modules:
         for error in module.errors:
-            remarks.setdefault((paint("not audited", "error"), error), []).append(module.path)
+            said.setdefault((paint("not audited", "error"), error), []).append(module.path)
         for note in module.notes:
-            remarks.setdefault((paint("note", "strong"), note), []).append(module.path)
-    for (heading, remark), paths in remarks.items():
+            said.setdefault((paint("note", "strong"), note), []).append(module.path)
+    for (heading, remark), paths in said.items():
         yield f"{heading}: {printable(f'{wording.a_few(paths)}: {remark}')}"
     for notice in run.notices:
         heading = paint("error", "error") if notice.fails else paint("note", "warning")
