@@ -18,7 +18,8 @@ from pytest_backtest_audit.causality.futures import BAR_FIELD, Column, Futures, 
 
 _LEAST_MOVE, _LARGEST_MOVE = 0.04, 0.12
 _MOVE_IN_DEVIATIONS = 12
-_WICK = 0.1  # of the full move. A stop or a limit that is nearer than this fires in every run.
+# Shares of the full move. An order nearer than the wick fires in every run; none rests at its tip.
+_WICK, _SLIGHT = 0.1037, 0.03
 _CALM = 1e-3
 _QUIET, _LOUD = 0.2, 1.4
 _ROWS_BETWEEN_ANCHORS = 250
@@ -38,6 +39,8 @@ class Course(NamedTuple):
     move: float = 0  # as a share of the instrument's full move
     at_open: bool = False  # the move is a gap, rather than a move from the open to the close
     keeps_gap: bool = False  # the bar opens where it really did, and moves from there
+    turns_at: float = 0  # a move that the bar makes first, and comes back from
+    no_wicks: bool = False  # the bar trades at its close and nowhere else
     split: int = 0  # if not zero, chooses half of the instruments to move the other way
     calm_before: int = 0  # bars on which prices all but stand still
     calm_after: int = 1
@@ -58,6 +61,11 @@ class Walk(NamedTuple):
     deviation: float
     name: str  # the same for all the prices of one asset
     unit: float | None = None  # for a column of returns: 1, or 100 for percentages
+
+    @property
+    def has_range(self) -> bool:
+        fields = (_SHAPE.search(column.words) for column in self.group.columns[1:])
+        return any(field and field[1][0] != "o" for field in fields)
 
     @property
     def full_move(self) -> float:
@@ -123,6 +131,14 @@ class Steering:
                 drawn = real[walk.group.complete[self._donors(noise)]] * loudness
                 found.append(np.bincount(futures.bars, drawn, self._bar_count))
         return found
+
+    def gaps(self) -> Array:
+        """The real gap of each bar, summed over the instruments."""
+        gaps = np.zeros(len(self._futures.bars))
+        for walk in self.walks:
+            if (within := _open_to_close(walk)) is not None:
+                gaps += np.where(self._futures.starts, 0, walk.returns - within)
+        return np.bincount(self._futures.bars, gaps, self._bar_count)
 
     def _altered(self, course: Course) -> Array:
         first = 0 if course.bar is None else course.bar - course.calm_before
@@ -215,13 +231,7 @@ class Steering:
         factor = np.exp(self._summed(steps - walk.returns))
         closes = lead.values[complete] * factor
         loudness = course.loudness_of_bars(self._bar_count)[futures.bars]
-        before = closes / np.exp(steps - self._gaps(walk, course))
-        wick = 1 + walk.full_move * np.where(futures.bars == course.bar, _WICK, _CALM)
-        drawn_as = {
-            "o": closes if course.at_open else before,
-            "h": np.maximum(before, closes) * wick,
-            "l": np.minimum(before, closes) / wick,
-        }
+        drawn_as = self._candles(walk, course, closes, steps)
         found = []
         for column in walk.group.columns:
             values = column.values * factor
@@ -230,6 +240,22 @@ class Steering:
                 values = np.where(self._is_set(course), drawn_as[field[1][0]], closes * shape)
             found.append((column, np.where(column.absent, np.nan, values)))
         return found
+
+    def _candles(self, walk: Walk, course: Course, closes: Array, steps: Array) -> dict[str, Array]:
+        """The open, high and low of the bars that are set."""
+        is_moved, full = self._futures.bars == course.bar, walk.full_move
+        start = closes / np.exp(steps - self._gaps(walk, course))
+        turn = start * (1 + course.turns_at * full * self._directions(walk, course.split))
+        furthest = np.where(is_moved & bool(course.turns_at), turn, closes)
+        start = closes if course.no_wicks else start
+        wick = 1 + full * np.where(is_moved & (not course.no_wicks), _WICK, _CALM)
+        # A slight move stays inside the wicks, so that it sets off no order of its own.
+        slight = 1 + full * _SLIGHT * is_moved
+        return {
+            "o": furthest if course.at_open else start,
+            "h": np.maximum(start, furthest / slight) * wick,
+            "l": np.minimum(start, furthest * slight) / wick,
+        }
 
 
 def _open_to_close(walk: Walk) -> Array | None:

@@ -16,6 +16,7 @@ from pytest_backtest_audit.proof.results import Result
 LONGEST_OVERLAP = 23  # bars, of returns that are listed for every bar
 _LONGEST_CALM = 260
 _LAST_SHARE = 0.015
+_WIDEST_GAPS = 0.01  # a share of the bars, each way
 _STRIDES = (5, 10, 20, 21, 22, 63)
 
 
@@ -33,13 +34,26 @@ def families_for(result: Result, market: Market) -> list[Family]:
     return _fine_families(result, market) if result.timing else _coarse_families(result, market)
 
 
-def gapped_family(result: Result, market: Market) -> Family | None:
-    """The bars that it traded, with their real gaps: a strategy may need one to trade at all."""
-    if result.timing is None or not market.has_opens:
-        return None
-    traded = np.flatnonzero(result.timing.profits(result.tracks[0], market.clock)[2:-6]) + 2
-    course = Course(0, keeps_gap=True)
-    return Family(result.timing.grid[traded], course, trades=True) if len(traded) else None
+def held_family(result: Result, market: Market) -> Family:
+    """The bars that it traded, with their real gaps: a strategy may need one to trade at all.
+
+    If its trades have no dates, the bars with the widest gaps are the best guess.
+    """
+    course, grid = Course(0, keeps_gap=True), market.grids[0]
+    if timing := result.timing:
+        traded = np.flatnonzero(timing.profits(result.tracks[0], market.clock)[2:-6]) + 2
+        return Family(timing.grid[traded if len(traded) else slice(2, -6)], course, trades=True)
+    usual = _coarse_families(result, market)[0]
+    if result.is_regular and period_of(result, market) >= 2:
+        return usual  # only the first bar of a period can be read
+    course = course._replace(calm_after=usual.course.calm_after)
+    inside = grid[len(grid) // 10 : -course.calm_after - 2]
+    stamped, gaps = stamped_bars(result, market), market.gaps()[inside]
+    bars = inside[:0] if stamped is None else np.intersect1d(stamped, inside)
+    if not len(bars):
+        low, high = np.quantile(gaps, [_WIDEST_GAPS, 1 - _WIDEST_GAPS])
+        bars = np.concatenate([inside[gaps <= low], inside[gaps >= high]])
+    return Family(bars, course, trades=True)
 
 
 def _fine_families(result: Result, market: Market) -> list[Family]:

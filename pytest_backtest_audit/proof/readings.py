@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import NamedTuple
 
@@ -11,20 +11,18 @@ import numpy as np
 
 from pytest_backtest_audit.causality.containers import Array
 from pytest_backtest_audit.causality.differences import unequal
-from pytest_backtest_audit.proof.cuts import LONGEST_OVERLAP, period_of, stamped_bars
+from pytest_backtest_audit.proof import orders
 from pytest_backtest_audit.proof.data.market import Market
 from pytest_backtest_audit.proof.jobs import Run
 from pytest_backtest_audit.proof.payoffs import ENDS, STILL, Form, Payoff
 from pytest_backtest_audit.proof.results import Result
 from pytest_backtest_audit.proof.timing import Track
-from pytest_backtest_audit.proof.trials import Trial
+from pytest_backtest_audit.proof.trials import FURTHER, NEARER, Trial, Variant
 
 TOLERANCE = 1e-6
-_NEARBY = 60
+NEARBY = 60
 _RECENT = 30  # bars
-_DISTANT = 300  # bars, and so longer than nearly any trade is held
-_MATERIAL = 0.3  # of a usual profit: more than a cost
-_FEWEST_UNDATED = 24
+MATERIAL = 0.3  # of a usual profit: more than a cost
 MOVED_START = "where its result starts depends on later data, as when a split is a share of events"
 
 
@@ -52,15 +50,17 @@ class Reading:
     first: int | None = None
     earners: Sequence[int] = ()  # the elements that earn the trial's bar
     wants_nudges: bool = False
+    wants_variants: bool = False
+    trades: dict[int, int] = field(default_factory=dict)  # by run, the trade that earns the bar
 
 
-def _differing(one: Array, other: Array) -> Array:
+def differing(one: Array, other: Array) -> Array:
     size = min(len(one), len(other))
     return np.flatnonzero(unequal(one[:size], other[:size], TOLERANCE, one))
 
 
-def _usual(profits: Array, place: int) -> float:
-    traded = np.abs(profits[:place][profits[:place] != 0])[-_NEARBY:]
+def usual_profit(profits: Array, place: int) -> float:
+    traded = np.abs(profits[:place][profits[:place] != 0])[-NEARBY:]
     traded = traded if len(traded) > 10 else np.abs(profits[profits != 0])
     return float(np.quantile(traded, 0.6)) if len(traded) else 0.0
 
@@ -99,10 +99,43 @@ class Reader:
         if len(tracks) == len(trial.runs):
             rows = [self.elements(track) for track in tracks]
             reading.responds = any(
-                len(a) != len(b) or len(_differing(a, b)) for a, b in combinations(rows, 2)
+                len(a) != len(b) or len(differing(a, b)) for a, b in combinations(rows, 2)
             )
             self._read(reading, rows, tracks)
+            reading.wants_variants |= reading.form in (Form.FREE, Form.CURVED)
+            if reading.wants_variants and self._is_an_order(reading):
+                reading.form, reading.doubt = Form.PAID, None
         return reading
+
+    def _varied(self, reading: Reading, variant: Variant, rows: list[Array]) -> Array:
+        """What the bar earned in the runs of a variant."""
+        return np.array([self.profit(reading, row) for row in rows])
+
+    def _variant_rows(self, trial: Trial, variant: Variant) -> list[Array]:
+        rows = [row for run in trial.varied.get(variant, ()) if (row := self.row(run)) is not None]
+        return rows if len(rows) == len(trial.varied.get(variant, ())) else []
+
+    def _is_an_order(self, reading: Reading) -> bool:
+        payoff = reading.payoff
+        assert payoff is not None
+        profits = {
+            variant: self._varied(reading, variant, rows)
+            for variant in Variant
+            if (rows := self._variant_rows(reading.trial, variant))
+        }
+        tests = {Variant.BACK: orders.fills_on_the_way, Variant.NO_WICKS: orders.fills_at_the_open}
+        if any(test(payoff, profits[each]) for each, test in tests.items() if each in profits):
+            return True
+        if (nearer := profits.get(Variant.NEARER)) is not None and orders.only_pays_to_trade(
+            payoff, NEARER * payoff.moves[STILL], nearer[0]
+        ):
+            return True
+        if (further := profits.get(Variant.FURTHER)) is None:
+            return False
+        straight = orders.straightened(payoff, FURTHER * payoff.moves[ENDS], further)
+        if straight and reading.form is Form.FREE:
+            reading.form = straight.form()
+        return bool(straight and orders.gets_a_better_price(straight))
 
     def _nudged(self, trial: Trial) -> list[Array] | None:
         rows = [row for run in trial.nudged if (row := self.row(run)) is not None]
@@ -137,11 +170,13 @@ class FineReader(Reader):
 
     def _read(self, reading: Reading, rows: list[Array], tracks: list[Track]) -> None:
         trial, end = reading.trial, self.past(reading.trial)
-        usual = _usual(rows[STILL], end)
+        usual = usual_profit(rows[STILL], end)
         reading.past = max(int(np.count_nonzero(row[:end])) for row in rows) * reading.responds
         if change := self._past_change(trial, rows, usual):
             if self._start_moved(rows, tracks):
                 reading.doubt = MOVED_START
+            elif self._timing.is_loose and not self._is_distant(trial, rows):
+                reading.doubt = "a profit changed with later bars, as a leak or a long trade would"
             else:
                 reading.change = change
             return
@@ -165,7 +200,7 @@ class FineReader(Reader):
     def _past_change(self, trial: Trial, rows: list[Array], usual: float) -> Change | None:
         end, changes = self.past(trial), []
         for one, other in combinations(range(len(rows)), 2):
-            places = _differing(rows[one][:end], rows[other][:end])
+            places = differing(rows[one][:end], rows[other][:end])
             kept = [
                 p
                 for p in places.tolist()
@@ -179,10 +214,14 @@ class FineReader(Reader):
                 changes.append(Change((one, other), place, bar, profits, len(kept)))
         return max(changes, key=lambda change: change.total, default=None)
 
+    def _is_distant(self, trial: Trial, rows: list[Array]) -> bool:
+        end = max(self.past(trial) - _RECENT, 0)
+        return any(len(differing(a[:end], b[:end])) > 2 for a, b in combinations(rows, 2))
+
     def _is_decided(self, trial: Trial, rows: list[Array], place: int, usual: float) -> bool:
         """Whether a lone change is a decision's, not a late cost or a share of the move."""
         profits = np.array([row[place] for row in rows])
-        if np.ptp(profits) < _MATERIAL * usual:
+        if np.ptp(profits) < MATERIAL * usual:
             return False
         payoff = self._payoff(trial, profits, usual)
         earns = (
@@ -213,163 +252,3 @@ class FineReader(Reader):
             if len(felt) == 1 and change / 2 < abs(felt[0]) < change * 1.6:
                 return True
         return False
-
-
-class CoarseReader(Reader):
-    """For a result by the month or by the trade. Only its distant past can be compared."""
-
-    def __init__(self, result: Result, market: Market) -> None:
-        super().__init__(result, market)
-        self._regular, self._period = result.is_regular, period_of(result, market)
-        self._dated = stamped_bars(result, market) is not None
-
-    def _kept(self, track: Track) -> Array:
-        kept = np.arange(len(track.steps)) if self._regular else np.flatnonzero(track.steps)
-        if self._dated and track.stamps is not None:
-            return kept[np.argsort(track.stamps[kept], kind="stable")]
-        return kept
-
-    def elements(self, track: Track) -> Array:
-        return track.steps[self._kept(track)]
-
-    def _bars(self, track: Track) -> Array | None:
-        if not self._dated or track.stamps is None:
-            return None
-        return self._market.clock.bars(track.stamps[self._kept(track)])
-
-    def past(self, trial: Trial) -> int:
-        track = self.result.track(trial.runs[STILL])
-        assert track is not None
-        if (bars := self._bars(track)) is None:
-            return len(self._kept(track)) // 3
-        return int(np.searchsorted(bars, trial.bar))
-
-    def _read(self, reading: Reading, rows: list[Array], tracks: list[Track]) -> None:
-        trial, shortest = reading.trial, min(map(len, rows))
-        firsts = [_differing(a, b)[:1] for a, b in combinations(rows, 2)]
-        reading.first = first = int(np.concatenate([*firsts, [shortest]]).min())
-        reading.past = first * reading.responds
-        if change := self._distant_change(trial, rows, tracks):
-            if self._start_moved(rows, tracks):
-                reading.doubt = MOVED_START
-            else:
-                reading.change = change
-            return
-        if (
-            trial.family.late
-            or trial.courses[0].calm_after < min(self._period, 5)
-            or not 0 < first < shortest
-        ):
-            return
-        usual = _usual(rows[STILL], first)
-        if self._regular and self._period < 2:  # of overlapping returns, the last to earn the move
-            spread = np.ptp([row[first:shortest][:LONGEST_OVERLAP] for row in rows], axis=0)
-            first += int(np.flatnonzero(spread >= spread.max() / 4)[-1])
-        reading.earners = [first]
-        payoff = self._payoff(trial, np.array([row[first] for row in rows]), usual, self._period)
-        reading.payoff, reading.wants_nudges = payoff, not payoff.looks_linear
-        if (
-            reading.wants_nudges
-            and (nudged := self._nudged(trial))
-            and min(map(len, nudged)) > first
-        ):
-            reading.payoff = payoff._replace(nudged=np.array([row[first] for row in nudged]))
-            if self._regular:
-                self._read_period(reading, rows, nudged, self._bars(tracks[STILL]))
-            else:
-                self._read_trade(reading, rows, nudged)
-
-    def _distant_change(
-        self, trial: Trial, rows: list[Array], tracks: list[Track]
-    ) -> Change | None:
-        for one, other in combinations(range(len(rows)), 2):
-            bars, places = self._bars(tracks[one]), _differing(rows[one], rows[other])
-            if bars is not None:
-                places = places[bars[places] < trial.bar - max(_DISTANT, 3 * self._period)]
-                gone = ~np.isin(rows[one][places].round(9), rows[other].round(9))
-                is_proof = gone.sum() >= (2 if self._regular else 3)
-            else:
-                places = places[places < len(rows[one]) // 3]
-                gone = ~np.isin(rows[one].round(9), rows[other].round(9))
-                enough = len(rows[one]) >= _FEWEST_UNDATED and len(places) >= 2
-                is_proof = trial.family.late and enough and gone[: len(gone) // 2].mean() > 0.1
-            if is_proof:
-                place = int(places[0])
-                bar = None if bars is None else int(bars[place])
-                profits = rows[one][place], rows[other][place]
-                return Change((one, other), place, bar, profits, len(places))
-        return None
-
-    def _start_moved(self, rows: list[Array], tracks: list[Track]) -> bool:
-        """One run's first trades are missing from another, which then has the same ones."""
-        if self._regular:
-            return bool(np.ptp([len(row) for row in rows]))
-        bars = [self._bars(track) for track in tracks]
-        starts = [int(each[0]) for each in bars if each is not None and len(each)]
-        if starts:
-            return bool(np.ptp(starts) and min(starts) > len(self._market.clock) / 4)
-        return any(
-            a[0] != b[0] and (a[0] in b[:_NEARBY] or b[0] in a[:_NEARBY])
-            for a, b in combinations([row.round(9) for row in rows if len(row)], 2)
-        )
-
-    def _read_period(
-        self, reading: Reading, rows: list[Array], nudged: list[Array], bars: Array | None
-    ) -> None:
-        payoff, first = reading.payoff, reading.first
-        assert payoff is not None and payoff.nudges is not None and first is not None
-        reading.form, positions = payoff.form(), np.abs(payoff.positions)
-        least = 0.2 * payoff.usual_position
-        if reading.form is not Form.FREE and positions[ENDS].max() > max(
-            2 * positions[STILL], least
-        ):
-            reading.doubt = "it holds more when a period moves far, as an option or a leak would"
-        if bars is None or bars[first] >= reading.trial.bar or positions.max() > least / 10:
-            return
-        # This period did not earn the move. If a later one did, in full, this one came before it.
-        for later in range(first + 1, min(first + 13, *map(len, [*rows, *nudged]))):
-            after = payoff._replace(
-                profits=np.array([row[later] for row in rows]),
-                nudged=np.array([row[later] for row in nudged]),
-            )
-            earned = np.abs(after.positions[ENDS] * after.moves[ENDS])
-            in_full = (earned > least * payoff.full_move) & (
-                np.abs(after.profits[ENDS]) > earned / 2
-            )
-            is_material = np.ptp(payoff.profits) > _MATERIAL * _usual(rows[STILL], first)
-            if in_full.any() and is_material and self._period >= 4:
-                runs = int(np.argmin(payoff.profits)), int(np.argmax(payoff.profits))
-                profits = payoff.profits[runs[0]], payoff.profits[runs[1]]
-                reading.change = Change(runs, first, int(bars[first]), profits, 1)
-                return
-
-    def _read_trade(self, reading: Reading, rows: list[Array], nudged: list[Array]) -> None:
-        """The runs' next trades are unrelated, unless one of them earned the move."""
-        payoff, first = reading.payoff, reading.first
-        assert payoff is not None and payoff.nudges is not None and payoff.nudged is not None
-        assert first is not None
-        positions, profits, after = (
-            np.abs(payoff.positions),
-            payoff.profits.copy(),
-            payoff.nudged.copy(),
-        )
-        for run in ENDS:  # a trade that was open may have been closed first, to reverse it
-            if positions[run] < 1e-6 and min(len(rows[run]), len(nudged[run])) > first + 1:
-                profits[run], after[run] = rows[run][first + 1], nudged[run][first + 1]
-        payoff = payoff._replace(profits=profits, nudged=after)
-        positions = np.abs(payoff.positions)
-        earns = positions * np.abs(payoff.moves) > np.abs(profits) / 4
-        if positions[STILL] > positions[ENDS].max() / 20 or not earns[ENDS].any():
-            return
-        earns[STILL] = False
-        reading.payoff = payoff._replace(profits=profits * earns, nudged=after * earns)
-        reading.form = reading.payoff.form()
-        if reading.form is not Form.FREE:
-            reading.form = Form.PAID
-            reading.doubt = (
-                "a trade earned the move that set it off, as a stop order or a leak would"
-            )
-
-
-def reader_for(result: Result, market: Market) -> Reader:
-    return (FineReader if result.timing else CoarseReader)(result, market)

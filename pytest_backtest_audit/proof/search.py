@@ -9,10 +9,12 @@ from itertools import count
 import numpy as np
 
 from pytest_backtest_audit.causality.tracing.blame import Step
+from pytest_backtest_audit.proof.coarse import CoarseReader
+from pytest_backtest_audit.proof.data.market import Market
 from pytest_backtest_audit.proof.jobs import Job, Run
 from pytest_backtest_audit.proof.lab import Lab
 from pytest_backtest_audit.proof.payoffs import Form
-from pytest_backtest_audit.proof.readings import Reader, Reading, reader_for
+from pytest_backtest_audit.proof.readings import FineReader, Reader, Reading
 from pytest_backtest_audit.proof.request import CannotTellError
 from pytest_backtest_audit.proof.results import Result
 from pytest_backtest_audit.proof.tracing import PositionSearch, trace_change
@@ -34,6 +36,7 @@ class Case:
     proof: Reading | None = None
     steps: list[Step] | None = None
     searched: bool = False
+    sought: int = 0  # cuts that were added because it seldom held a position
 
     @property
     def cuts(self) -> list[Reading]:
@@ -43,7 +46,7 @@ class Case:
     @property
     def held(self) -> int:
         """The cuts at which the moved bar was earned."""
-        return sum(bool(each.payoff and each.payoff.is_exposed) for each in self.readings)
+        return sum(bool(each.payoff and each.payoff.is_held) for each in self.readings)
 
     def of_form(self, *forms: Form) -> list[Reading]:
         return [reading for reading in self.readings if reading.form in forms]
@@ -64,7 +67,8 @@ class Case:
         if len(self.of_form(Form.FREE)) > min(len(self.of_form(Form.PAID)) / 3, 1):
             return "its position seemed to know its own bar, but too seldom to be sure"
         if len(self.cuts) >= _FEWEST_CUTS:
-            return None
+            is_idle = self.sought and not self.held
+            return "it held no position on any of the bars that were moved" if is_idle else None
         failed = (run.error for each in self.readings for run in each.trial.runs if run.error)
         if error := next(failed, None):
             return f"on altered data {error}"
@@ -76,7 +80,7 @@ class Search:
         self._lab, self._cuts = lab, cuts
         numbers = count()
         self.cases = {
-            result: Case(reader_for(result, lab.market), Planner(result, lab.market, numbers))
+            result: Case(_reader(result, lab.market), Planner(result, lab.market, numbers))
             for result in results
         }
         self.trials: list[Trial] = []
@@ -90,13 +94,19 @@ class Search:
     def cut(self, main: Result) -> None:
         case = self.cases[main]
         self._pursue(case, self._cuts if main.timing else max(self._cuts * 5 // 8, 2))
-        gapped = case.planner.gapped
-        is_new = not any(reading.trial.family is gapped for reading in case.readings)
-        if gapped and is_new and not case.proof and case.held < max(self._cuts // 3, 1):
-            self._run([case.planner.next(family=gapped) for _ in range(self._cuts // 2)])
-            self._pursue(case, self._cuts)
+        self._seek_positions(case)
         if main.earns_on_noise:  # no proof, but reason enough to look harder
             self._pursue(case, 3 * self._cuts)
+
+    def _seek_positions(self, case: Case) -> None:
+        """A bar on which it holds nothing says nothing of a position that knows its bar."""
+        while not case.proof and case.held < max(self._cuts // 3, 1) and case.sought < self._cuts:
+            if case.sought and self._lab.runner.left < _RUNS_TO_FINISH:
+                return
+            size = max(self._cuts // 2, 2)
+            case.sought += size
+            self._run([case.planner.next(family=case.planner.held) for _ in range(size)])
+            self._pursue(case, _FEWEST_CUTS)
 
     def settle(self, results: Collection[Result]) -> None:
         """Every trial is read for every result, so these seldom need any of their own."""
@@ -131,6 +141,11 @@ class Search:
                 nudging.append((trial, [self._lab.start(course) for course in trial.nudges]))
         for trial, runs in nudging:
             trial.nudged = [run.result() for run in runs]
+        for trial, _ in nudging:
+            cases = (case for case in self.cases.values() if not case.proof)
+            if any(case.reader.read(trial).wants_variants for case in cases):
+                variants = trial.variants(self._lab.market.has_ranges)
+                trial.varied = {each: self._lab.run(courses) for each, courses in variants.items()}
         self.trials += trials
         for case in self.cases.values():
             case.readings += map(case.reader.read, trials)
@@ -221,3 +236,7 @@ class Search:
         except Exception:  # the budget, or a value that cannot be compared
             case.steps = []
         return case.steps
+
+
+def _reader(result: Result, market: Market) -> Reader:
+    return (FineReader if result.timing else CoarseReader)(result, market)

@@ -15,9 +15,9 @@ from pytest_backtest_audit.causality.clock import Clock
 from pytest_backtest_audit.causality.containers import Array
 from pytest_backtest_audit.causality.tables import Axis
 
-_SURE, _FAINT = 6.0, 4.0  # in standard errors
+_SURE, _FAINT, _NO_ECHO = 6.0, 4.0, 3.0  # in standard errors
 _EARLIEST_LAG, _LATEST_LAG = -10, 70
-_FEWEST_TRADES, _SAME_SIZES = 40, 0.98
+_FEWEST_TRADES, _SAME_SIZES, _LIKE_SIZES = 40, 0.98, 0.5
 _CLEAR_ECHO = 0.5  # a correlation. One bar's profit has about 0.65; a whole trade's, far less.
 
 
@@ -38,6 +38,7 @@ class Timing(NamedTuple):
     by_dates: bool
     lag: int = 0
     width: int = 1
+    is_loose: bool = False  # a few of its trades may last longer, too few to show
 
     def places(self, track: Track, clock: Clock) -> Array:
         if not self.by_dates or track.stamps is None:
@@ -68,19 +69,35 @@ def timing_of(
 def timing_by_moves(
     tracks: Sequence[Track], moves: Sequence[Array], grid: Array, clock: Clock
 ) -> Timing | None:
-    """A strategy that trades only loud bars has no echo, but its profits are those bars' moves."""
+    """A strategy that trades only loud bars has no echo, but its profits follow their moves.
+
+    They follow no other bar's, or else a trade lasts longer than the bar that it is booked on.
+    """
     dated = clock.axis is Axis.NANOSECONDS and all(track.stamps is not None for track in tracks)
     missing = 0 if dated else len(grid) - len(tracks[0].steps)
+    rows = np.hstack([each[:, grid] for each in moves])
     for lag in dict.fromkeys([0, 1, missing, missing - 1]):
         timing = Timing(grid, dated, lag)
         sizes = np.abs(np.concatenate([timing.profits(track, clock) for track in tracks]))
-        traded = sizes > sizes.max() / 1000
-        if traded.sum() >= _FEWEST_TRADES:
-            for move in np.abs(np.hstack([each[:, grid] for each in moves])):
-                with np.errstate(all="ignore"):
-                    if np.corrcoef(sizes[traded], move[traded])[0, 1] > _SAME_SIZES:
-                        return timing
+        traded = np.flatnonzero(sizes > sizes.max() / 1000)
+        if len(traded) < _FEWEST_TRADES:
+            continue
+        likeness = [_correlation(sizes[traded], row[traded]) for row in rows]
+        if max(likeness) > _SAME_SIZES:
+            return timing
+        if max(likeness) > max(_LIKE_SIZES, _SURE / np.sqrt(len(traded))):
+            row = rows[np.argmax(likeness)]
+            line = np.polyfit(row[traded], sizes[traded], 1)
+            rest = sizes[traded] - np.polyval(line, row[traded])
+            near = [_correlation(rest, np.roll(row, -step)[traded]) for step in (-2, -1, 1, 2)]
+            if max(near) < _NO_ECHO / np.sqrt(len(traded)):
+                return timing._replace(is_loose=True)
     return None
+
+
+def _correlation(one: Array, other: Array) -> float:
+    with np.errstate(all="ignore"):
+        return float(np.nan_to_num(np.corrcoef(one, other)[0, 1]))
 
 
 def _fitted(

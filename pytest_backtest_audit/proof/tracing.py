@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -115,16 +116,15 @@ class PositionSearch:
             others = sorted(filter(self._unlikeness, reversed(groups)), key=self._unlikeness)
             for group in [*likely, *others[: 2 if likely else None]][:_MOST_TRIES]:
                 if self._carries(group) and (not both_ways or self._carries_back(group)):
-                    earlier = (
-                        []
-                        if among
-                        else groups[: [id(g) for g in groups].index(id(group))][
-                            -_MOST_EARLIER_TRIES:
-                        ]
-                    )
+                    earlier = [] if among else self._earlier(group, groups)
                     first = next((each for each in earlier if self._carries(each)), [])
                     return self._steps([*first[:1], *group])
         return []
+
+    def _earlier(self, group: list[Suspect], groups: list[list[Suspect]]) -> list[list[Suspect]]:
+        """A bar's high or low may carry the position too, but reading the file is not the flaw."""
+        before = takewhile(lambda each: each is not group, groups)
+        return [each for each in before if each[0].event.site != self._load][-_MOST_EARLIER_TRIES:]
 
     def _site(self, suspect: Suspect) -> Site:
         return self._script.sites[suspect.event.site]
@@ -140,6 +140,7 @@ class PositionSearch:
         by_event: dict[Event, list[Suspect]] = defaultdict(list)
         for suspect in self._tracer.comparison.suspects(*self._recordings):
             by_event[suspect.event].append(suspect)
+        self._load = next((event.site for event in by_event), None)
         groups: dict[object, list[Suspect]] = defaultdict(list)
         self._pairs: dict[int, tuple[Any, Any]] = {}
         for suspects in by_event.values():

@@ -58,6 +58,7 @@ class Market:
         self.full_move = max(walk.full_move for walk in self._walks)
         self.deviation = float(np.median([walk.deviation for walk in self._walks]))
         self.has_opens = any("open" in c.words for w in self._walks for c in w.group.columns)
+        self.has_ranges = any(walk.has_range for walk in self._walks)
         self.altered = list(dict.fromkeys(file for file, _ in self._keys))
         self.altered_names = list(map(name, self.altered))
         for file in self._documents:
@@ -157,9 +158,18 @@ class Market:
         return np.array(found[:_MOST_INSTRUMENTS])
 
     def moves(self, noise: Course) -> Array:
-        """What one bar of one instrument can earn: from the close before, or from its open."""
+        """How far each bar moves, from the close before or from its open.
+
+        A row for each of a few instruments, and one for their average.
+        """
         within = [r for each in self._steerings for r in each.open_to_close(noise, _FEW)]
-        return np.vstack([self.returns(noise)[:_FEW], *within[:_FEW]])
+        ways = [np.abs(way) for way in (self.returns(noise), np.array(within)) if len(way)]
+        return np.vstack([row for way in ways for row in (way[:_FEW], way.mean(axis=0))])
+
+    def gaps(self) -> Array:
+        """The log of each bar's open over the close before, summed over the instruments."""
+        gaps: Array = np.sum([each.gaps() for each in self._steerings], axis=0)
+        return gaps
 
     def write(self, course: Course, folder: Path) -> dict[str, str]:
         """Write the altered copies. Returns the place of each, by the path of its original."""
