@@ -34,13 +34,29 @@ def assert_causal(
     The function is rerun with the rows after a cut removed, and with them replaced. If its output
     up to the cut changes, the failure names the line at which the leak begins.
 
+    Replaced prices go on as a random walk; OHLC stays consistent, and dates, instruments, calendar
+    columns and row numbers stay as they were. Cuts are spread over the sample, and placed where
+    the output changes, at gaps and before large moves. With `runs` at twice the number of bars,
+    every cut is tried. Where instruments begin or end on different dates, a few more runs end half
+    of them early. An instrument may close out on its own last row.
+
+    The data needs 10 bars. Dates may be date or period types, ISO text, integers such as 20240131,
+    or Unix time; parse other text first. Time runs down an array's first axis. Tables may differ
+    in frequency: a coarse bar that is stamped at its start is known at its close, if its closes
+    match a finer table's, and a row stamped at midnight may use that whole day.
+
+    The output may also be a list of records, a dict keyed by date, or a `DatetimeIndex`. Single
+    numbers, and input columns that are handed back unchanged, are not checked.
+
     Args:
         function: Takes the data; returns a frame, series or array, or a dict or tuple of those.
         data: A pandas or polars frame or series, a numpy array, or a dict of those. It is never
-            modified. By default, seeded daily OHLCV bars.
-        ignore: Output columns or keys that are meant to see ahead, such as labels.
+            modified. By default, seeded daily OHLCV bars: in polars if the function's parameter is
+            annotated so or pandas is missing, and as a dict of arrays if both are missing.
+        ignore: Output columns, keys or tuple positions that are meant to see ahead, such as labels.
         lag: 1 for positions that must be known before their bar starts.
-        tolerance: The relative change in a number that counts as rounding noise.
+        tolerance: The relative change in a number that counts as rounding noise. It widens for
+            float32, and 0 demands equality.
         time: The column, or one for each table, that says when a row is known. Needed only where
             several hold dates.
         delay: For keys of a dict of data, how long after its stamp a row becomes known.
