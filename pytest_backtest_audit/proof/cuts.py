@@ -49,7 +49,9 @@ def held_family(result: Result, market: Market) -> Family:
     course = course._replace(calm_after=usual.course.calm_after)
     inside = grid[len(grid) // 10 : -course.calm_after - 2]
     stamped, gaps = stamped_bars(result, market), market.gaps()[inside]
-    bars = inside[:0] if stamped is None else np.intersect1d(stamped, inside)
+    places = np.flatnonzero(np.isin(inside, () if stamped is None else stamped))
+    # A trade that leaves at the open holds nothing on the bar that dates it.
+    bars = inside[np.concatenate([places, places, np.maximum(places - 1, 0)])]
     if not len(bars):
         low, high = np.quantile(gaps, [_WIDEST_GAPS, 1 - _WIDEST_GAPS])
         bars = np.concatenate([inside[gaps <= low], inside[gaps >= high]])
