@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from pytest_backtest_audit.findings import ModuleResult
 from pytest_backtest_audit.problems import describe
 
 _FOLDER = "backtest_audit_folder"
+_LONGEST_WAIT_SECONDS = 7 * 24 * 3600
 
 
 class Sharing:
@@ -29,11 +31,13 @@ class Sharing:
 
     def once(self, audit: Callable[[], Iterable[ModuleResult]]) -> Iterator[ModuleResult]:
         """The first worker to come runs `audit`; the others wait for its results."""
-        from filelock import FileLock
+        import sqlite3
 
         folder = Path(vars(self._config)["workerinput"][_FOLDER])
         file = folder / "results.json"
-        with FileLock(folder / "lock"):
+        # The standard library's only lock that works on every system and ends with its process.
+        with closing(sqlite3.connect(folder / "lock", timeout=_LONGEST_WAIT_SECONDS)) as lock:
+            lock.execute("BEGIN EXCLUSIVE")
             if not file.exists():
                 partial = folder / "partial"
                 partial.write_text(json.dumps([result.to_json() for result in audit()]))
