@@ -42,10 +42,10 @@ def read_event(data: bytes) -> Event:
         raise UsageError(f"standard input is not a coding agent's JSON: {error}") from error
     if not (isinstance(event, dict) and isinstance(given := event.get("tool_input"), dict)):
         raise UsageError("the JSON on standard input has no `tool_input`; hook an edit's event")
-    cwd = absolute(next(_strings(event, "cwd"), "."))
+    cwd = absolute(_on_disk(next(_strings(event, "cwd"), ".")))
     patch = "".join(_strings(given, "command"))
     names = [*_strings(given, *_PATH_KEYS), *map(str.strip, _PATCHED.findall(patch))]
-    paths = dict.fromkeys(_as_seen_from(cwd, name) for name in names)
+    paths = dict.fromkeys(_as_seen_from(cwd, _on_disk(name)) for name in names)
     usual = _GEMINI_EVENT if event.get("tool_name") in _GEMINI_TOOLS else _USUAL_EVENT
     return Event(
         name=next(_strings(event, "hook_event_name"), usual),
@@ -57,6 +57,11 @@ def read_event(data: bytes) -> Event:
 
 def _strings(table: Mapping[str, Any], *keys: str) -> Iterator[str]:
     return (value for value in map(table.get, keys) if value and isinstance(value, str))
+
+
+def _on_disk(name: str) -> str:
+    """An agent writes names in UTF-8, whatever the locale in which it starts its hook."""
+    return os.fsdecode(name.encode(errors="surrogateescape"))
 
 
 def _as_seen_from(cwd: Path, name: str) -> Path:

@@ -17,29 +17,34 @@ from pytest_backtest_audit.sources.lexical import without_prose
 
 # Each format spells a magic in its own way, or leaves it out.
 _MAGIC = re.compile(r"pass$|get_ipython\(\)")
+_PAIRED = re.compile(r"^# ?%%|^# +jupytext:", re.MULTILINE)
 _SHARE_OF_LINES = 0.8  # that a pair in one folder still has in common after one of them is edited
 
 
 def originals(paths: Sequence[str], project: Project) -> dict[str, str]:
-    """Each copy, with the one file that stands for it. That is the script, if there is one."""
+    """Each copy, with the one file that stands for it."""
     if all(path.endswith(MODULES) for path in paths):
         return {}
     files = []
-    for path in sorted(paths, key=lambda path: not path.endswith(MODULES)):
+    for path in sorted(paths, key=lambda p: (p.endswith(MODULES), not p.endswith(".ipynb"))):
         with suppress(NotAuditedError):
             files.append(_File(path, project.read(path)))
-    stems = {file.stem for file in files if not file.is_script}
-    found: dict[str, str] = {}
-    kept: dict[object, list[_File]] = defaultdict(list)
+    notebooks: dict[object, list[_File]] = defaultdict(list)  # by name, and by code
+    copies: dict[_File, list[_File]] = defaultdict(list)
     for file in files:
-        if not (file.stem in stems or file.is_export) or not file.lines:
+        if (file.is_script and not (notebooks[file.stem] or file.is_export)) or not file.lines:
             continue
-        likely = (*kept[file.stem], *kept[file.lines])
-        if original := next(filter(file.is_copy_of, likely), None):
-            found[file.name] = original.name
-        else:
-            kept[file.stem].append(file)
-            kept[file.lines].append(file)
+        likely = sorted(notebooks[file.stem], key=file.is_beside, reverse=True)
+        if notebook := next(filter(file.is_copy_of, (*likely, *notebooks[file.lines])), None):
+            copies[notebook].append(file)
+        elif not file.is_script:
+            notebooks[file.stem].append(file)
+            notebooks[file.lines].append(file)
+    found = {}
+    for notebook, others in copies.items():
+        # A paired script is edited as readily as its notebook. An export is written over.
+        first = next((each for each in others if each.is_paired_script), notebook)
+        found |= {each.name: first.name for each in (notebook, *others) if each is not first}
     return found
 
 
@@ -60,12 +65,19 @@ class _File:
         lines = map(str.strip, code.split("\n"))
         return tuple(line for line in lines if line and not _MAGIC.match(line))
 
-    def is_copy_of(self, other: _File) -> bool:
-        if self._path.suffix == other._path.suffix:
+    @property
+    def is_paired_script(self) -> bool:
+        return self.is_script and any(_PAIRED.search(cell.text) for cell in self._source.cells)
+
+    def is_beside(self, other: _File) -> bool:
+        return self.stem == other.stem and self._path.parent == other._path.parent
+
+    def is_copy_of(self, notebook: _File) -> bool:
+        if self._path.suffix == notebook._path.suffix:
             return False
-        if self.lines == other.lines:
-            return self.stem == other.stem or other.is_export
+        if self.lines == notebook.lines:
+            return self.stem == notebook.stem or self.is_export
         # Strategies made from one template are much alike too, but do not share a name and place.
-        own, theirs = set(self.lines), set(other.lines)
-        paired = self.stem == other.stem and self._path.parent == other._path.parent
-        return paired and len(own & theirs) >= _SHARE_OF_LINES * max(len(own), len(theirs))
+        own, theirs = set(self.lines), set(notebook.lines)
+        shared = len(own & theirs) / max(len(own), len(theirs))
+        return self.is_beside(notebook) and shared >= _SHARE_OF_LINES

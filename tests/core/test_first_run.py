@@ -72,7 +72,8 @@ def test_a_notebook_and_its_pair_or_export_count_once(desk, name, code):
     desk.write({"My study.ipynb": NOTEBOOK, name: code})
     out = desk.run("check").out
     assert out.count("error[") == 1
-    assert "the same code is at My study." in out
+    assert "the same code is at " in out
+    assert f"--> {name if code is JUPYTEXT else 'My study.ipynb'}:" in out
     assert "1 backtest (and 1 copy): 0 passed, 1 failed" in out
     assert {each["status"] for each in desk.check().modules.values()} == {"failed"}
 
@@ -86,6 +87,13 @@ def test_backtests_that_are_only_alike_count_apart(desk, name, code):
     out = desk.run("check").out
     assert out.count("error[") == 2
     assert "2 backtests: 0 passed, 2 failed" in out
+
+
+def test_each_notebook_gathers_all_its_own_copies(desk):
+    desk.write({f"{folder}/s.ipynb": NOTEBOOK for folder in "ab"})
+    desk.write({"a/s.py": JUPYTEXT, "b/s.py": JUPYTEXT, "out/v2.py": NBCONVERT})
+    copies = json.loads(desk.check().out)["copies"]
+    assert copies == {"a/s.ipynb": "a/s.py", "out/v2.py": "a/s.py", "b/s.ipynb": "b/s.py"}
 
 
 def test_a_flaw_in_only_one_of_a_pair_still_fails(desk):

@@ -189,10 +189,12 @@ def test_many_findings_fit_an_agents_limit_and_hold_no_secret(desk, hook):
     assert "horse" not in said
 
 
-def test_an_unrelated_edit_does_not_load_the_parser(desk):
-    desk.write({"a.py": FLAWED, "server.py": UNRELATED})
+def test_an_unrelated_edit_does_not_load_the_parser_in_any_locale(desk, monkeypatch):
+    desk.write({"a.py": FLAWED, "café.py": UNRELATED})
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
     command = [sys.executable, "-X", "importtime", "-m", "pytest_backtest_audit", "hook"]
-    event = json.dumps({"tool_input": {"file_path": "server.py"}})
+    event = json.dumps({"tool_input": {"file_path": "café.py"}})
     done = subprocess.run(command, input=event, capture_output=True, text=True, check=True)
     assert "gate.session" in done.stderr
     assert "libcst" not in done.stderr
