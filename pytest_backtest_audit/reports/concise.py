@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from pytest_backtest_audit.findings import Evidence
@@ -10,6 +11,8 @@ from pytest_backtest_audit.reports import text, wording
 from pytest_backtest_audit.reports.escaping import printable
 from pytest_backtest_audit.reports.locations import Locations
 from pytest_backtest_audit.reports.masking import masked
+
+_OWN_LINE = re.compile(r"(?:syntax error at )?line (\d+)")
 
 
 def render(run: Run) -> str:
@@ -43,7 +46,7 @@ def _lines(run: Run) -> Iterator[str]:
         yield line(entry.origin, label, f"{lead}{finding.message}{copies}")
     for module in run.modules:
         top = Evidence(module.path, 1, 1, "")
-        yield from (line(top, "error[not-audited]", error) for error in module.errors)
+        yield from (line(_cited(module.path, e), "error[not-audited]", e) for e in module.errors)
         yield from (line(top, "note[audit]", note) for note in module.notes)
     for notice in (each for each in run.notices if _is_listed(each, run)):
         if notice.path:
@@ -53,6 +56,12 @@ def _lines(run: Run) -> Iterator[str]:
             yield f"audit-backtests: error: {notice.message}"
     if run.nothing_judged:
         yield f"audit-backtests: error: {wording.NOTHING_JUDGED}"
+
+
+def _cited(path: str, error: str) -> Evidence:
+    """An error in another file, or in a cell, opens with that file or cell."""
+    line = int(found[1]) if (found := _OWN_LINE.match(error)) else 1
+    return Evidence(path, line, line, "")
 
 
 def _is_listed(notice: Notice, run: Run) -> bool:

@@ -140,7 +140,7 @@ def test_a_concise_line_leads_an_editor_to_the_code(desk):
     assert script.group(1, 2, 4, 5) == ("a b.py", "3", "error", "future-shift")
     assert "shift(-1)" in stored.splitlines()[int(cell[2]) - 1]
     assert cell[6].startswith("cell 3, line 1: ")
-    assert broken.group(1, 4, 5) == ("broken.py", "error", "not-audited")
+    assert broken.group(1, 2, 4, 5) == ("broken.py", "5", "error", "not-audited")
     assert outcome.err.startswith("3 backtests: ")
 
 
