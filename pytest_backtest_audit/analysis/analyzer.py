@@ -25,12 +25,16 @@ def interpret(
     source: Source, project: Project, conventions: Conventions, settings: Reading | None = None
 ) -> Ledger:
     run = Machine(project, Ledger(conventions))
-    run.settings = settings or Reading(project, source)
+    return run_module(run, source, settings or Reading(project, source))
+
+
+def run_module(run: Machine, source: Source, settings: Reading) -> Ledger:
+    run.settings = settings
     module = names.module_scope(run, source, "__main__")
     assert module is not None
     entries.visit_uncalled(run, module)
-    for path in conventions.excluded:
-        names.module_scope(run, project.read(path))
+    for path in run.ledger.conventions.excluded:
+        names.module_scope(run, run.project.read(path))
     holdouts.infer(run.ledger)
     run.settings.steps = run.steps
     if run.ledger.trades:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -72,6 +73,7 @@ class Project:
         ]
         self._search = SettingsSearch(self.top, self.checkout.listing)
         self._settings_found: dict[Path, Found] = {}
+        self._edited: dict[Path, bytes] = {}
         self._sources: dict[Path, Source] = {}
         self._parsed: dict[Source, Parsed | NotAuditedError] = {}
         self._imported: dict[Path, list[Path]] = {}
@@ -102,6 +104,15 @@ class Project:
             checkout=self.checkout.with_deleted(files),
         )
 
+    def with_contents(self, files: Mapping[Path, bytes]) -> Project:
+        """The same project with these files edited, in ways that import nothing new of it."""
+        twin = copy(self)
+        twin._edited = self._edited | dict(files)
+        twin._sources = {path: each for path, each in self._sources.items() if path not in files}
+        # A notebook's tree takes in the files that it runs.
+        twin._parsed = {source: tree for source, tree in self._parsed.items() if not source.runs}
+        return twin
+
     def mirrored(self, move: Callable[[Path], Path]) -> Project:
         """The same project in a copy of its folders, which it may not leave."""
         return Project(
@@ -117,7 +128,7 @@ class Project:
         """Any file of the project, or None if it is not there or cannot be read."""
         with suppress(NotAuditedError, UsageError):
             if file.name in self.checkout.listing(file.parent):
-                return self.checkout.stored(file) or read_file(file)
+                return self._edited.get(file) or self.checkout.stored(file) or read_file(file)
         return None
 
     def read(self, path: Path | str) -> Source:
@@ -139,7 +150,7 @@ class Project:
             )
         if self._confined:
             _refuse_stray_link(path, self._confined)
-        if (data := self.checkout.stored(path)) is not None:
+        if (data := self._edited.get(path) or self.checkout.stored(path)) is not None:
             return Source.from_bytes(path, self.name(path), data)
         return Source.from_file(path, self.name(path))
 

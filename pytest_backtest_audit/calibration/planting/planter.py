@@ -15,9 +15,9 @@ from pytest_backtest_audit.calibration.planting import settings_files
 from pytest_backtest_audit.calibration.planting.operators import IN_CODE, setting
 from pytest_backtest_audit.calibration.planting.operators.operator import only_shows_or_tests
 from pytest_backtest_audit.calibration.planting.plants import TREE_BUDGET_BYTES, Plant, shared_start
-from pytest_backtest_audit.calibration.planting.syntax import Site, code
 from pytest_backtest_audit.findings import NotAuditedError
 from pytest_backtest_audit.sources import Parsed, Project
+from pytest_backtest_audit.sources.sites import Site, code
 
 _EDITED = cst.Call | cst.Subscript | cst.Integer | cst.Float | cst.Assign
 

@@ -7,8 +7,8 @@ from decimal import Decimal
 
 import libcst as cst
 
-from pytest_backtest_audit.calibration.planting.syntax import Site, called
 from pytest_backtest_audit.calibration.planting.vocabulary import Safeguard, safeguard, words
+from pytest_backtest_audit.sources.sites import Site, called
 
 _PLAIN = re.compile(r"[\d_.]{1,30}(?:[eE][-+]?\d\d?)?")
 

@@ -6,7 +6,7 @@ import libcst as cst
 
 from pytest_backtest_audit.calibration.planting.operators.operator import Operator
 from pytest_backtest_audit.calibration.planting.operators.windows import window_at
-from pytest_backtest_audit.calibration.planting.syntax import Site, integer, with_keyword
+from pytest_backtest_audit.sources.sites import Site, integer, with_keyword
 
 _SHORTEST = 3  # centred, a window of two bars still ends at its own row
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from pytest_backtest_audit.calibration.planting import syntax
 from pytest_backtest_audit.calibration.planting.operators.operator import Operator
-from pytest_backtest_audit.calibration.planting.syntax import Site, called, code
 from pytest_backtest_audit.calibration.planting.vocabulary import words
+from pytest_backtest_audit.sources import sites
+from pytest_backtest_audit.sources.sites import Site, called, code
 
 _TRANSFORMS = words("scaler sc scale normalizer imputer pca transformer preprocessor selector")
 _TRAINING = words("train training tr")
@@ -21,13 +21,13 @@ def edit(site: Site) -> cst.CSTNode | str | None:
     call, method = site.node, called(site.node)
     if not isinstance(call, cst.Call) or method not in ("fit", "fit_transform"):
         return None
-    transform, rows = syntax.receiver(call), syntax.argument(call, 0, "X")
+    transform, rows = sites.receiver(call), sites.argument(call, 0, "X")
     if transform is None or rows is None or len(call.args) > 1:
         return None
     if not words(code(transform)) & _TRANSFORMS or not (everything := _all_rows(rows, site)):
         return None
     if method == "fit":
-        return syntax.with_argument(call, rows, everything)
+        return sites.with_argument(call, rows, everything)
     fitted = cst.parse_expression(f"{code(transform)}.fit({everything}).transform")
     return call.with_changes(func=fitted)
 
@@ -52,10 +52,10 @@ def _all_rows(rows: cst.BaseExpression, site: Site) -> str | None:
 
 
 def _cut_from(rows: cst.BaseExpression) -> str | None:
-    if called(rows) == "copy" and (original := syntax.receiver(rows)):
+    if called(rows) == "copy" and (original := sites.receiver(rows)):
         return _cut_from(original)
     if called(rows) == "train_test_split" and isinstance(rows, cst.Call) and rows.args:
-        return syntax.operand(rows.args[0].value)
+        return sites.operand(rows.args[0].value)
     if isinstance(rows, cst.Subscript) and len(rows.slice) == 1:
         index = rows.slice[0].slice
         picks_rows = words(code(index)) & _TRAINING and not words(code(index)) & {"col", "feature"}

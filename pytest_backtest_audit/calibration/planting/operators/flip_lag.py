@@ -6,15 +6,15 @@ import libcst as cst
 
 from pytest_backtest_audit.calibration.planting.operators.lags import lag_at
 from pytest_backtest_audit.calibration.planting.operators.operator import Operator
-from pytest_backtest_audit.calibration.planting.syntax import Site
 from pytest_backtest_audit.calibration.planting.vocabulary import POSITIONS, RETURNS, words
+from pytest_backtest_audit.sources.sites import Site
 
 
 def edit(site: Site) -> cst.CSTNode | str | None:
     if not (lag := lag_at(site)):
         return None
     # One bar's return is mostly what a position earns, and may rightly be the next bar's.
-    if lag.bars == 1 and site.purpose & RETURNS and not words(site.text) & POSITIONS:
+    if lag.bars == 1 and words(site.purpose) & RETURNS and not words(site.text) & POSITIONS:
         return None
     return lag.by(-lag.bars if isinstance(lag.bars, int) else f"-{lag.bars}")
 

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from pytest_backtest_audit.calibration.planting import syntax
 from pytest_backtest_audit.calibration.planting.operators.operator import (
     is_of_results,
     looks_ahead,
     may_decide,
 )
-from pytest_backtest_audit.calibration.planting.syntax import Site, called, code, receiver
 from pytest_backtest_audit.calibration.planting.vocabulary import POSITIONS, PRICES, words
+from pytest_backtest_audit.sources import sites
+from pytest_backtest_audit.sources.sites import Site, called, code, receiver
 
 _ACCESSOR = re.compile(r"\.(?:iloc|iat|loc|at|values)$")
 _BOOKKEEPING = words("date time timestamp index cost fee trade change cash capital")
@@ -47,7 +47,7 @@ class Lag:
     @property
     def is_a_delay(self) -> bool:
         """Whether it holds a value back until it can be acted on, and is no look at the past."""
-        said, purpose = words(code(self.series)), self.site.purpose
+        said, purpose = words(code(self.series)), words(self.site.purpose)
         if self.is_a_change or purpose & {"prev", "previous", "prior", "last", "old"}:
             return False
         if said & POSITIONS:
@@ -71,22 +71,22 @@ def lag_at(site: Site) -> Lag | None:
     if not (is_held or may_decide(site)):
         return None
     subject = words(code(lag.series).rpartition(")")[2])
-    return None if (site.purpose - POSITIONS | subject) & _BOOKKEEPING else lag
+    return None if (words(site.purpose) - POSITIONS | subject) & _BOOKKEEPING else lag
 
 
 def _shift(site: Site, call: cst.Call) -> Lag | None:
     series = receiver(call)
     if called(call) == "shift":
-        size = syntax.argument(call, 0, "periods", "n")
+        size = sites.argument(call, 0, "periods", "n")
     elif called(call) == "roll":
-        series, size = syntax.argument(call, 0), syntax.argument(call, 1, "shift")
+        series, size = sites.argument(call, 0), sites.argument(call, 1, "shift")
     else:
         return None
     if series is None or (size is None and call.args):
         return None
     if size is None:
         return Lag(site, series, 1, lambda bars: f"{code(call.func)}({bars})")
-    bars = syntax.integer(size)
+    bars = sites.integer(size)
     ahead = "-" in code(size) if bars is None else bars <= 0
     if ahead or words(code(size)) & {"horizon", "lead", "forward", "ahead"}:
         return None
@@ -94,8 +94,8 @@ def _shift(site: Site, call: cst.Call) -> Lag | None:
     return Lag(
         site,
         series,
-        bars or syntax.operand(size),
-        lambda bars: syntax.with_argument(call, old, str(bars)),
+        bars or sites.operand(size),
+        lambda bars: sites.with_argument(call, old, str(bars)),
     )
 
 
@@ -109,10 +109,10 @@ def _earlier_row(site: Site, row: cst.Subscript) -> Lag | None:
     def at(text: str) -> cst.CSTNode:
         return row.with_deep_changes(index, value=cst.parse_expression(text))
 
-    clock, step = syntax.offset(position) or ("", 0)
+    clock, step = sites.offset(position) or ("", 0)
     if clock in site.clocks and step < 0 and not _is_filled_in_the_loop(site, row, clock):
         return Lag(site, row.value, -step, lambda bars: at(_moved(clock, -int(bars))))
-    back = -(syntax.integer(position) or 0)
+    back = -(sites.integer(position) or 0)
     is_a_line = code(row.value).startswith("self.data") and site.function == "next"
     if back > 0 and is_a_line and "backtrader" in site.module.imports:
         return Lag(site, row.value, back, lambda bars: at(str(-int(bars))))

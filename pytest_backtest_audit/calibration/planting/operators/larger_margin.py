@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pytest_backtest_audit.calibration.planting.operators.amounts import amount_at, doubled
 from pytest_backtest_audit.calibration.planting.operators.operator import Operator
-from pytest_backtest_audit.calibration.planting.syntax import Site
 from pytest_backtest_audit.calibration.planting.vocabulary import Safeguard
+from pytest_backtest_audit.sources.sites import Site
 
 
 def edit(site: Site) -> str | None:

@@ -9,8 +9,8 @@ from pytest_backtest_audit.calibration.planting.operators.operator import (
     is_of_results,
     may_decide,
 )
-from pytest_backtest_audit.calibration.planting.syntax import Site, code, offset
 from pytest_backtest_audit.calibration.planting.vocabulary import words
+from pytest_backtest_audit.sources.sites import Site, code, offset
 
 _NOW = words("i t idx bar now today current asof")
 _END_OF_TRAINING = words("train split cutoff formation")
@@ -28,7 +28,11 @@ def edit(site: Site) -> cst.CSTNode | None:
     said, series = words(clock), code(rows.value)
     if words(series) <= {"date", "index", "self"} and words(series):
         return None
-    if site.purpose & {"test", "val", "valid", "oos"} or "test" in said or _has_a_twin(site, cut):
+    if (
+        words(site.purpose) & {"test", "val", "valid", "oos"}
+        or "test" in said
+        or _has_a_twin(site, cut)
+    ):
         return None
     is_now = clock in site.clocks or clock.rpartition(".")[2] in _NOW
     if is_now and not series.endswith(".loc"):
@@ -41,7 +45,7 @@ def edit(site: Site) -> cst.CSTNode | None:
 
 def _has_a_twin(site: Site, cut: cst.Slice) -> bool:
     """Features and labels are cut alike, and a model refuses them if only one grows."""
-    if not (words(site.text) | site.purpose) & _PAIRED:
+    if not (words(site.text) | words(site.purpose)) & _PAIRED:
         return False
     return site.scope.text.count(f"[{code(cut)}") > 1
 

@@ -7,8 +7,8 @@ import libcst as cst
 from pytest_backtest_audit.calibration.planting.operators.amounts import amount_at, doubled
 from pytest_backtest_audit.calibration.planting.operators.lags import lag_at
 from pytest_backtest_audit.calibration.planting.operators.operator import Operator
-from pytest_backtest_audit.calibration.planting.syntax import Site, called
 from pytest_backtest_audit.calibration.planting.vocabulary import Safeguard
+from pytest_backtest_audit.sources.sites import Site, called
 
 
 def edit(site: Site) -> cst.CSTNode | str | None:

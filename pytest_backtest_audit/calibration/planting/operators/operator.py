@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from pytest_backtest_audit.calibration.planting.syntax import Site, called, code, receiver
 from pytest_backtest_audit.calibration.planting.vocabulary import (
     AFTERMATH,
     DISPLAY,
@@ -16,6 +15,7 @@ from pytest_backtest_audit.calibration.planting.vocabulary import (
     POSITIONS,
     words,
 )
+from pytest_backtest_audit.sources.sites import Site, called, code, receiver
 
 _LOOKS_AHEAD = re.compile(r"\b(?:shift|pct_change|diff)\(\s*(?:\w+\s*=\s*)?-|center\s*=\s*True")
 _RUNNING_TOTAL = re.compile(r"\.cum(?:prod|sum)\(")
@@ -49,7 +49,7 @@ def only_shows_or_tests(site: Site) -> bool:
 
 def may_decide(site: Site) -> bool:
     """False for a label, which is meant to look ahead, and for a figure about the results."""
-    said = site.purpose
+    said = words(site.purpose)
     is_label = said & LABELS or ("target" in said and not said & (POSITIONS | {"vol"}))
     if is_label or (said | words(site.function)) & AFTERMATH:
         return False

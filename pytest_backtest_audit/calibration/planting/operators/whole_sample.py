@@ -9,7 +9,7 @@ from pytest_backtest_audit.calibration.planting.operators.operator import (
     is_of_results,
     may_decide,
 )
-from pytest_backtest_audit.calibration.planting.syntax import (
+from pytest_backtest_audit.sources.sites import (
     Site,
     called,
     code,

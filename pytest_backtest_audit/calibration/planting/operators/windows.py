@@ -7,7 +7,7 @@ import re
 import libcst as cst
 
 from pytest_backtest_audit.calibration.planting.operators.operator import is_of_results, may_decide
-from pytest_backtest_audit.calibration.planting.syntax import Site, argument, called, receiver
+from pytest_backtest_audit.sources.sites import Site, argument, called, receiver
 
 _ROLLING = re.compile(r"rolling(?:_(?:mean|std|var|sum|min|max|median))?")
 

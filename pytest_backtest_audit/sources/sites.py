@@ -10,8 +10,6 @@ from functools import cache, cached_property
 
 import libcst as cst
 
-from pytest_backtest_audit.calibration.planting.vocabulary import words
-
 _NO_MODULE = cst.Module([])
 _LAYOUT = re.compile(r"whitespace|lines|par$|bracket$|brace$|comma|colon|^(header|footer|dot)$")
 _TIGHT = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
@@ -85,14 +83,14 @@ class Site:
         return "\n".join(site.text for site in self.walk() if isinstance(site.node, kinds))
 
     @cached_property
-    def purpose(self) -> frozenset[str]:
-        """The words of the name that the result is given: a variable, key, column or function."""
+    def purpose(self) -> str:
+        """The name that the result is given: a variable, key, column or function."""
         for site in self.outwards():
             if name := site.name:
-                return words(name)
+                return name
             if isinstance(site.node, cst.Return):
-                return words(self.function)
-        return frozenset()
+                return self.function
+        return ""
 
     @cached_property
     def name(self) -> str:
