@@ -39,7 +39,8 @@ def cache_key(*parts: object) -> str:
 def own_code() -> str:
     """Stands in keys for the version of our readers and analyzer, in an edited checkout too."""
     package = Path(__file__).parent
-    patterns = ("analysis/**/*.py", "sources/*.py", "findings.py", "auditors/static.py")
+    patterns: tuple[str, ...] = ("analysis/**/*.py", "repairs/**/*.py", "sources/*.py")
+    patterns += ("findings.py", "auditors/static.py")
     files = [file for pattern in patterns for file in sorted(package.glob(pattern))]
     # A newer parser reads newer syntax. Importing it, or its metadata, would slow a cached run.
     if (libcst := find_spec("libcst")) and libcst.origin:

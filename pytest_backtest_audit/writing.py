@@ -16,8 +16,12 @@ _STDOUT, _STDERR = 1, 2
 
 def write_file(path: Path, text: str, what: str) -> None:
     """Writes UTF-8, making the folders. `what` names the file in an error, as in "the report"."""
+    write_bytes(path, text.encode("utf-8", "backslashreplace"), what)
+
+
+def write_bytes(path: Path, content: bytes, what: str) -> None:
     try:
-        _write(path, text.encode("utf-8", "backslashreplace"))
+        _write(path, content)
     except OSError as error:
         raise UsageError(f"cannot write {what} to {path}: {error.strerror or error}") from error
 

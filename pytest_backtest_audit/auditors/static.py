@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,13 @@ from typing import Any
 from pytest_backtest_audit.analysis.conventions import Conventions
 from pytest_backtest_audit.auditors.protocol import Audit, Context
 from pytest_backtest_audit.cache import cache_key, own_code
-from pytest_backtest_audit.config import AuditorSettings
+from pytest_backtest_audit.config import AuditorSettings, Settings
 from pytest_backtest_audit.findings import Coverage, Finding, NotAuditedError, place
 from pytest_backtest_audit.sources import Project, Source
 from pytest_backtest_audit.sources.discovery import excluder
 
 SECONDS_PER_MODULE = 120
-_TREE_BUDGET_BYTES = 400_000  # of source, whose trees a worker keeps for the next module
+TREE_BUDGET_BYTES = 400_000  # of source, whose trees a worker keeps for the next module
 
 Analyse = Callable[[Source, Project, Conventions], tuple[list[Finding], Coverage]]
 Outcome = dict[str, Any]
@@ -32,9 +32,9 @@ class StaticAuditor:
 
     def audit(self, sources: Sequence[Source], project: Project) -> Iterator[Audit]:
         keys: dict[Source, str] = {}
-        conventions = self._conventions(sources, project)
+        conventions = conventions_of(sources, project, self._context.settings)
         for source in sources:
-            key = _key(source, project, conventions[source])
+            key = verdict_key(source, project, conventions[source])
             if outcome := self._context.cache.get(key):
                 yield self._to_audit(source, outcome)
             else:
@@ -55,21 +55,6 @@ class StaticAuditor:
                 self._context.cache.put(keys[source], result)
             yield self._to_audit(source, result)
 
-    def _conventions(
-        self, sources: Sequence[Source], project: Project
-    ) -> dict[Source, Conventions]:
-        settings = self._context.settings
-        is_excluded = excluder(project, settings)
-        return {
-            source: Conventions(
-                settings.model_cutoffs,
-                settings.order_functions,
-                settings.same_close_fills,
-                tuple(filter(is_excluded, project.imported_paths(source.path))),
-            )
-            for source in sources
-        }
-
     def _to_audit(self, source: Source, outcome: Outcome) -> Audit:
         found = outcome.get("findings", ())
         findings = [Finding.from_json(each | {"auditor": self.name}) for each in found]
@@ -77,7 +62,22 @@ class StaticAuditor:
         return Audit(source, findings, outcome.get("errors", ()), coverage=coverage)
 
 
-def _key(source: Source, project: Project, conventions: Conventions) -> str:
+def conventions_of(
+    sources: Iterable[Source], project: Project, settings: Settings
+) -> dict[Source, Conventions]:
+    is_excluded = excluder(project, settings)
+    return {
+        source: Conventions(
+            settings.model_cutoffs,
+            settings.order_functions,
+            settings.same_close_fills,
+            tuple(filter(is_excluded, project.imported_paths(source.path))),
+        )
+        for source in sources
+    }
+
+
+def verdict_key(source: Source, project: Project, conventions: Conventions) -> str:
     imported = [_identity(path, project) for path in project.dependencies(source.path)]
     excluded = [project.name(path) for path in conventions.excluded]
     told = vars(conventions) | {"cutoffs": dict(conventions.cutoffs), "excluded": excluded}
@@ -102,7 +102,7 @@ class _Analysis:
 
     def __call__(self, source: Source) -> Outcome:
         try:
-            self.project.release_trees(_TREE_BUDGET_BYTES)
+            self.project.release_trees(TREE_BUDGET_BYTES)
             self.project.parse(source)
             gc.freeze()  # the tree is freed by its count of references, and need not be scanned
             findings, coverage = self.analyse(source, self.project, self.conventions[source])

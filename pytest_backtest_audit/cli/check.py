@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_backtest_audit.cli.progress import track
+from pytest_backtest_audit.findings import UsageError
 from pytest_backtest_audit.gate.session import Session
 from pytest_backtest_audit.gate.verdict import Run
 from pytest_backtest_audit.options import Options, add_flags
@@ -31,22 +32,56 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="list each backtest, with the trades that were judged and the values that were lost",
     )
+    repairs = parser.add_mutually_exclusive_group()
+    repairs.add_argument(
+        "--diff", action="store_true", help="show the repairs as a diff, and change no file"
+    )
+    repairs.add_argument(
+        "--fix",
+        action="store_true",
+        help="make the repairs, which change the strategy's returns, and report what is left",
+    )
     add_flags(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     options = Options.from_namespace(args)
     destinations(options.reports)
+    if args.diff and args.format != "text":
+        raise UsageError("--diff prints a diff; for another format, use --report FORMAT=FILE")
+    if args.fix and options.dry_run:
+        raise UsageError("--fix changes files, and --dry-run promises not to; use --diff")
     session = Session(options, Path.cwd())
+    if args.diff or args.fix:
+        _repair(session, args)
+    if args.fix:
+        session = Session(options, Path.cwd())
     targets = session.targets()
-    verdict = session.conclude(track(session.audit(targets), len(targets), "Auditing"))
+    verdict = session.conclude(track(session.audit_with_repairs(targets), len(targets), "Auditing"))
     verdict = replace(verdict, keys=tuple(configured_keys(session.settings)))
     session.context.cache.prune()
     try:
-        print_verdict(verdict, args.format, verbose=args.verbose)
+        if args.diff:
+            sys.stderr.write(concise.closing(verdict))
+        else:
+            print_verdict(verdict, args.format, verbose=args.verbose)
     finally:
         write_reports(verdict, options.reports)
     return verdict.exit_status
+
+
+def _repair(session: Session, args: argparse.Namespace) -> None:
+    from pytest_backtest_audit.repairs import fixing
+    from pytest_backtest_audit.reports import patch
+
+    plan, keys = session.plan_repairs(session.targets()), configured_keys(session.settings)
+    if args.fix:
+        fixing.write(plan, session.project)
+    else:
+        sys.stdout.write(patch.render(plan, session.project, tuple(keys)))
+        sys.stdout.flush()
+    stream = sys.stdout if args.fix and args.format == "text" else sys.stderr
+    stream.write(f"{patch.summary(plan, written=args.fix)}\n")
 
 
 def print_verdict(verdict: Run, format_name: str, *, verbose: bool) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from pytest_backtest_audit.auditors import Auditor, Context
 from pytest_backtest_audit.auditors.hooks import create_auditor, providers
 from pytest_backtest_audit.auditors.protocol import Change, Metered
+from pytest_backtest_audit.auditors.static import StaticAuditor
 from pytest_backtest_audit.cache import DEFAULT_FOLDER, Cache
 from pytest_backtest_audit.config import (
     STATIC,
@@ -34,6 +35,7 @@ from pytest_backtest_audit.gate.verdict import Notice, Run, Usage
 from pytest_backtest_audit.gate.waivers import covers, idle_notice, waivers_at
 from pytest_backtest_audit.git import Changes
 from pytest_backtest_audit.options import Options
+from pytest_backtest_audit.repairs import Plan, Repairer
 from pytest_backtest_audit.sources import Project
 from pytest_backtest_audit.sources.checkout import Checkout
 from pytest_backtest_audit.sources.discovery import Choice, Search, choose, excluder
@@ -142,9 +144,12 @@ class Session:
 
     @cached_property
     def ratchet(self) -> Ratchet:
+        return self._ratchet_for(self.project)
+
+    def _ratchet_for(self, project: Project) -> Ratchet:
         file = self.settings.baseline_file
         stored = None if self.options.no_baseline else self._read_policy(file)
-        return Ratchet(stored, self.project, self.settings, self.options, self.history)
+        return Ratchet(stored, project, self.settings, self.options, self.history)
 
     def _governed(self, auditor: Auditor) -> Auditor:
         """A model auditor answers to its saved calibration."""
@@ -197,6 +202,23 @@ class Session:
     def audit(self, paths: Sequence[Path]) -> Iterator[ModuleResult]:
         results = audit(paths, self.project, self.settings, self.auditors)
         return self.ratchet.screen(results, self.auditors)
+
+    def audit_with_repairs(self, paths: Sequence[Path]) -> Iterator[ModuleResult]:
+        return self._repairer.offer(self.audit(paths))
+
+    def plan_repairs(self, paths: Sequence[Path]) -> Plan:
+        """Only the static auditor is asked. What is waived or in the baseline is left as it is."""
+        static = [each for each in self.auditors if isinstance(each, StaticAuditor)]
+
+        def reaudit(project: Project) -> Iterator[ModuleResult]:
+            results = audit(paths if static else (), project, self.settings, static)
+            return self._ratchet_for(project).screen(results, static)
+
+        return self._repairer.plan_all(reaudit)
+
+    @property
+    def _repairer(self) -> Repairer:
+        return Repairer(self.project, self.settings, self.context.cache, self.options.jobs)
 
     def usage(self) -> Usage:
         return {each.name: each.usage() for each in self.auditors if isinstance(each, Metered)}

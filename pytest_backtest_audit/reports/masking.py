@@ -63,7 +63,7 @@ class Mask:
         if not 0 < number <= len(lines):
             return Line()
         # The whole cell, since a secret's name may stand on another line.
-        shown = _masked_lines("\n".join(lines), path, self._keys)
+        shown = masked_lines("\n".join(lines), path, self._keys)
         return Line(lines[number - 1], shown[number - 1])
 
     def _lines(self, path: str, cell: int | None) -> list[str]:
@@ -83,7 +83,7 @@ class Mask:
             # Masking every cited file whole would show in the time of a cached run.
             first, last = max(span.line - 1 - _CONTEXT, 0), span.end_line + _CONTEXT
             near = self._lines(span.path, span.cell)[first:last]
-            yield from _hidden(near, _masked_lines("\n".join(near), span.path, self._keys))
+            yield from _hidden(near, masked_lines("\n".join(near), span.path, self._keys))
 
     def finding(self, finding: Finding) -> Finding:
         cited = [span for path in (finding.evidence, *finding.other_paths) for span in path]
@@ -120,7 +120,7 @@ class Mask:
         """`lines`, masked as they would be if they stood where the edit is made."""
         around = self._lines(edit.path, edit.cell)
         above, below = around[: edit.line - 1], around[edit.line - 1 + len(edit.old) :]
-        shown = _masked_lines("\n".join([*above, *lines, *below]), edit.path, self._keys)
+        shown = masked_lines("\n".join([*above, *lines, *below]), edit.path, self._keys)
         return tuple(shown[len(above) : len(above) + len(lines)])
 
     def module(self, module: ModuleResult) -> ModuleResult:
@@ -177,6 +177,6 @@ _masked = lru_cache(maxsize=4096)(mask_secrets)
 
 
 @lru_cache(maxsize=1024)
-def _masked_lines(text: str, path: str, keys: tuple[str, ...]) -> list[str]:
+def masked_lines(text: str, path: str, keys: tuple[str, ...]) -> list[str]:
     mask = mask_settings if suffix_of(path) in LOADED else mask_secrets
     return mask(text, keys).split("\n")

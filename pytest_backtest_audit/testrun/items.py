@@ -51,11 +51,11 @@ class Runner:
 
     def _audit(self, item: AuditItem) -> Iterator[ModuleResult]:
         if not hasattr(item.config, "workerinput"):
-            return self.gate.audit(self._remaining(item))
+            return self.gate.audit_with_repairs(self._remaining(item))
         if self._sharing:
-            return self._sharing.once(lambda: self.gate.audit(self._remaining(item)))
+            return self._sharing.once(lambda: self.gate.audit_with_repairs(self._remaining(item)))
         # An xdist worker is not told which of the items will be its own.
-        return self.gate.audit([item.path])
+        return self.gate.audit_with_repairs([item.path])
 
     def _remaining(self, item: AuditItem) -> list[Path]:
         paths = (each.path for each in item.session.items if isinstance(each, AuditItem))

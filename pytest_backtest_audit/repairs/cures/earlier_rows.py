@@ -1,0 +1,212 @@
+"""Fitting, measuring and choosing on rows that the program already sets apart as earlier.
+
+No cure here picks a date or a share of its own: that would be the user's decision.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import libcst as cst
+
+from pytest_backtest_audit.analysis.domains.facts import Facts
+from pytest_backtest_audit.analysis.domains.hindsight import Mark
+from pytest_backtest_audit.analysis.domains.linear import THIS_ROW
+from pytest_backtest_audit.analysis.domains.rows import ALL_ROWS, Rows
+from pytest_backtest_audit.analysis.ledger import Act
+from pytest_backtest_audit.analysis.operations.timing import lead
+from pytest_backtest_audit.analysis.rules.hindsight import spans
+from pytest_backtest_audit.analysis.values import Data, facts_of, parts_of
+from pytest_backtest_audit.repairs.case import Case, Proposal, Splice
+from pytest_backtest_audit.repairs.shapes import PANDAS
+from pytest_backtest_audit.sources.sites import argument, called, code, operand, receiver
+
+_BEFORE = {cst.GreaterThan: "<=", cst.GreaterThanEqual: "<", cst.LessThan: "<"}
+_BEFORE |= {cst.LessThanEqual: "<="}
+_SUMMARY = "use only the rows before the test"
+
+
+def up_to_the_present(case: Case) -> Iterator[Proposal]:
+    """In a function that cuts the same data at its present elsewhere, cuts it there too."""
+    call, site = case.call, case.origin
+    data = call and (argument(call, 0) if case.path(call) else receiver(call))
+    if not (data and site):
+        return
+    for other in site.scope.walk():
+        match other.node:
+            case cst.Subscript(value=whole, slice=[cst.SubscriptElement(cst.Slice(upper=end))]) if (
+                end
+            ):
+                indexer = code(whole).removeprefix(code(data))
+                sight = case.sight(other.node)
+                moves = sight and sight.facts.rows and sight.facts.rows.moving
+                if moves and indexer in ("", ".loc", ".iloc") and case.can_move(end, data):
+                    cut = case.append(data, f"{indexer}[:{code(end)}]")
+                    yield Proposal("use only the rows up to the present", cut)
+
+
+class _Cut(NamedTuple):
+    """A way to take earlier rows. In `suffix`, `{}` stands for what is cut."""
+
+    suffix: str
+    rows: Rows
+    written: cst.CSTNode
+    by_label: bool
+
+
+def before_the_test(case: Case) -> Iterator[Proposal]:
+    mark = _mark(case)
+    if mark is None:
+        return
+    for step in reversed(mark.trail):  # the outermost caller first
+        site = case.site(step)
+        if site and isinstance(site.node, cst.Call):
+            yield from _in_call(case, site.node, mark)
+
+
+def _mark(case: Case) -> Mark | None:
+    carriers = (facts for trade in case.trades for facts in (trade.facts, *trade.reports))
+    return next((m for f in carriers for m in f.marks if m.trail[0].node is case.start.node), None)
+
+
+def _is_before_the_test(case: Case, mark: Mark, rows: Rows | None) -> bool:
+    """Whether some results come after these rows, and none lies partly within them."""
+    if rows is None or not rows.known or rows.moving or rows.reach_the_end:
+        return False
+    decisions = [
+        each
+        for each in case.ledger.judged
+        if each.act is not Act.TRAIN and (each in case.trades or _carries(each.facts, mark))
+    ]
+    counted = [span for each in decisions for span in spans(case.ledger, each, mark.roots)]
+    later = [span for span in counted if rows.precedes(span)]
+    return bool(later) and all(span in later or rows.covers(span) for span in counted)
+
+
+def _carries(facts: Facts, mark: Mark) -> bool:
+    return any(each.trail[0].node is mark.trail[0].node for each in facts.marks)
+
+
+def _in_call(case: Case, call: cst.Call, mark: Mark) -> Iterator[Proposal]:
+    result = case.sight(call)
+    data = [each.value for each in call.args if _is_the_sample(case, each.value, mark)]
+    if not (result and data) or any(each.star for each in call.args):
+        return
+    scales = called(call) == "fit_transform" and len(call.args) == 1 and receiver(call)
+    has_rows = any(facts.rows is not None for facts in parts_of(result.value))
+    if (has_rows and called(call) != "fit" and not scales) or any(_grew(case, n) for n in data):
+        return  # its caller needs every row, or the columns that it adds
+    others = [each.value for each in call.args if each.value not in data]
+    if any(facts_of(s.value).rows is not None for node in others for s in case.sights(node)):
+        return
+    for texts in _earlier_texts(case, data, mark):
+        splices: list[Splice] = []
+        if scales and "(" not in code(data[0]):
+            splices = case.rename(call, f"fit({texts[0]}).transform")
+        elif not scales:
+            splices = [
+                s for node, text in zip(data, texts, strict=True) for s in case.put(node, text)
+            ]
+        yield Proposal(_SUMMARY, splices)
+
+
+def _is_the_sample(case: Case, node: cst.BaseExpression, mark: Mark) -> bool:
+    facts = sight.facts if (sight := case.sight(node)) else None
+    return bool(facts and facts.rows and facts.roots & mark.roots and facts.rows.reach_the_end)
+
+
+def _grew(case: Case, node: cst.BaseExpression) -> bool:
+    """Whether a call that was handed this table gave it a column."""
+    sight = case.sight(node)
+    if not (sight and isinstance(sight.value, Data)):
+        return False
+    later = (s for each in case.run.sights.values() for s in each if s.value is sight.value)
+    return any(s.width > sight.width and s.scope is not sight.scope for s in later)
+
+
+def _earlier_texts(
+    case: Case, data: Sequence[cst.BaseExpression], mark: Mark
+) -> Iterator[list[str]]:
+    """Each way to write all of the data, cut alike."""
+    named = [_named_parts(case, node, mark) for node in data]
+    for rows in [rows for rows, _ in named[0]]:
+        texts = [next((text for r, text in parts if r.same_as(rows)), "") for parts in named]
+        if all(texts):
+            yield texts
+    trim = _furthest_lead(case, data)
+    for cut in _cuts(case, mark):
+        texts = [_cut_text(case, node, cut) for node in data]
+        if trim is not None and all(texts) and case.can_move(cut.written, data[0]):
+            yield [_trimmed(case, *each, trim) for each in zip(data, texts, strict=True)]
+
+
+def _named_parts(case: Case, node: cst.BaseExpression, mark: Mark) -> list[tuple[Rows, str]]:
+    """Variables that hold the same table's earlier rows, the longest first."""
+    table = node.value if isinstance(node, cst.Subscript) and case.shape(node.value) else node
+    whole, columns = case.shape(table), code(node).removeprefix(code(table))
+    parts = [
+        (sight.facts.rows, name + columns)
+        for name, sight in (case.visible(node) if whole else ())
+        if whole
+        and sight.shape
+        and sight.facts.rows
+        and sight.shape.columns is whole.columns
+        and sight.shape.index.is_part_of(whole.index)
+        and _is_before_the_test(case, mark, sight.facts.rows)
+    ]
+    return sorted(parts, key=lambda part: -(part[0].stop - part[0].first).nominal)
+
+
+def _cuts(case: Case, mark: Mark) -> Iterator[_Cut]:
+    """The ways in which the program itself tells earlier rows from later ones."""
+    for node, sights in case.run.sights.items():
+        rows = sights[0].facts.rows if isinstance(node, cst.Subscript) else None
+        if rows and rows.known and isinstance(node, cst.Subscript) and len(node.slice) == 1:
+            before = ALL_ROWS._replace(stop=rows.first) if rows.reach_the_end else rows
+            cut = _as_cut(case, node, before, is_later=rows.reach_the_end)
+            if cut and before.stop != before.first and _is_before_the_test(case, mark, before):
+                yield cut
+
+
+def _as_cut(case: Case, node: cst.Subscript, rows: Rows, *, is_later: bool) -> _Cut | None:
+    by_label = code(node.value).endswith(".loc")
+    match node.slice[0].slice:
+        case cst.Slice(lower=lower, upper=upper, step=None):
+            edge = lower if is_later else upper
+            if edge is None or (upper if is_later else lower):
+                return None
+            if by_label or not case.number(edge) or isinstance(case.constant(edge), str):
+                suffix = f"[{{}}.index < {code(edge)}]" if is_later else f".loc[:{code(edge)}]"
+                return _Cut(suffix, rows, edge, by_label=True)
+            return _Cut(f"[:{code(edge)}]", rows, edge, by_label=False)
+        case cst.Index(value=cst.Comparison(left=cst.Attribute() as left, comparisons=[test])):
+            if left.attr.value == "index" and (sign := _BEFORE.get(type(test.operator))):
+                suffix = f"[{{}}.index {sign} {code(test.comparator)}]"
+                return _Cut(suffix, rows, test.comparator, by_label=True)
+        case cst.Index(value=cst.Name() as key) if by_label and not is_later:
+            return _Cut(f".loc[{key.value}]", rows, key, by_label=True)
+    return None
+
+
+def _cut_text(case: Case, node: cst.BaseExpression, cut: _Cut) -> str:
+    sight, is_pandas = case.sight(node), case.library(node) == PANDAS
+    if not sight or (cut.by_label and not is_pandas) or not case.is_one_series(node):
+        return ""
+    if not sight.facts.rows or (cut.rows.stop - sight.facts.rows.first).sign in (0, -1):
+        return ""  # nothing would be left
+    if "{}" in cut.suffix and "(" in code(node):
+        return ""
+    indexer = ".iloc" if is_pandas and not cut.by_label else ""
+    return operand(node) + indexer + cut.suffix.replace("{}", operand(node))
+
+
+def _furthest_lead(case: Case, data: Sequence[cst.BaseExpression]) -> int | None:
+    """How many of the last rows hold a label that reaches into the test. None if not known."""
+    reaches = (lead(facts_of(sight.value)) for node in data for sight in case.sights(node))
+    bars = [reach.time - THIS_ROW for reach in reaches if reach]
+    return None if any(b.terms for b in bars) else max((int(b.constant) for b in bars), default=0)
+
+
+def _trimmed(case: Case, node: cst.BaseExpression, text: str, rows: int) -> str:
+    return f"{text}{'.iloc' if case.library(node) == PANDAS else ''}[:-{rows}]" if rows else text

@@ -1,0 +1,69 @@
+"""Fills that could have been had."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from pytest_backtest_audit.analysis.domains.quotes import Field, Touch
+from pytest_backtest_audit.repairs.case import Case, Proposal
+from pytest_backtest_audit.sources.sites import Site, argument, called, code
+
+_SWITCHES = ("coc", "trade_on_close")
+
+
+def next_bar_fill(case: Case) -> Iterator[Proposal]:
+    if not (call := case.call):
+        return
+    switch = argument(call, 0 if called(call) == "set_coc" else None, *_SWITCHES)
+    for splices in case.set_value(switch, False) if switch else ():
+        yield Proposal("fill at the next bar's open", splices)
+
+
+def pay_the_spread(case: Case) -> Iterator[Proposal]:
+    if case.origin and isinstance(choice := case.origin.node, cst.IfExp):
+        swapped = case.put(choice.body, code(choice.orelse)) + case.put(
+            choice.orelse, code(choice.body)
+        )
+        yield Proposal("buy at the ask and sell at the bid", swapped)
+
+
+def fill_through_gap(case: Case) -> Iterator[Proposal]:
+    """All of a module's stops at once: one that heeds the open makes the rule trust the others."""
+    splices = []
+    for decision, touch, _ in case.ledger.level_fills:
+        level = decision.quote and case.site(decision.quote.trail[-1])
+        is_stop = any(decision is verdict.trade for verdict in case.verdicts_of_rule)
+        if is_stop and not (level and (opened := _open_beside(case, touch, level))):
+            return
+        if is_stop and level:
+            worse = "min" if touch.side is Field.LOW else "max"
+            splices += case.put(level.node, f"{worse}({level.text}, {opened})")
+    yield Proposal(
+        "fill a stop at the open when the bar opens beyond it", list(dict.fromkeys(splices))
+    )
+
+
+def _open_beside(case: Case, touch: Touch, level: Site) -> str | None:
+    """The open of the bar whose extreme was tested, spelled as that extreme is."""
+    test = case.site(touch.step)
+    for site in test.walk() if test else ():
+        sight = case.sight(site.node)
+        quotes = sight.facts.quotes if sight and sight.facts.rows is None else ()
+        if not any(quote.field is touch.side and quote.exact for quote in quotes):
+            continue
+        for name, held in case.visible(level.node):
+            if any(quote.field is Field.OPEN and quote.exact for quote in held.facts.quotes):
+                if held.facts.rows is None and held.facts.quotes[0].time == touch.time:
+                    return name
+                whole = re.fullmatch(r"(\w+)((?:\.iloc)?\[.*\])", site.text)
+                alike = whole and dict(case.visible(level.node)).get(whole[1])
+                if whole and alike and alike.facts.quotes and alike.width == held.width == 1:
+                    return name + whole[2]
+        for spell in (str.lower, str.title, str.upper):
+            column = rf"""(?<=[."']){spell(touch.side.value)}\b"""
+            if len(re.findall(column, site.text)) == 1:
+                return re.sub(column, spell("open"), site.text)
+    return None
