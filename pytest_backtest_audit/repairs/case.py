@@ -206,7 +206,7 @@ class Case:
         span = self.span(node, brackets=True)
         start = replace(span, end_line=span.line, end_column=span.column)
         end = replace(span, line=span.end_line, column=span.end_column)
-        return [Splice(start, before), Splice(end, after)]
+        return [each for each in (Splice(start, before), Splice(end, after)) if each.text]
 
     def append(self, node: cst.BaseExpression, suffix: str) -> list[Splice]:
         """Adds a method's call or a subscript."""

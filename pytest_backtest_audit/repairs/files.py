@@ -23,6 +23,10 @@ class UnfitError(Exception):
     """The file does not hold the lines that the edit was made for."""
 
 
+def lines_and_ends(text: str) -> list[tuple[str, str]]:
+    return [found for found in _LINE.findall(text) if any(found)]
+
+
 def edits_between(old: Source, new: Source) -> Iterator[Edit]:
     for before, after in zip(old.cells, new.cells, strict=True):
         if before.text == after.text:
@@ -65,7 +69,7 @@ def applied(edits: Sequence[Edit], project: Project) -> dict[Path, bytes]:
 
 
 def _in_text(text: str, edits: Iterable[Edit]) -> str:
-    lines = [found for found in _LINE.findall(text) if any(found)]
+    lines = lines_and_ends(text)
     usual = next((end for _, end in lines if end), "\n")
     for edit in sorted(edits, key=lambda edit: -edit.line):
         rows = slice(edit.line - 1, edit.line - 1 + len(edit.old))
@@ -105,7 +109,7 @@ def _written_like(old: str, code: str) -> str:
     spellings = {json.loads(old[start:end]): old[start:end] for start, end in spans}
     lead = old[1 : spans[0][0]]
     between = old[spans[0][1] : spans[1][0]] if len(spans) > 1 else f",{lead}"
-    lines = [line + end for line, end in _LINE.findall(code) if line + end]
+    lines = [line + end for line, end in lines_and_ends(code)]
     body = between.join(spellings.get(line) or quoted(line) for line in lines)
     return f"[{lead}{body}{old[spans[-1][1] :]}"
 

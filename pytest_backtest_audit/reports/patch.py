@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import TYPE_CHECKING
 
 from pytest_backtest_audit.findings import place
+from pytest_backtest_audit.repairs.files import lines_and_ends
 from pytest_backtest_audit.reports.escaping import printable
 from pytest_backtest_audit.reports.masking import masked_lines
 from pytest_backtest_audit.reports.wording import counted
@@ -17,7 +17,7 @@ from pytest_backtest_audit.sources.kinds import suffix_of
 if TYPE_CHECKING:
     from pytest_backtest_audit.repairs import Plan
 
-_LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|(?<=[^\r\n])\Z)")
+_BOM = "\ufeff"
 _NO_END = "\n\\ No newline at end of file\n"
 
 
@@ -36,7 +36,7 @@ def render(plan: Plan, project: Project, keys: Sequence[str]) -> str:
 
 
 def _hunks(name: str, *versions: str, keys: Sequence[str]) -> Iterator[str]:
-    old, new = (_LINE.findall(text) for text in versions)
+    old, new = map(lines_and_ends, versions)
     groups = list(SequenceMatcher(None, old, new, autojunk=False).get_grouped_opcodes())
     if not groups:
         return
@@ -55,9 +55,14 @@ def _shown(lines: Sequence[tuple[str, str]], name: str, keys: Sequence[str]) -> 
     """Tabs and line ends are kept, so that a diff with nothing to hide can be applied."""
     masked = masked_lines("\n".join(line for line, _ in lines), name, tuple(keys))
     return [
-        "\t".join(map(printable, line.split("\t"))) + {"": _NO_END, "\r": "\n"}.get(end, end)
+        _inert(line) + {"": _NO_END, "\r": "\n"}.get(end, end)
         for line, (_, end) in zip(masked, lines, strict=True)
     ]
+
+
+def _inert(line: str) -> str:
+    start = _BOM if line.startswith(_BOM) else ""
+    return start + "\t".join(map(printable, line.removeprefix(start).split("\t")))
 
 
 def summary(plan: Plan, *, written: bool) -> str:

@@ -1,0 +1,214 @@
+"""Each cure's edit, which must also run, and leave the past alone when the future changes."""
+
+import textwrap
+import warnings
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+
+HEAD = """\
+import numpy as np
+import pandas as pd
+from scipy.signal import butter, filtfilt
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import TimeSeriesSplit, cross_val_predict, train_test_split
+from sklearn.preprocessing import StandardScaler
+
+bars = pd.read_csv("prices.csv", index_col="date", parse_dates=True)
+close = bars["close"]
+"""
+TRADE = "pnl = signal.astype(float).shift(1) * close.pct_change()\nprint(pnl.sum())"
+LABELLED = """\
+HORIZON = 10
+table = pd.DataFrame({"week": close.pct_change(5), "y": close.shift(-HORIZON) / close - 1}).dropna()
+X, y = table[["week"]], table["y"]
+"""
+SCORED = "model = Ridge().fit(X_fit, y_fit)\nprint(model.score(X_test, y_test))"
+LOOP = """\
+opens, closes = bars["open"].to_numpy(), close.to_numpy()
+cash, shares = 1000.0, 0
+for i in range({first}, len(bars)):
+    if shares == 0 and closes[i] > opens[i]:
+        shares = 10
+        cash -= shares * opens[i] * 1.001
+print(cash)"""
+COSTS = """\
+held = (close > close.rolling(20).mean()).astype(float).shift(1)
+gross = held * close.pct_change()
+"""
+
+# The flawed code, and what the repaired code holds.
+CURED = {
+    "a test is lagged as a test": (
+        "up = close > close.rolling(20).mean()\npnl = up * close.pct_change()\nprint(pnl.sum())",
+        "pnl = up.shift(1, fill_value=False) * close.pct_change()",
+    ),
+    "a formula is lagged whole": (
+        "pnl = np.sign(close.diff(5)) * close.pct_change()\nprint(pnl.sum())",
+        "np.sign(close.diff(5)).shift(1, fill_value=0) *",
+    ),
+    "an array has no shift": (
+        "side = np.where(close > close.rolling(20).mean(), 1, -1)\n"
+        "pnl = side * close.pct_change()\nprint(pnl.sum())",
+        "np.concatenate([np.zeros_like(side[:1]), side[:-1]]) *",
+    ),
+    "a lag of nothing is set where it is named": (
+        "LAG = 0\nsignal = (close > close.rolling(20).mean()).astype(float)\n"
+        "pnl = signal.shift(LAG) * close.pct_change()\nprint(pnl.sum())",
+        "LAG = 1\n",
+    ),
+    "a number on the line is not taken for the lag": (
+        "EDGE = 1.0\nsignal = np.sign(close.diff() - EDGE)\n"
+        "pnl = signal * close.pct_change()\nprint(pnl.sum())",
+        "signal.shift(1, fill_value=0)",
+    ),
+    "a lead moves back with all that it is compared with": (
+        f"signal = close.shift(-3) > close\n{TRADE}",
+        "signal = close > close.shift(3)\n",
+    ),
+    "a lead that is a typing slip": (
+        "signal = (close > close.rolling(20).mean()).astype(float).shift(-1)\n"
+        "pnl = signal * close.pct_change()\nprint(pnl.sum())",
+        ".astype(float).shift(1)\n",
+    ),
+    "a loop decides from the bar before": (LOOP.format(first=1), "closes[i - 1] > opens[i - 1]"),
+    "a window that runs past the present": (
+        "signal = pd.Series(0.0, index=close.index)\nfor i in range(20, len(close)):\n"
+        f"    signal.iloc[i] = float(close.iloc[i - 20 : i + 4].mean() > close.iloc[i])\n{TRADE}",
+        "close.iloc[i - 20 : i + 1]",
+    ),
+    "a centred window in a chain": (
+        "trend = (\n    close.rolling(\n        5,  # a week\n        center=True,\n    )\n"
+        f"    .mean()\n)\nsignal = close > trend\n{TRADE}",
+        "        5,  # a week\n        center=False,\n",
+    ),
+    "a two-sided filter, with its import": (
+        f"b, a = butter(2, 0.1)\nsignal = close > filtfilt(b, a, close)\n{TRADE}",
+        "import butter, lfilter\n",
+    ),
+    "a backward fill": (f'signal = bars["supply"].bfill() > close\n{TRADE}', '"supply"].ffill() >'),
+    "an interpolation": (
+        f'signal = bars["supply"].interpolate(method="time", limit=9) > close\n{TRADE}',
+        ".ffill(limit=9) >",
+    ),
+    "two statistics on one line": (
+        f"signal = (close - close.mean()) / close.std() < 0\n{TRADE}",
+        "(close - close.expanding().mean()) / close.expanding().std()",
+    ),
+    "a statistic that has a name": (
+        f"floor = np.percentile(close, 20) * 0.99\nsignal = close < floor\n{TRADE}",
+        "floor = close.expanding().quantile(20 / 100) * 0.99",
+    ),
+    "a scaler is fitted on the training rows": (
+        f"{LABELLED}cut = int(len(X) * 0.7)\n"
+        "early, y_fit, y_test = X.iloc[: cut - 10], y.iloc[: cut - 10], y.iloc[cut:]\n"
+        "scaler = StandardScaler().fit(X)\n"
+        f"X_fit, X_test = scaler.transform(early), scaler.transform(X.iloc[cut:])\n{SCORED}",
+        "StandardScaler().fit(early)",
+    ),
+    "a split in order needs a gap too": (
+        f"{LABELLED}X_fit, X_test, y_fit, y_test = train_test_split(X, y, stratify=y > 0)\n{SCORED}",
+        "train_test_split(X, y, shuffle=False)\nmodel = Ridge().fit(X_fit[:-HORIZON], y_fit[:-HOR",
+    ),
+    "folds get a gap": (
+        f"{LABELLED}for fit, test in TimeSeriesSplit(3).split(X):\n"
+        "    print(Ridge().fit(X.iloc[fit], y.iloc[fit]).score(X.iloc[test], y.iloc[test]))",
+        "TimeSeriesSplit(3, gap=HORIZON)",
+    ),
+    "costs are charged": (
+        f"{COSTS}costs = held.diff().abs() * 0.001\nprint(gross.sum())",
+        "print((gross - costs).sum())",
+    ),
+    "sales cost too": (
+        f"{COSTS}pnl = gross - held.diff() * 0.001\nprint(pnl.sum())",
+        "held.diff().abs() * 0.001",
+    ),
+    "a year that was cut out": (
+        f"{COSTS}pnl = gross\npnl = pnl[~pnl.index.year.isin([2022])]\nprint(pnl.sum())",
+        "pnl = gross\nprint",
+    ),
+}
+
+# Errors for which the obvious edit would break the script, or leave the leak.
+LEFT_ALONE = {
+    "a statistic that is also formatted": (
+        f'level = close.mean()\nprint(f"{{level:.2f}}")\nsignal = close < level\n{TRADE}'
+    ),
+    "a statistic that is also tested": (
+        f"level = close.mean()\nif level > 1e6:\n    print()\nsignal = close < level\n{TRADE}"
+    ),
+    "a statistic that meets other rows": (
+        "change = close.pct_change()\nsignal = change.dropna() < change.mean()\n" + TRADE
+    ),
+    "a statistic of an array": (
+        "values = close.to_numpy()\n"
+        f"signal = pd.Series(values < values.mean(), index=close.index)\n{TRADE}"
+    ),
+    "gaps that would reach a model": (
+        'X = pd.DataFrame({"supply": bars["supply"].bfill()})\n'
+        "y = close.pct_change().shift(-1).fillna(0)\ncut = int(len(X) * 0.7)\n"
+        f"X_fit, X_test, y_fit, y_test = X[:cut], X[cut:], y[:cut], y[cut:]\n{SCORED}"
+    ),
+    "a loop that would read the last row first": LOOP.format(first=0),
+    "folds that must cover every row": (
+        f"from sklearn.model_selection import KFold\n{LABELLED}"
+        "signal = pd.Series(cross_val_predict(Ridge(), X, y, cv=KFold(5, shuffle=True)), X.index)\n"
+        + TRADE
+    ),
+    "a stacked panel": (
+        'panel = pd.read_csv("panel.csv", parse_dates=["date"])\n'
+        'panel["ret"] = panel.groupby("ticker")["close"].pct_change()\n'
+        'panel["side"] = np.sign(panel["ret"])\n'
+        'print((panel["side"] * panel["ret"]).groupby(panel["date"]).mean().sum())'
+    ),
+}
+
+_ROWS, _CUT = 400, 250
+
+
+@cache
+def market(seed):
+    random = np.random.default_rng(seed)
+    walks = 100 + random.normal(size=(_ROWS, 3)).cumsum(axis=0)
+    dates = pd.bdate_range("2021-01-04", periods=_ROWS, name="date")
+    bars = pd.DataFrame(walks, index=dates, columns=["open", "close", "supply"])
+    return bars.assign(supply=bars["supply"].where(np.arange(_ROWS) % 7 == 3))
+
+
+def run(desk, code, bars):
+    bars.to_csv(desk.root / "prices.csv")
+    with warnings.catch_warnings(action="ignore"):
+        exec(code, names := {"print": lambda *_: None})
+    return names.get("pnl")
+
+
+@pytest.mark.parametrize("case", CURED)
+def test_the_repair_runs_and_reads_only_the_past(desk, case):
+    flawed, expected = CURED[case]
+    desk.write({"backtest.py": f"{HEAD}{flawed}\n"})
+    assert desk.check().status == 1
+
+    assert desk.run("check", "--fix").status == 0
+
+    repaired = (desk.root / "backtest.py").read_text()
+    assert expected in repaired, repaired
+    other_future = pd.concat([market(0).iloc[:_CUT], market(1).iloc[_CUT:] * 2])
+    pnl, other = (run(desk, repaired, bars) for bars in (market(0), other_future))
+    if pnl is not None:
+        assert pnl.dtype == float
+        assert pnl.iloc[:_CUT].abs().sum() > 0
+        pd.testing.assert_series_equal(pnl.iloc[:_CUT], other.iloc[:_CUT])
+
+
+@pytest.mark.parametrize("case", LEFT_ALONE)
+def test_an_edit_that_is_not_safe_is_not_offered(desk, case):
+    code = f"{HEAD}{textwrap.dedent(LEFT_ALONE[case])}\n"
+    desk.write({"backtest.py": code})
+
+    fixed = desk.run("check", "--fix")
+
+    assert (desk.root / "backtest.py").read_text() == code
+    assert fixed.status == 1
+    assert "No error has a repair" in fixed.out
