@@ -23,13 +23,16 @@ class Answering:
     conventions: Mapping[Path, Conventions]
     questions: Mapping[Path, Sequence[Mapping[str, Any]]]
 
-    def __call__(self, module: Path) -> list[Any] | None:
+    def __call__(self, module: Path) -> list[Any]:
         self.project.release_trees(TREE_BUDGET_BYTES)
         search = Search(module, self.project, self.conventions[module])
-        try:
-            return [_answer(search, question) for question in self.questions[module]]
-        except Exception:
-            return None  # the finding stands without a repair, and the verdict is the same
+        answers = []
+        for question in self.questions[module]:
+            try:
+                answers.append(_answer(search, question))
+            except Exception:
+                answers.append(None)  # the finding stands without a repair, so the verdict holds
+        return answers
 
 
 def _answer(search: Search, question: Mapping[str, Any]) -> Any:

@@ -15,7 +15,7 @@ from pytest_backtest_audit.analysis.domains.linear import Linear
 from pytest_backtest_audit.analysis.domains.trails import Step
 from pytest_backtest_audit.analysis.ledger import Decision, Ledger
 from pytest_backtest_audit.analysis.rules.rule import Verdict
-from pytest_backtest_audit.analysis.values import Const, External, Scope, Value, number_of
+from pytest_backtest_audit.analysis.values import Const, External, Mapping, Scope, Value, number_of
 from pytest_backtest_audit.findings import Evidence
 from pytest_backtest_audit.repairs.shapes import PANDAS, Shape
 from pytest_backtest_audit.repairs.watching import Sight, Watcher, sites_of
@@ -180,10 +180,52 @@ class Case:
                 return text
         return None if bars.terms else str(int(-(-bars.constant // 1)))
 
+    def definitions(self, name: cst.BaseExpression) -> list[cst.BaseExpression]:
+        """What gives a name its value, if only one assignment, argument or default does."""
+        if not isinstance(name, cst.Name):
+            return []
+        site = self.site_of(name)
+        function = site.scope.node
+        params = function.params.params if isinstance(function, cst.FunctionDef) else ()
+        own = [param for param in params if param.name.value not in ("self", "cls")]
+        for place, param in enumerate(own):
+            if param.name.value == name.value:
+                calls = [c for c in self.run.call_sites[function] if isinstance(c, cst.Call)]
+                given = [argument(call, place, name.value) or param.default for call in calls]
+                return [each for each in given if each and len(given) == 1]
+        for scope in (site.scope, site.module):
+            targets = (each for each in scope.names.get(name.value, ()) if each.scope is scope)
+            statements = [
+                t.statement.node for t in targets if isinstance(t.around, cst.AssignTarget)
+            ]
+            if statements:
+                return [
+                    s.value
+                    for s in statements
+                    if isinstance(s, cst.Assign) and len(statements) == 1
+                ]
+        return []
+
+    def option(self, call: cst.Call, keyword: str) -> object:
+        """A keyword's constant, whether it is written out or comes in a dict."""
+        values = self._option_values(call, keyword)
+        return next((value.value for value in values if isinstance(value, Const)), None)
+
+    def _option_values(self, call: cst.Call, keyword: str) -> list[Value]:
+        dicts = [
+            s.value for each in call.args if each.star == "**" for s in self.sights(each.value)
+        ]
+        spread = [d.slots[keyword] for d in dicts if isinstance(d, Mapping) and keyword in d.slots]
+        return spread or [sight.value for sight in self.sights(argument(call, None, keyword))]
+
     def takes_gaps(self) -> bool:
         """Whether what comes of the origin may be missing in its first rows, and break nothing."""
         for drops, facts in self.run.gap_uses:
-            if any(mark.trail[0].node is self.start.node for mark in facts.marks):
+            trails = [
+                *(mark.trail for mark in facts.marks),
+                *(reach.trail for reach in facts.reach),
+            ]
+            if any(trail and trail[0].node is self.start.node for trail in trails):
                 return drops
         return True
 
@@ -254,9 +296,19 @@ class Case:
     def set_argument(self, call: cst.Call, keyword: str, text: str) -> list[Splice]:
         if given := argument(call, None, keyword):
             return self.put(given, text)
+        if any(each.star == "**" for each in call.args):
+            raise CannotEditError  # the dict may hold it too
         if not call.args:
             return self.between(call.func, call, f"({keyword}={text})")
         return self.wrap(call.args[-1].value, "", f", {keyword}={text}")
+
+    def set_option(self, call: cst.Call, keyword: str, value: object) -> Iterator[list[Splice]]:
+        if given := argument(call, None, keyword):
+            yield from self.set_value(given, value)
+        elif spread := self._option_values(call, keyword):
+            yield from (self._where_set(each, value) for each in spread)
+        else:
+            yield self.set_argument(call, keyword, _literal(value, ""))
 
     def set_value(self, node: cst.BaseExpression, value: object) -> Iterator[list[Splice]]:
         """Ways to make an expression give another constant: where it is set, or else here."""

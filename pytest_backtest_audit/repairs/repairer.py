@@ -247,6 +247,6 @@ class Repairer:
 
         work, jobs = Answering(project, conventions, questions), self._jobs or default_jobs()
         for module, found in run_tasks(work, ([each] for each in keys), jobs, SECONDS_PER_MODULE):
-            if found is not None and not isinstance(found, Lost):
+            if not isinstance(found, Lost):
                 self._cache.put(keys[module], found)
                 yield module, found

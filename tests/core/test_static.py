@@ -11,6 +11,7 @@ import pytest
 from pytest_backtest_audit.auditors import pool, static
 from pytest_backtest_audit.cache import DEFAULT_FOLDER, Cache
 from pytest_backtest_audit.findings import Coverage
+from pytest_backtest_audit.repairs.answering import Answering
 from tests.core.support import CALLER, CLEAN, FLAWED, HELPER, TRIPWIRE, UNRELATED, notebook
 
 
@@ -57,7 +58,8 @@ def analysed(desk, monkeypatch):
     real, seen = pool.run_tasks, []
 
     def spying(work, batches, *rest):
-        seen.extend(source.name for batch in batches for source in batch)
+        if not isinstance(work, Answering):
+            seen.extend(source.name for batch in batches for source in batch)
         return real(work, batches, *rest)
 
     def run(*arguments):

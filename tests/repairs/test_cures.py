@@ -25,6 +25,7 @@ HORIZON = 10
 table = pd.DataFrame({"week": close.pct_change(5), "y": close.shift(-HORIZON) / close - 1}).dropna()
 X, y = table[["week"]], table["y"]
 """
+PARTS = "X_fit, X_test, y_fit, y_test"
 SCORED = "model = Ridge().fit(X_fit, y_fit)\nprint(model.score(X_test, y_test))"
 LOOP = """\
 opens, closes = bars["open"].to_numpy(), close.to_numpy()
@@ -38,6 +39,13 @@ COSTS = """\
 held = (close > close.rolling(20).mean()).astype(float).shift(1)
 gross = held * close.pct_change()
 """
+
+PANEL = """\
+panel = pd.concat([bars.assign(ticker=name) for name in "AB"]).reset_index()
+panel["ret"] = panel.groupby("ticker")["close"].pct_change()
+panel["side"] = np.sign(panel["ret"])
+pnl = (panel["side"] * panel["ret"]).groupby(panel["date"]).mean()
+print(pnl.sum())"""
 
 # The flawed code, and what the repaired code holds.
 CURED = {
@@ -109,8 +117,27 @@ CURED = {
         "StandardScaler().fit(early)",
     ),
     "a split in order needs a gap too": (
-        f"{LABELLED}X_fit, X_test, y_fit, y_test = train_test_split(X, y, stratify=y > 0)\n{SCORED}",
+        f"{LABELLED}{PARTS} = train_test_split(X, y, stratify=y > 0)\n{SCORED}",
         "train_test_split(X, y, shuffle=False)\nmodel = Ridge().fit(X_fit[:-HORIZON], y_fit[:-HOR",
+    ),
+    "a scaler before a split in order": (
+        "X, y = close.pct_change(5).fillna(0).to_frame(), close.pct_change().shift(-1).fillna(0)\n"
+        "scaled = StandardScaler().fit_transform(X)\n"
+        f"{PARTS} = train_test_split(scaled, y, test_size=0.2, shuffle=False)\n{SCORED}",
+        "StandardScaler().fit(X.iloc[: int(len(X) * (1 - 0.2))]).transform(X)",
+    ),
+    "an option that comes in a dict": (
+        'window = {"window": 5, "center": True}\n'
+        f"signal = close > close.rolling(**window).mean()\n{TRADE}",
+        '"center": False}',
+    ),
+    "a price that is compared with its own lead": (
+        f"later = close.shift(-2)\nsignal = later > close\n{TRADE}",
+        "later = close.shift(-2)\nsignal = later > close\npnl = signal.astype(float).shift(3) *",
+    ),
+    "a stacked panel is lagged by instrument": (
+        PANEL,
+        'panel.groupby("ticker")["side"].shift(1, fill_value=0) * panel["ret"]',
     ),
     "folds get a gap": (
         f"{LABELLED}for fit, test in TimeSeriesSplit(3).split(X):\n"
@@ -156,12 +183,6 @@ LEFT_ALONE = {
         f"from sklearn.model_selection import KFold\n{LABELLED}"
         "signal = pd.Series(cross_val_predict(Ridge(), X, y, cv=KFold(5, shuffle=True)), X.index)\n"
         + TRADE
-    ),
-    "a stacked panel": (
-        'panel = pd.read_csv("panel.csv", parse_dates=["date"])\n'
-        'panel["ret"] = panel.groupby("ticker")["close"].pct_change()\n'
-        'panel["side"] = np.sign(panel["ret"])\n'
-        'print((panel["side"] * panel["ret"]).groupby(panel["date"]).mean().sum())'
     ),
 }
 

@@ -186,7 +186,7 @@ def test_a_helper_is_not_changed_under_an_honest_label(desk, others):
     assert desk.run("check", "--fix", "a.py").status == 0
 
     assert read(desk, "tools.py") == SMOOTH.encode()
-    assert b"signal.shift(1).shift(2, fill_value=0) * close.pct_change()" in read(desk)
+    assert b"signal = close > smooth(close).shift(2)" in read(desk)
 
 
 def test_every_flaw_of_a_script_is_repaired_in_one_run(desk):

@@ -20,7 +20,8 @@ from pytest_backtest_audit.repairs.cures import (
 Cure = Callable[[Case], Iterable[Proposal]]
 
 _LAGS = (lags.set_lag, lags.lag_position)
-_AHEAD = (lags.set_lag, lags.undo_lead, lags.read_earlier_rows, lags.lag_position)
+_AHEAD: tuple[Cure, ...] = (lags.set_lag, lags.undo_lead, lags.read_earlier_rows)
+_AHEAD += (lags.lag_helper_result, lags.lag_position)
 
 CURES: Mapping[str, Sequence[Cure]] = {
     "same-bar-return": (*_LAGS, lags.read_earlier_rows),

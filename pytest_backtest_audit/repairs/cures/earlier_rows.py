@@ -5,6 +5,7 @@ No cure here picks a date or a share of its own: that would be the user's decisi
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,10 +18,10 @@ from pytest_backtest_audit.analysis.domains.rows import ALL_ROWS, Rows
 from pytest_backtest_audit.analysis.ledger import Act
 from pytest_backtest_audit.analysis.operations.timing import lead
 from pytest_backtest_audit.analysis.rules.hindsight import spans
-from pytest_backtest_audit.analysis.values import Data, facts_of, parts_of
+from pytest_backtest_audit.analysis.values import Data, facts_of, members_of, parts_of
 from pytest_backtest_audit.repairs.case import Case, Proposal, Splice
 from pytest_backtest_audit.repairs.shapes import PANDAS
-from pytest_backtest_audit.sources.sites import argument, called, code, operand, receiver
+from pytest_backtest_audit.sources.sites import Site, argument, called, code, operand, receiver
 
 _BEFORE = {cst.GreaterThan: "<=", cst.GreaterThanEqual: "<", cst.LessThan: "<"}
 _BEFORE |= {cst.LessThanEqual: "<="}
@@ -47,12 +48,12 @@ def up_to_the_present(case: Case) -> Iterator[Proposal]:
 
 
 class _Cut(NamedTuple):
-    """A way to take earlier rows. In `suffix`, `{}` stands for what is cut."""
+    """A way to take earlier rows, in which `{data}` is what is cut and `{edge}` where."""
 
-    suffix: str
+    form: str
+    edge: cst.BaseExpression
     rows: Rows
-    written: cst.CSTNode
-    by_label: bool
+    counted_in: cst.BaseExpression | None = None  # the table whose positions the edge counts
 
 
 def before_the_test(case: Case) -> Iterator[Proposal]:
@@ -136,8 +137,8 @@ def _earlier_texts(
             yield texts
     trim = _furthest_lead(case, data)
     for cut in _cuts(case, mark):
-        texts = [_cut_text(case, node, cut) for node in data]
-        if trim is not None and all(texts) and case.can_move(cut.written, data[0]):
+        texts = [_cut_text(case, node, cut, mark) for node in data]
+        if trim is not None and all(texts):
             yield [_trimmed(case, *each, trim) for each in zip(data, texts, strict=True)]
 
 
@@ -160,16 +161,24 @@ def _named_parts(case: Case, node: cst.BaseExpression, mark: Mark) -> list[tuple
 
 def _cuts(case: Case, mark: Mark) -> Iterator[_Cut]:
     """The ways in which the program itself tells earlier rows from later ones."""
-    for node, sights in case.run.sights.items():
-        rows = sights[0].facts.rows if isinstance(node, cst.Subscript) else None
-        if rows and rows.known and isinstance(node, cst.Subscript) and len(node.slice) == 1:
-            before = ALL_ROWS._replace(stop=rows.first) if rows.reach_the_end else rows
-            cut = _as_cut(case, node, before, is_later=rows.reach_the_end)
-            if cut and before.stop != before.first and _is_before_the_test(case, mark, before):
-                yield cut
+    for node, sights in list(case.run.sights.items()):
+        first = next(iter(members_of(sights[0].value)), None)
+        rows = first.facts.rows if isinstance(first, Data) else None
+        if not (rows and rows.known):
+            continue
+        before = ALL_ROWS._replace(stop=rows.first) if rows.reach_the_end else rows
+        cut = _as_cut(case, node, before, is_later=rows.reach_the_end)
+        if cut and before.stop != before.first and _is_before_the_test(case, mark, before):
+            yield cut
 
 
-def _as_cut(case: Case, node: cst.Subscript, rows: Rows, *, is_later: bool) -> _Cut | None:
+def _as_cut(case: Case, node: cst.CSTNode, rows: Rows, *, is_later: bool) -> _Cut | None:
+    if isinstance(node, cst.Call) and called(node) == "train_test_split":
+        share, in_order = argument(node, None, "test_size"), case.option(node, "shuffle") is False
+        if share and in_order and isinstance(case.constant(share), float):
+            return _Cut("[: int(len({data}) * (1 - {edge}))]", share, rows, node.args[0].value)
+    if not isinstance(node, cst.Subscript) or len(node.slice) > 1:
+        return None
     by_label = code(node.value).endswith(".loc")
     match node.slice[0].slice:
         case cst.Slice(lower=lower, upper=upper, step=None):
@@ -177,28 +186,49 @@ def _as_cut(case: Case, node: cst.Subscript, rows: Rows, *, is_later: bool) -> _
             if edge is None or (upper if is_later else lower):
                 return None
             if by_label or not case.number(edge) or isinstance(case.constant(edge), str):
-                suffix = f"[{{}}.index < {code(edge)}]" if is_later else f".loc[:{code(edge)}]"
-                return _Cut(suffix, rows, edge, by_label=True)
-            return _Cut(f"[:{code(edge)}]", rows, edge, by_label=False)
+                return _Cut("[{data}.index < {edge}]" if is_later else ".loc[:{edge}]", edge, rows)
+            return _Cut("[:{edge}]", edge, rows, node.value)
         case cst.Index(value=cst.Comparison(left=cst.Attribute() as left, comparisons=[test])):
             if left.attr.value == "index" and (sign := _BEFORE.get(type(test.operator))):
-                suffix = f"[{{}}.index {sign} {code(test.comparator)}]"
-                return _Cut(suffix, rows, test.comparator, by_label=True)
+                return _Cut(f"[{{data}}.index {sign} {{edge}}]", test.comparator, rows)
         case cst.Index(value=cst.Name() as key) if by_label and not is_later:
-            return _Cut(f".loc[{key.value}]", rows, key, by_label=True)
+            return _Cut(".loc[{edge}]", key, rows)
     return None
 
 
-def _cut_text(case: Case, node: cst.BaseExpression, cut: _Cut) -> str:
+def _cut_text(case: Case, node: cst.BaseExpression, cut: _Cut, mark: Mark) -> str:
     sight, is_pandas = case.sight(node), case.library(node) == PANDAS
-    if not sight or (cut.by_label and not is_pandas) or not case.is_one_series(node):
+    edge = _written_at(case, cut.edge, node)
+    if not (sight and sight.facts.rows and edge and case.is_one_series(node)):
         return ""
-    if not sight.facts.rows or (cut.rows.stop - sight.facts.rows.first).sign in (0, -1):
-        return ""  # nothing would be left
-    if "{}" in cut.suffix and "(" in code(node):
+    is_empty = (cut.rows.stop - sight.facts.rows.first).sign in (0, -1)
+    if is_empty or ("{data}" in cut.form and "(" in code(node)):
         return ""
-    indexer = ".iloc" if is_pandas and not cut.by_label else ""
-    return operand(node) + indexer + cut.suffix.replace("{}", operand(node))
+    if not (_counts_alike(case, cut.counted_in, node, mark) if cut.counted_in else is_pandas):
+        return ""
+    indexer = ".iloc" if is_pandas and cut.counted_in else ""
+    return operand(node) + indexer + cut.form.format(data=operand(node), edge=edge)
+
+
+def _written_at(case: Case, edge: cst.BaseExpression, at: cst.BaseExpression) -> str:
+    """An edge as it can be written earlier on, where a name that is set later is spelled out."""
+    text = code(edge)
+    for site in Site(edge).walk():
+        if isinstance(name := site.node, cst.Name) and not case.can_move(name, at):
+            meant = [each for each in case.definitions(name) if case.can_move(each, at)]
+            if not meant:
+                return ""
+            text = operand(meant[0]).join(re.split(rf"(?<![\w.]){name.value}\b", text))
+    return text
+
+
+def _counts_alike(case: Case, table: cst.CSTNode, data: cst.CSTNode, mark: Mark) -> bool:
+    """Whether a position in the table is the same row of the data, or a later one."""
+    sight, theirs, ours = case.sight(table), case.shape(table), case.shape(data)
+    is_part = (
+        theirs and ours and (theirs.index is ours.index or theirs.index.is_part_of(ours.index))
+    )
+    return bool(is_part or (sight and _carries(facts_of(sight.value), mark)))
 
 
 def _furthest_lead(case: Case, data: Sequence[cst.BaseExpression]) -> int | None:

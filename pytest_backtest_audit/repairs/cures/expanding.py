@@ -148,6 +148,10 @@ def within_groups(case: Case) -> Iterator[Proposal]:
         return
     if called(call) == "transform":
         yield from _transformed(case, call)
+    elif called(call) == "rank" and _is_by_instrument(case, call):
+        if _of_pandas(case, call) and case.library(receiver(call)) == PANDAS:
+            ranked = case.rename(call, "transform(lambda rows: rows.expanding().rank")
+            yield Proposal(_SUMMARY, ranked + case.wrap(call, "", ")"))
     elif case.library(call) == POLARS or called(call) == "over":
         formula = next((each for each in site.outwards() if called(each.node) == "over"), None)
         calls = [each.node for each in formula.walk()] if formula else []
@@ -174,10 +178,16 @@ def _transformed(case: Case, call: cst.Call) -> Iterator[Proposal]:
 
 
 def _is_by_instrument(case: Case, call: cst.Call) -> bool:
-    for site in case.site_of(call).walk():
-        if called(site.node) == "groupby" and isinstance(site.node, cst.Call):
-            key = argument(site.node, 0, "by", "level")
-            sight, column = case.sight(key), case.constant(key)
-            is_named = isinstance(column, str) and vocabulary.is_instrument(column)
-            return is_named or bool(sight and sight.facts.kind is Kind.NAME)
-    return False
+    return any(instrument_key(case, site.node) for site in case.site_of(call).walk())
+
+
+def instrument_key(case: Case, node: cst.CSTNode) -> cst.BaseExpression | None:
+    """The key of a `groupby` that makes one group of each instrument."""
+    key = (
+        argument(node, 0, "by")
+        if isinstance(node, cst.Call) and called(node) == "groupby"
+        else None
+    )
+    sight, column = case.sight(key), case.constant(key)
+    is_named = isinstance(column, str) and vocabulary.is_instrument(column)
+    return key if is_named or (sight and sight.facts.kind is Kind.NAME) else None

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator
 
 import libcst as cst
 
-from pytest_backtest_audit.analysis.domains.linear import ONE, Linear, Role
+from pytest_backtest_audit.analysis.domains.linear import ONE, THIS_ROW, Linear, Role
 from pytest_backtest_audit.analysis.domains.role import Kind
 from pytest_backtest_audit.analysis.ledger import Act
+from pytest_backtest_audit.analysis.operations.timing import lead
 from pytest_backtest_audit.analysis.rules.lateness import Late, late_reads
 from pytest_backtest_audit.analysis.values import Const, Data
 from pytest_backtest_audit.repairs.case import Case, Proposal, Splice, is_unordered, shift_amount
+from pytest_backtest_audit.repairs.cures.expanding import instrument_key
 from pytest_backtest_audit.repairs.shapes import NUMPY, PANDAS, POLARS, UFUNCS
 from pytest_backtest_audit.sources.sites import (
     Site,
     called,
     code,
+    integer,
     next_call,
     offset,
     operand,
@@ -71,15 +75,38 @@ def undo_lead(case: Case) -> Iterator[Proposal]:
     amount = shift_amount(call)
     if not (call and site and amount and code(amount).startswith("-")):
         return
-    lead = f"{code(amount)[1:]}" if "+" not in code(amount) and code(amount).count("-") == 1 else ""
-    lead = lead or f"-({code(amount)})"
+    is_product = re.fullmatch(r"-[\w.*\[\]\"' ]+|-\([^()]*\)", code(amount))
+    back = code(amount)[1:] if is_product else f"-({code(amount)})"
     others = [node for node in _series_in(case, _formula(site)) if node is not _chain(site).node]
-    if not others:
-        yield Proposal("remove the shift into the future", case.drop_method(call))
-        yield Proposal("shift the other way", case.put(amount, lead))
-    elif all(map(case.is_pandas_series, (receiver(call), *others))):
-        lagged = [splice for node in others for splice in _lagged(case, node, lead)]
+    shifted = case.sight(receiver(call))
+    if others and all(_can_lag(case, node) for node in (receiver(call), *others)):
+        lagged = [splice for node in others for splice in _lagged(case, node, back)]
         yield Proposal("compare with earlier bars, not later ones", case.drop_method(call) + lagged)
+    # Without its shift, a series that has a name may be compared with itself further on.
+    elif not others and (
+        called(receiver(call)) or (shifted and shifted.facts.kind is Kind.POSITION)
+    ):
+        yield Proposal("remove the shift into the future", case.drop_method(call))
+        yield Proposal("shift the other way", case.put(amount, back))
+
+
+def _can_lag(case: Case, node: cst.CSTNode | None) -> bool:
+    return case.library(node) == POLARS or case.is_pandas_series(node)
+
+
+def lag_helper_result(case: Case) -> Iterator[Proposal]:
+    """Lags one call of a helper that looks ahead, and so leaves the helper to its other callers."""
+    calls = (call for sites in case.run.call_sites.values() for call in sites)
+    for call in sorted(calls, key=lambda call: [sight.step for sight in case.sights(call)]):
+        sight = case.sight(call)
+        ahead = lead(sight.facts) if sight and not sight.facts.events else None
+        if not (isinstance(call, cst.Call) and ahead and ahead.trail[0].node is case.start.node):
+            continue
+        bars = case.spelling(ahead.time - THIS_ROW, call, None)
+        if bars and case.is_pandas_series(call) and case.takes_gaps():
+            yield Proposal(
+                f"lag this use of the helper by {_bars(bars)}", _lagged(case, call, bars)
+            )
 
 
 def _chain(site: Site) -> Site:
@@ -102,17 +129,22 @@ def _formula(site: Site) -> Site:
 def _series_in(case: Case, site: Site) -> Iterator[cst.BaseExpression]:
     node = site.node
     is_ufunc = isinstance(node, cst.Call) and called(node) in UFUNCS and case.path(node)
+    is_data = any(sight.facts.reach for sight in case.sights(node))
     if is_ufunc or isinstance(node, (*_ARITHMETIC, cst.Arg)):
         for child in site.children:
             yield from _series_in(case, child)
-    elif isinstance(node, cst.BaseExpression) and any(s.facts.reach for s in case.sights(node)):
+    elif isinstance(node, cst.BaseExpression) and (is_data or case.library(node) == POLARS):
         yield node
 
 
 def _lagged(case: Case, node: cst.BaseExpression, bars: str, *, flat: bool = False) -> list[Splice]:
     """A `flat` position starts at zero. Tests start false, since a gap would make them objects."""
-    shape = case.shape(node)
-    fill = ", fill_value=False" if shape and shape.boolean else ", fill_value=0" if flat else ""
+    amount, shape = shift_amount(node), case.shape(node)
+    if amount and bars.isdigit() and (lag := integer(amount) or 0) > 0:
+        return case.put(amount, str(lag + int(bars)))
+    if not shape or shape.library == POLARS:
+        return case.append(node, f".shift({bars})")
+    fill = ", fill_value=False" if shape.boolean else ", fill_value=0" if flat else ""
     return case.append(node, f".shift({bars}{fill})")
 
 
@@ -121,7 +153,7 @@ def lag_position(case: Case) -> Iterator[Proposal]:
     bars, lates = _bars_late(case), _late(case)
     trade = lates[0].decision if lates else None
     site = trade and trade.act in (Act.EARN, Act.ORDER) and case.site(trade.step)
-    if not (bars and trade and site) or is_unordered(trade.facts):
+    if not (bars and trade and site) or trade.facts.backwards:
         return
     for node in _operands(site):
         sights = case.sights(node)
@@ -138,14 +170,33 @@ def lag_position(case: Case) -> Iterator[Proposal]:
         if not count or (library != POLARS and (not decides or is_return or is_price)):
             continue
         summary = f"lag the signal by {_bars(count)}"
-        if library == POLARS:
-            yield Proposal(summary, case.append(node, f".shift({count})"))
-        elif library == PANDAS and case.is_one_series(node):
+        if is_unordered(trade.facts):
+            yield Proposal(summary, _lagged_by_instrument(case, node, count))
+        elif _can_lag(case, node):
             yield Proposal(summary, _lagged(case, node, count, flat=True))
         elif library == NUMPY and case.is_one_series(node) and (numpy := _name_of_numpy(site)):
             name, rows = operand(node), operand(cst.parse_expression(count))
             parts = f"{numpy}.zeros_like({name}[:{rows}]), {name}[:-{rows}]"
             yield Proposal(summary, case.put(node, f"{numpy}.concatenate([{parts}])"))
+
+
+def _lagged_by_instrument(case: Case, column: cst.BaseExpression, bars: str) -> list[Splice]:
+    """In a stacked panel, as the program already steps through each instrument's rows."""
+    shape = case.shape(column)
+    if not (
+        isinstance(column, cst.Subscript | cst.Attribute) and shape and shape.library == PANDAS
+    ):
+        return []
+    table = column.value
+    for site in case.site_of(column).scope.walk():
+        owner = receiver(site.node)
+        key = instrument_key(case, site.node) if owner and code(owner) == code(table) else None
+        steps = site.statement.names.keys() & {"shift", "diff", "pct_change", "rolling"}
+        if key and steps and case.can_move(key, column):
+            fill = "False" if shape.boolean else "0"
+            grouped = case.append(table, f".groupby({code(key)})")
+            return grouped + case.append(column, f".shift({bars}, fill_value={fill})")
+    return []
 
 
 def _operands(site: Site) -> list[cst.BaseExpression]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Iterator
 
 import libcst as cst
@@ -10,6 +12,7 @@ from pytest_backtest_audit.analysis.domains.linear import Linear
 from pytest_backtest_audit.analysis.domains.rows import Rows
 from pytest_backtest_audit.analysis.ledger import Act, Validation
 from pytest_backtest_audit.analysis.rules.splits import horizon
+from pytest_backtest_audit.analysis.values import number_of
 from pytest_backtest_audit.repairs.case import Case, Proposal, in_settings_file, is_unordered
 from pytest_backtest_audit.repairs.shapes import PANDAS
 from pytest_backtest_audit.sources.sites import Site, argument, called, code, operand, receiver
@@ -35,17 +38,12 @@ def stop_shuffle(case: Case) -> Iterator[Proposal]:
     call, found = case.call, _validation(case)
     if not (call and case.origin and found):
         return
-    name, switch = called(call), argument(call, None, "shuffle")
+    name = called(call)
     if name == "train_test_split":
         unstratified = case.drop_argument(call, "stratify")
-        ways = (
-            case.set_value(switch, False)
-            if switch
-            else [case.set_argument(call, "shuffle", "False")]
-        )
-        yield from (Proposal(_IN_ORDER, [*way, *unstratified]) for way in ways)
-    elif name in _FOLDS and "cross_val_predict" not in case.origin.module.names:
-        # That function needs a test fold for every row, and the first rows get none.
+        for way in case.set_option(call, "shuffle", False):
+            yield Proposal(_IN_ORDER, way and way + unstratified)
+    elif name in _FOLDS and not _needs_every_row(case):
         count, gap = argument(call, 0, "n_splits"), case.spelling(found[1], call, found[2])
         given = [f"n_splits={code(count)}"] if count else []
         options = case.between(call.func, call, f"({', '.join([*given, f'gap={gap}'])})")
@@ -53,6 +51,12 @@ def stop_shuffle(case: Case) -> Iterator[Proposal]:
             yield Proposal(_IN_ORDER, case.rename(call, "TimeSeriesSplit") + options)
     elif name == "sample" and case.constant(argument(call, None, "frac")) == 1 and receiver(call):
         yield Proposal(_IN_ORDER, case.drop_method(call))
+
+
+def _needs_every_row(case: Case) -> bool:
+    """In the order of time, the first rows are in no test fold."""
+    cells = (cell for parsed in case.ledger.modules for cell in parsed.source.cells)
+    return any(re.search(r"cross_val_predict\s*\(|Stacking\w+\(", cell.code) for cell in cells)
 
 
 def widen_gap(case: Case) -> Iterator[Proposal]:
@@ -63,17 +67,18 @@ def widen_gap(case: Case) -> Iterator[Proposal]:
     split = validation.train.split and case.site(validation.train.split.step)
     call = split.node if split and isinstance(split.node, cst.Call) else None
     is_folds = call is not None and called(call) == "TimeSeriesSplit"
-    lacks_one = call and is_folds and not argument(call, None, "gap")
+    lacks_one = call and is_folds and not any(each.star for each in call.args)
+    lacks_one = call and lacks_one and not argument(call, None, "gap")
     if call and lacks_one and (size := case.spelling(bars, call, label)):
         yield Proposal(_widened(size), case.set_argument(call, "gap", size))
     gaps = [argument(call, None, "gap")] if call and is_folds else _subtracted(case, validation)
     for gap in filter(None, gaps):
-        for place in (*_definitions(case, gap), *([gap] if is_folds else [])):
-            sight = case.sight(place)
-            if sight and in_settings_file(sight.value):
-                for splices in () if bars.terms else case.set_value(place, int(bars.constant)):
-                    yield Proposal(_widened(str(bars)), splices)
-            elif size := case.spelling(bars, place, label):
+        if any(in_settings_file(sight.value) for sight in case.sights(gap)):
+            for splices in () if bars.terms else case.set_value(gap, math.ceil(bars.constant)):
+                yield Proposal(_widened(str(bars)), splices)
+            continue
+        for place in (*case.definitions(gap), *([gap] if is_folds else [])):
+            if size := case.spelling(bars, place, label):
                 yield Proposal(_widened(size), case.put(place, size))
 
 
@@ -84,42 +89,16 @@ def _widened(size: str) -> str:
 def _subtracted(case: Case, validation: Validation) -> list[cst.BaseExpression | None]:
     """What is taken from the test's first row to give the end of training, or added to it."""
     first = validation.test.first if validation.test else validation.time
-    ends = (first, validation.train.stop)
-    return [
-        node.right
-        for node, sights in case.run.sights.items()
-        if isinstance(node, cst.BinaryOperation)
-        and isinstance(node.operator, cst.Subtract | cst.Add)
-        and isinstance(case.constant(node.right), int)
-        and not isinstance(node.right, cst.Integer)
-        and {case.number(node), case.number(node.left)} <= set(ends)
-    ]
-
-
-def _definitions(case: Case, node: cst.BaseExpression) -> Iterator[cst.BaseExpression]:
-    """The expressions that give a name its value: an assignment, an argument or a default."""
-    sight = case.sight(node)
-    if sight and in_settings_file(sight.value):
-        yield node
-    elif isinstance(node, cst.Name):
-        site = case.site_of(node)
-        function = site.scope.node
-        params = function.params.params if isinstance(function, cst.FunctionDef) else ()
-        names = [param.name.value for param in params if param.name.value not in ("self", "cls")]
-        calls = [
-            each for each in case.run.call_sites.get(function, ()) if isinstance(each, cst.Call)
-        ]
-        if node.value in names and len(calls) == 1:
-            default = next(param.default for param in params if param.name.value == node.value)
-            yield from filter(
-                None, [argument(calls[0], names.index(node.value), node.value) or default]
-            )
-        elif node.value not in names:
-            for scope in dict.fromkeys((site.scope, site.module)):
-                targets = (each for each in scope.names[node.value] if each.scope is scope)
-                given = [t.statement for t in targets if isinstance(t.around, cst.AssignTarget)]
-                if len(given) == 1 and isinstance(given[0].node, cst.Assign):
-                    yield given[0].node.value
+    ends = {first, validation.train.stop}
+    gaps: list[cst.BaseExpression | None] = []
+    for node, sights in case.run.sights.items():
+        match node:
+            case cst.BinaryOperation(left, cst.Subtract() | cst.Add(), right):
+                pairs = zip(sights, case.sights(left), strict=False)
+                joins = any({number_of(a.value), number_of(b.value)} <= ends for a, b in pairs)
+                is_named = type(case.constant(right)) is int and not isinstance(right, cst.Integer)
+                gaps += [right] if joins and is_named else []
+    return gaps
 
 
 def trim_training_rows(case: Case) -> Iterator[Proposal]:
@@ -146,7 +125,8 @@ def trim_training_rows(case: Case) -> Iterator[Proposal]:
         is_plain = all(each.keyword and "weight" not in each.keyword.value for each in others)
         is_alike = all((s := case.sight(node)) and _ends_with(s.facts.rows, train) for node in data)
         if len(data) > 1 and is_plain and is_alike and (size := case.spelling(bars, call, label)):
-            cut = f"[:-{operand(cst.parse_expression(size))}]"
+            rows = operand(cst.parse_expression(size))
+            cut = f"[:-{rows}]" if rows.isidentifier() or rows.isdigit() else f"[: -{rows}]"
             ways = {node: f".iloc{cut}" if case.library(node) == PANDAS else cut for node in data}
             splices = [splice for node in data for splice in case.append(node, ways[node])]
             yield Proposal("end the training rows a label's horizon before the test", splices)

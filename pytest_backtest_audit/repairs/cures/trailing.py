@@ -26,11 +26,10 @@ def trailing_window(case: Case) -> Iterator[Proposal]:
     for site in case.origin.statement.walk() if case.origin else ():
         if not isinstance(call := site.node, cst.Call):
             continue
-        centre = argument(call, 2 if called(call) == "rolling" else None, "center")
-        if centre and case.constant(centre):
-            if code(centre) == "True" and (dropped := case.drop_argument(call, "center")):
-                yield Proposal(summary, dropped)
-            yield from (Proposal(summary, each) for each in case.set_value(centre, False))
+        if case.option(call, "center"):
+            if getattr(argument(call, None, "center"), "value", "") == "True":
+                yield Proposal(summary, case.drop_argument(call, "center"))
+            yield from (Proposal(summary, way) for way in case.set_option(call, "center", False))
         mode, data = argument(call, 2, "mode"), argument(call, 0)
         is_centred = called(call) == "convolve" and case.constant(mode) == "same"
         if mode and data and is_centred and case.is_one_series(data) and "(" not in code(data):
@@ -66,9 +65,10 @@ def fill_forward(case: Case) -> Iterator[Proposal]:
     if not (call and site and case.takes_gaps()):
         return
     for keyword, cures in _FORWARD_OPTIONS.items():
-        option = argument(call, None, keyword)
-        if option and called(call) != "interpolate" and (old := case.constant(option)) in cures:
-            yield from (Proposal(summary, s) for s in case.set_value(option, cures[str(old)]))
+        if called(call) != "interpolate" and (old := str(case.option(call, keyword))) in cures:
+            yield from (
+                Proposal(summary, way) for way in case.set_option(call, keyword, cures[old])
+            )
     owner = receiver(call)
     sight = case.sight(owner)
     if not (owner and sight) or (is_unordered(sight.facts) and not sight.facts.grouping):
