@@ -22,6 +22,8 @@ from pytest_backtest_audit.repairs.watching import Sight, Watcher, sites_of
 from pytest_backtest_audit.sources import Parsed
 from pytest_backtest_audit.sources.sites import Site, argument, called, code, operand, receiver
 
+_LITERAL = re.compile(r"""-?[\d.]+|True|False|["']\w*["']""")
+
 
 class Splice(NamedTuple):
     """Text in place of a span. With no columns, the span's whole lines go."""
@@ -311,11 +313,15 @@ class Case:
             yield self.set_argument(call, keyword, _literal(value, ""))
 
     def set_value(self, node: cst.BaseExpression, value: object) -> Iterator[list[Splice]]:
-        """Ways to make an expression give another constant: where it is set, or else here."""
-        for sight in self.sights(node):
-            if splices := self._where_set(sight.value, value):
-                yield splices
-        if not any(in_settings_file(sight.value) for sight in self.sights(node)):
+        """Ways to make an expression give another constant: where it is set, or else here.
+
+        A value that is worked out, or comes from a settings file, is never overridden here.
+        """
+        sights = self.sights(node)
+        ways = [way for sight in sights if (way := self._where_set(sight.value, value))]
+        yield from ways
+        is_typed = ways and not any(in_settings_file(sight.value) for sight in sights)
+        if is_typed or _LITERAL.fullmatch(code(node)):
             yield self.put(node, _literal(value, code(node)))
 
     def _where_set(self, old: Value, new: object) -> list[Splice]:
@@ -324,10 +330,11 @@ class Case:
         step = old.step
         if not isinstance(step.parsed, Parsed):
             return _in_settings(step, old.value, new)
-        written = step.node if isinstance(step.node, cst.SimpleString) else None
-        written = written or getattr(step.node, "default", None) or step.node.value
-        is_literal = re.fullmatch(r"""-?[\d.]+|True|False|["']\w*["']""", code(written))
-        if not is_literal or written not in sites_of(step.parsed):
+        # It is a string itself, or the assignment, argument or parameter that names it.
+        parts = (step.node, getattr(step.node, "default", None), getattr(step.node, "value", None))
+        nodes = (each for each in parts if isinstance(each, cst.BaseExpression))
+        written = next((each for each in nodes if _LITERAL.fullmatch(code(each))), None)
+        if written is None:
             return []
         span = step.parsed.locate(written, "")
         return [] if span.column is None else [Splice(span, _literal(new, code(written)))]

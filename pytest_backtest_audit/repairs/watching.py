@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -35,11 +36,12 @@ from pytest_backtest_audit.analysis.values import (
 from pytest_backtest_audit.analysis.verdicts import findings_from, verdicts_on
 from pytest_backtest_audit.findings import Coverage, Finding
 from pytest_backtest_audit.repairs import shapes
-from pytest_backtest_audit.repairs.shapes import ONE_COLUMN, POLARS, Index, Shape
+from pytest_backtest_audit.repairs.shapes import ONE_COLUMN, PANDAS, POLARS, Index, Shape
 from pytest_backtest_audit.sources import Parsed, Project, Source
-from pytest_backtest_audit.sources.sites import Site, called, receiver, string
+from pytest_backtest_audit.sources.sites import Site, called, code, receiver, string
 
 _MOST_SIGHTS = 12  # of one expression
+_PANDAS_TYPE = re.compile(r"(pd\.|pandas\.)?(DataFrame|Series)")
 _DROP_GAPS = ("dropna", "fillna", "nan_to_num", "drop_nulls", "fill_null")
 _NEED_NUMBERS = {"fit", "fit_transform", "predict", "predict_proba", "transform", "polyfit"}
 _NEED_NUMBERS |= {"lstsq", "OLS", "tensor", "int", "astype", "to_numpy", "dot", "cov", "coint"}
@@ -140,9 +142,18 @@ class Watcher(Machine):
             shape = self._derived(node, value)
         if shape is None and value.facts.rows is not None:
             shape = Shape()
+        if shape and not shape.library and self._is_annotated_as_pandas(node):
+            shape.index.library = PANDAS
         if name:
             self._named[name, id(value)] = self._sight(value, shape)
         return shape
+
+    def _is_annotated_as_pandas(self, node: cst.BaseExpression) -> bool:
+        function = self.frames[-1].function
+        params = function.node.params.params if function and type(node) is cst.Name else ()
+        notes = [p.annotation for p in params if p.name.value == _plain_name(node) and p.annotation]
+        types = (code(note.annotation) for note in notes if not self._uses_polars)
+        return any(map(_PANDAS_TYPE.fullmatch, types))
 
     def _derived(self, node: cst.BaseExpression, value: Data) -> Shape | None:
         shape_of = self._shape_of
@@ -202,7 +213,7 @@ class Watcher(Machine):
         name = called(call)
         if name not in _DROP_GAPS and name not in _NEED_NUMBERS:
             return
-        if name == "astype" and not any("int" in Site(each.value).text for each in call.args):
+        if name == "astype" and not any("int" in code(each.value) for each in call.args):
             return
         given = (self._last.get(node) for node in (receiver(call), *(a.value for a in call.args)))
         for sight in filter(None, given):

@@ -40,6 +40,21 @@ held = (close > close.rolling(20).mean()).astype(float).shift(1)
 gross = held * close.pct_change()
 """
 
+STOPS = """\
+long, short, trades = None, None, []
+for bar in bars.itertuples():
+    if long is None and short is None:
+        if bar.close > bar.open:
+            long, stop = bar.close, bar.close * 0.98
+        else:
+            short, stop = bar.close, bar.close * 1.02
+    elif long is not None and bar.low <= stop:
+        trades.append(stop / long - 1)
+        long = None
+    elif short is not None and bar.high >= stop:
+        trades.append(1 - stop / short)
+        short = None
+print(sum(trades))"""
 PANEL = """\
 panel = pd.concat([bars.assign(ticker=name) for name in "AB"]).reset_index()
 panel["ret"] = panel.groupby("ticker")["close"].pct_change()
@@ -144,6 +159,12 @@ CURED = {
         "    print(Ridge().fit(X.iloc[fit], y.iloc[fit]).score(X.iloc[test], y.iloc[test]))",
         "TimeSeriesSplit(3, gap=HORIZON)",
     ),
+    "the stops of both sides": (
+        STOPS,
+        "(min(stop, bar.open) / long - 1)\n        long = None\n"
+        "    elif short is not None and bar.high >= stop:\n"
+        "        trades.append(1 - max(stop, bar.open) / short)",
+    ),
     "costs are charged": (
         f"{COSTS}costs = held.diff().abs() * 0.001\nprint(gross.sum())",
         "print((gross - costs).sum())",
@@ -195,6 +216,7 @@ def market(seed):
     walks = 100 + random.normal(size=(_ROWS, 3)).cumsum(axis=0)
     dates = pd.bdate_range("2021-01-04", periods=_ROWS, name="date")
     bars = pd.DataFrame(walks, index=dates, columns=["open", "close", "supply"])
+    bars["low"], bars["high"] = walks[:, :2].min(axis=1) - 1, walks[:, :2].max(axis=1) + 1
     return bars.assign(supply=bars["supply"].where(np.arange(_ROWS) % 7 == 3))
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import libcst as cst
 
-from pytest_backtest_audit.analysis.domains.role import Kind, Trait
+from pytest_backtest_audit.analysis.domains.role import Event, Kind, Trait
 from pytest_backtest_audit.analysis.ledger import Act, Cost, Decision
 from pytest_backtest_audit.repairs.case import Case, Proposal
 from pytest_backtest_audit.repairs.shapes import PANDAS
@@ -35,11 +35,11 @@ def charge_each_leg(case: Case) -> Iterator[Proposal]:
 def charge_costs(case: Case) -> Iterator[Proposal]:
     trade = case.trades[0] if case.trades else None
     site = trade and case.site(trade.step)
-    owed = {cost for cost in case.ledger.costs if cost.evident and not cost.zero}
+    owed = _places(cost for cost in case.ledger.costs if cost.evident and not cost.zero)
     totals = [
         (target, sight)
         for target, sight in case.run.bindings
-        if owed <= {*sight.facts.events} and all(isinstance(e, Cost) for e in sight.facts.events)
+        if sight.facts.kind is Kind.COST and owed <= _places(sight.facts.events)
     ]
     if not (trade and site and totals):
         return
@@ -48,6 +48,10 @@ def charge_costs(case: Case) -> Iterator[Proposal]:
         yield from _from_cash(case, site, total)
     else:
         yield from _from_returns(case, trade, total, sight)
+
+
+def _places(events: Iterable[Event]) -> set[object]:
+    return {event.trail[-1].node for event in events if isinstance(event, Cost)}
 
 
 def _from_cash(case: Case, booking: Site, cost: cst.BaseExpression) -> Iterator[Proposal]:

@@ -32,18 +32,24 @@ def pay_the_spread(case: Case) -> Iterator[Proposal]:
 
 def fill_through_gap(case: Case) -> Iterator[Proposal]:
     """All of a module's stops at once: one that heeds the open makes the rule trust the others."""
+    quotes = (v.trade.quote for v in case.verdicts_of_rule if v.trade)
+    stops = {code(quote.touch.level) for quote in quotes if quote and quote.touch}
     splices = []
-    for decision, touch, _ in case.ledger.level_fills:
-        level = decision.quote and case.site(decision.quote.trail[-1])
-        is_stop = any(decision is verdict.trade for verdict in case.verdicts_of_rule)
-        if is_stop and not (level and (opened := _open_beside(case, touch, level))):
-            return
-        if is_stop and level:
-            worse = "min" if touch.side is Field.LOW else "max"
-            splices += case.put(level.node, f"{worse}({level.text}, {opened})")
-    yield Proposal(
-        "fill a stop at the open when the bar opens beyond it", list(dict.fromkeys(splices))
-    )
+    for node, sights in list(case.run.sights.items()):
+        touches = [
+            quote.touch
+            for sight in sights
+            for quote in sight.facts.quotes
+            if quote.touch and quote.trail and quote.trail[-1].node is node
+        ]
+        level = case.site_of(node) if touches and code(node) in stops else None
+        if level and not level.within(cst.Comparison):
+            opened = _open_beside(case, touches[0], level)
+            if not opened or len({touch.side for touch in touches}) > 1:
+                return
+            worse = "min" if touches[0].side is Field.LOW else "max"
+            splices += case.put(node, f"{worse}({level.text}, {opened})")
+    yield Proposal("fill a stop at the open when the bar opens beyond it", splices)
 
 
 def _open_beside(case: Case, touch: Touch, level: Site) -> str | None:
