@@ -1,16 +1,21 @@
 """Time `audit-backtests hook` after an edit, in a generated git repository of 20,000 lines.
 
-    python benchmarks/edit_hook.py [--repeats 9]
+    python benchmarks/edit_hook.py [--repeats 9] [--folder FOLDER]
 
 It has 100 backtests of about 180 lines. Each loads a settings file and imports two helpers: one
 that all share, and one that it shares with four others. The cache is warm, and each timed edit
 writes code that no run has seen. Every round times every case in turn, and the medians are shown.
+
+With a folder, a copy of that is used instead. A seeded sample of the modules that `list` picks
+there, helpers and tests among them, is edited once each. Nothing in the folder is run.
 """
 
 import argparse
 import json
 import os
+import random
 import resource
+import shutil
 import statistics
 import subprocess
 import sys
@@ -69,7 +74,7 @@ EDITS = {
     "an unrelated module": ("tools/deploy.py", "", 0),
     "a README": ("README.md", "", 0),
 }
-SHARED = ("research/costs.py", "", 0)
+SHARED = ("research/costs.py", "", 0, "--time-limit=600")
 
 
 def build(root):
@@ -99,17 +104,17 @@ def timed(command, root, event=None, status=0):
     )
     seconds, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
     # Giving up on a module is quick, and must not pass for speed.
-    if done.returncode != status or done.stdout:
+    if (done.returncode, done.stdout) != (status, "") and status is not None:
         sys.exit(f"status {done.returncode}, where {status} was due:\n{done.stdout}{done.stderr}")
     return seconds, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def edit(root, files, name, added, status):
+def edit(root, files, name, added, status, *flags):
     added += f"revision{':' if name.endswith('.yaml') else ' ='} {time.time_ns()}\n"
     (root / name).write_text(files[name] + added)
     given = {"file_path": str(root / name), "new_string": added}
     event = {"cwd": str(root), "tool_name": "Edit", "tool_input": given}
-    cost = timed([*COMMAND, "hook"], root, event, status)
+    cost = timed([*COMMAND, "hook", *flags], root, event, status)
     (root / name).write_text(files[name])
     return cost
 
@@ -121,13 +126,30 @@ def one_round(root, files):
     return costs | {label: edit(root, files, *how) for label, how in EDITS.items()}
 
 
+def sample(root, folder, size):
+    shutil.copytree(folder, root, symlinks=True, dirs_exist_ok=True)
+    report = subprocess.run([*COMMAND, "check", "--format=json"], cwd=root, capture_output=True)
+    names = [m["path"] for m in json.loads(report.stdout)["modules"] if m["path"].endswith(".py")]
+    names = [name for name in names if (root / name).resolve().is_relative_to(root)]
+    costs = []
+    for name in random.Random(0).sample(names, min(size, len(names))):
+        costs.append(edit(root, {name: (root / name).read_text()}, name, "\n", None))
+        print(f"{costs[-1][0]:6.2f} s{costs[-1][1]:6.2f} s of CPU  {name}")
+    seconds, cpu = map(statistics.median, zip(*costs, strict=True))
+    print(f"{seconds:6.2f} s{cpu:6.2f} s of CPU  the median; load average {os.getloadavg()[0]:.1f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--repeats", type=int, default=9)
+    parser.add_argument("--folder", type=Path, help="a real repository to edit a copy of")
     args = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     with tempfile.TemporaryDirectory() as folder:
-        root = Path(folder)
+        root = Path(folder).resolve()
+        if args.folder:
+            sample(root, args.folder, args.repeats)
+            return
         files = build(root)
         rounds = [one_round(root, files) for _ in range(args.repeats)]
         costs = {

@@ -10,12 +10,20 @@ from dataclasses import replace
 
 from pytest_backtest_audit.agents.events import read_event
 from pytest_backtest_audit.findings import UsageError
-from pytest_backtest_audit.options import Options, add_flags
+from pytest_backtest_audit.options import Options, add_flags, positive_integer
 
+_USUAL_SECONDS = 5
 _TO_THE_AGENT = 2  # the one status on which an agent reads standard error
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--time-limit",
+        type=positive_integer,
+        default=_USUAL_SECONDS,
+        metavar="SECONDS",
+        help=f"for the backtests that use the edited file (default: {_USUAL_SECONDS})",
+    )
     add_flags(parser, only=["select", "ignore", "config", "cache_dir", "jobs"])
 
 
@@ -27,7 +35,8 @@ def run(args: argparse.Namespace) -> int:
         return 0
     from pytest_backtest_audit.agents.feedback import review
 
-    feedback = review(event, replace(Options.from_namespace(args), auditors=["static"]))
+    options = replace(Options.from_namespace(args), auditors=["static"])
+    feedback = review(event, options, args.time_limit)
     if feedback.has_errors and not event.errors_replace_the_result:
         sys.stderr.write(feedback.text)
         return _TO_THE_AGENT

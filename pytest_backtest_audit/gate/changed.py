@@ -54,7 +54,11 @@ def affected(changes: Changes, files: Collection[Path], project: Project) -> set
     has_settings = folders or any(suffix_of(path.name) in LOADED for path in reached)
     # Settings may name a module that no import does.
     if has_settings or any(_IMPORTS_BY_NAME.search(project.read_bytes(p) or b"") for p in rest):
+        names = _module_names(reached)
         for path in rest:
+            words = (word for each in imports.settings_of(path).modules for word in each.split("."))
+            if not has_settings and names.isdisjoint(words):
+                continue  # seeking every word as a module is slow
             if any(touched(each) or resolved(each) in reached for each in imports.loaded(path)):
                 fresh.add(path)
     return fresh
@@ -86,12 +90,19 @@ def _real_paths(files: Iterable[Path]) -> dict[Path, Path]:
     return real
 
 
+def _packages(modules: Iterable[Path]) -> list[Path]:
+    return [path.parent for path in modules if path.name in ("__init__.py", "__main__.py")]
+
+
+def _module_names(modules: Collection[Path]) -> set[str]:
+    return {path.stem for path in (*_packages(modules), *modules)}
+
+
 def _may_import(modules: Collection[Path], files: list[Path], project: Project) -> list[Path]:
     """The files that import or run something of a module's name. Resolving imports costs more."""
-    packages = [path.parent for path in modules if path.name in ("__init__.py", "__main__.py")]
-    names = {path.stem for path in (*packages, *modules)}
+    names = _module_names(modules)
     # `from . import x` reaches a package without naming it.
-    members = tuple(f"{package}{os.sep}" for package in packages)
+    members = tuple(f"{package}{os.sep}" for package in _packages(modules))
     # A search of the raw bytes is quicker still, for a few names. JSON may escape any other sign.
     words = {max(re.split(r"[^0-9A-Za-z_]", name), key=len).encode() for name in names}
     spellings = words if len(words) <= _MOST_NAMES_SEARCHED else {b""}

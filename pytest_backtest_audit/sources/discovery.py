@@ -32,7 +32,7 @@ _TOOL_FOLDERS = frozenset(
 )
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 _SETTINGS_FILE = f"{os.sep}pyproject.toml"
-_TEST_MODULE = re.compile(r"(test_.*|.*_test|conftest)\.py")
+TEST_MODULE = re.compile(r"(test_.*|.*_test|conftest)\.py")
 
 Matcher = Callable[[str], bool]
 
@@ -153,7 +153,7 @@ class _Content:
 
     def _runs_a_backtest(self, path: Path) -> str | None:
         """A script with no trading words may still hand a backtest the flawed argument."""
-        if path.name == "__init__.py" or _TEST_MODULE.fullmatch(path.name):
+        if path.name == "__init__.py" or TEST_MODULE.fullmatch(path.name):
             return None
         imports = self._project.direct_imports(path)
         for imported in imports:

@@ -1,6 +1,7 @@
 """The after-edit hook, given each coding agent's JSON on standard input."""
 
 import io
+import itertools
 import json
 import re
 import shlex
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from pytest_backtest_audit.agents import feedback
 from tests.core.support import CALLER, CLEAN, FLAWED, HELPER, TRIPWIRE, UNRELATED, git, notebook
 
 PAGE = Path(__file__).parents[2] / "docs" / "agents.md"
@@ -110,6 +112,16 @@ def test_an_edit_that_adds_no_flaw_gets_no_answer(desk, hook, name):
     desk.write({"a.py": FLAWED, "clean.py": CLEAN, "server.py": UNRELATED + "def ("})
     desk.write({"README.md": "# Backtests", "data.json": "{"})
     assert is_silent(hook(name))
+
+
+def test_it_answers_in_time_and_says_what_is_left(desk, hook, monkeypatch):
+    desk.write({"helper.py": HELPER, "run.py": CALLER, "test_a.py": CALLER, "test_b.py": CALLER})
+    monkeypatch.setattr(feedback, "monotonic", itertools.count(step=10).__next__)
+    said = hook("helper.py").err
+    assert "replay: audit-backtests check run.py" in said
+    (command,) = re.findall(r"no time for 2 more backtests.*: audit-backtests (.*)", said)
+    assert "3 failed" in desk.run(*shlex.split(command)).out
+    assert "no time" not in hook("helper.py", "--time-limit", "60").err
 
 
 def test_a_scratch_file_outside_any_project_is_left_alone(desk, hook):
