@@ -40,7 +40,7 @@ def originals(paths: Sequence[str], project: Project) -> dict[str, str]:
         elif not file.is_script:
             notebooks[file.stem].append(file)
             notebooks[file.lines].append(file)
-    found = {}
+    found: dict[str, str] = {}
     for notebook, others in copies.items():
         # A paired script is edited as readily as its notebook. An export is written over.
         first = next((each for each in others if each.is_paired_script), notebook)
