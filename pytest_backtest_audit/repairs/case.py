@@ -20,6 +20,7 @@ from pytest_backtest_audit.findings import Evidence
 from pytest_backtest_audit.repairs.shapes import PANDAS, Shape
 from pytest_backtest_audit.repairs.watching import Sight, Watcher, sites_of
 from pytest_backtest_audit.sources import Parsed
+from pytest_backtest_audit.sources.program import indent_of
 from pytest_backtest_audit.sources.sites import Site, argument, called, code, operand, receiver
 
 _LITERAL = re.compile(r"""-?[\d.]+|True|False|["']\w*["']""")
@@ -222,14 +223,12 @@ class Case:
 
     def takes_gaps(self) -> bool:
         """Whether what comes of the origin may be missing in its first rows, and break nothing."""
-        for drops, facts in self.run.gap_uses:
-            trails = [
-                *(mark.trail for mark in facts.marks),
-                *(reach.trail for reach in facts.reach),
-            ]
-            if any(trail and trail[0].node is self.start.node for trail in trails):
-                return drops
-        return True
+        uses = (use for use in self.run.gap_uses if use.drops or use.fails)
+        return next((use.drops for use in uses if self.holds_origin(use.facts)), True)
+
+    def holds_origin(self, facts: Facts) -> bool:
+        trails = [*(mark.trail for mark in facts.marks), *(reach.trail for reach in facts.reach)]
+        return any(trail and trail[0].node is self.start.node for trail in trails)
 
     # Changes of text.
 
@@ -338,6 +337,17 @@ class Case:
             return []
         span = step.parsed.locate(written, "")
         return [] if span.column is None else [Splice(span, _literal(new, code(written)))]
+
+    def add_line_after(self, statement: Site, text: str) -> list[Splice]:
+        if not isinstance(statement.around, cst.IndentedBlock | cst.Module):
+            raise CannotEditError
+        span, source = self.span(statement.node), self._home(statement.node).source
+        if span.path != source.name:
+            raise CannotEditError
+        lines = source.lines(span.cell)
+        end = len(lines[span.end_line - 1])
+        place = replace(span, line=span.end_line, column=end, end_column=end)
+        return [Splice(place, f"\n{indent_of(lines[span.line - 1])}{text}")]
 
     def delete(self, statement: Site) -> list[Splice]:
         """Removes a statement, with the loop that holds nothing else."""

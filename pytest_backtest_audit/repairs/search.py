@@ -18,6 +18,7 @@ from pytest_backtest_audit.repairs.files import UnfitError, applied, edits_betwe
 from pytest_backtest_audit.repairs.second_audit import Key, Outcome
 from pytest_backtest_audit.repairs.watching import watch
 from pytest_backtest_audit.sources import Project
+from pytest_backtest_audit.sources.program import tree_of
 
 # One cure may uncover the next flaw, as a split in order does a missing gap.
 MOST_CURES = 5
@@ -75,9 +76,9 @@ class Search:
                 continue
             left = [goal] if goal in tried.outcome.findings else []
             left += tried.outcome.new_since(self._start.outcome)
-            if not left:
+            if not left and tried.outcome.trades:  # or the backtest would merely be unchecked
                 return tried
-            if _reach(tried.outcome, key) < _reach(draft.outcome, key):
+            if left and _reach(tried.outcome, key) < _reach(draft.outcome, key):
                 partial.append((tried, left[0]))
         for tried, following in partial if len(draft.summaries) + 1 < MOST_CURES else ():
             is_lead = tried.outcome.findings[following].lead
@@ -90,6 +91,8 @@ class Search:
         with suppress(UnfitError, NotAuditedError):
             step = list(_as_edits(proposal.splices, draft.project))
             project = draft.project.with_contents(applied(step, draft.project))
+            if any(_no_longer_compiles(edit, draft.project, project) for edit in step):
+                return None
             names = sorted({edit.path for edit in (*draft.outcome.edits, *step)})
             pairs = ((start.project.read_text(name), project.read_text(name)) for name in names)
             outcome = self._audit(project, [e for pair in pairs for e in edits_between(*pair)])
@@ -97,6 +100,13 @@ class Search:
             if outcome.keeps(start.outcome, retimed=retimed):
                 return _Draft(project, outcome, (*draft.summaries, proposal.summary), retimed)
         return None
+
+
+def _no_longer_compiles(edit: Edit, before: Project, after: Project) -> bool:
+    """libcst takes more than this Python may, such as the same quotes within an f-string."""
+    sources = [project.read_text(edit.path) for project in (before, after)]
+    old, new = (next(c for c in source.cells if c.number == edit.cell) for source in sources)
+    return not sources[0].prose and tree_of(new.code) is None and tree_of(old.code) is not None
 
 
 def _cases(outcome: Outcome, key: Key) -> list[Case]:

@@ -7,10 +7,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import libcst as cst
+
 from pytest_backtest_audit.analysis.domains.facts import Facts
 from pytest_backtest_audit.analysis.domains.hindsight import Taint
+from pytest_backtest_audit.analysis.domains.linear import ROW
 from pytest_backtest_audit.analysis.domains.trails import Step
+from pytest_backtest_audit.analysis.engine.syntax import last_name
 from pytest_backtest_audit.analysis.ledger import Act
+from pytest_backtest_audit.analysis.operations.vocabulary import is_about_the_future
+from pytest_backtest_audit.analysis.values import Scope
 from pytest_backtest_audit.findings import Edit, Evidence, Finding, Severity, Trade
 from pytest_backtest_audit.repairs.files import former_line
 from pytest_backtest_audit.repairs.watching import Pass, Watched, sites_of
@@ -62,11 +68,11 @@ class Outcome:
 
     @cached_property
     def labels(self) -> set[object]:
-        """Each honest use of later data, with how late that data is."""
+        """Each honest use of later data, and each sound trade, with how late its data is."""
         return {
             (_place(step.parsed.locate(step.node, ""), self.edits), timing)
             for each in self.watched.passes[:1]
-            for step, timing in (*_labels(each), *_other_callers(each))
+            for step, timing in (*_labels(each), *_other_callers(each), *_sound_trades(each))
         }
 
 
@@ -84,27 +90,50 @@ def _labels(one: Pass) -> Iterator[tuple[Step, object]]:
                 decision.step,
                 (str(decision.interval.start.time), str(decision.interval.end.time)),
             )
-    yield from ((each.step, "label") for each in one.ledger.origins.values() if each.label)
+    for origin in one.ledger.origins.values():
+        if origin.label and not _only_names_a_signal(one, origin.step.node):
+            yield origin.step, "label"
+
+
+def _sound_trades(one: Pass) -> Iterator[tuple[Step, object]]:
+    """A signal that is already on time must not be lagged again, as by a helper that it shares."""
+    faulty = {verdict.trade for _, verdict in one.verdicts if not verdict.hedge}
+    for trade in one.ledger.trades:
+        times = [reach.time for reach in trade.facts.reach if reach.time.weight(ROW)]
+        if times and trade not in faulty and not trade.guessed and not trade.facts.marks:
+            yield trade.step, str(max(times, key=lambda time: time.nominal))
+
+
+def _only_names_a_signal(one: Pass, origin: object) -> bool:
+    """`targets` may be weights. So it is, where it comes of a test and is then traded."""
+    named = [
+        any(reach.tested for reach in sight.facts.reach) and _decides(one, target, sight.scope)
+        for target, sight in one.run.bindings
+        if origin in _ahead(sight.facts) and is_about_the_future(last_name(target))
+    ]
+    return bool(named) and all(named)
+
+
+def _decides(one: Pass, node: cst.CSTNode, scope: Scope) -> bool:
+    """Whether the statement around a node makes a decision, or something that goes into one."""
+    statement = sites_of(scope.parsed)[node].statement
+    bit, _ = one.ledger.statements.get(statement.node, (0, None))
+    within = {site.node for site in statement.walk()}
+    return any(
+        decision.step.node in within or any(reach.via & bit for reach in decision.facts.reach)
+        for decision in one.ledger.judged
+    )
 
 
 def _other_callers(one: Pass) -> Iterator[tuple[Step, object]]:
     """Calls of a helper that looks ahead, whose results decide nothing: labels, plots, exports."""
-    ledger, deciding = one.ledger, 0
-    for decision in ledger.judged:
-        for reach in decision.facts.reach:
-            deciding |= reach.via
-    traded = {node for node, origin in ledger.origins.items() if origin.traded}
-    decided = {decision.step.node for decision in ledger.judged}
+    traded = {node for node, origin in one.ledger.origins.items() if origin.traded}
     for calls in one.run.call_sites.values():
         for call in calls:
             sight = next(iter(one.run.sights.get(call, ())), None)
             origins = _ahead(sight.facts) if sight and not sight.facts.events else []
-            is_traded = traded.issuperset(origins)
-            if not (sight and origins) or (is_traded and len(calls) == 1):
-                continue
-            statement = sites_of(sight.scope.parsed)[call].statement
-            bit, _ = ledger.statements.get(statement.node, (0, None))
-            if not (bit & deciding or any(each.node in decided for each in statement.walk())):
+            is_the_only_use = len(calls) == 1 and traded.issuperset(origins)
+            if sight and origins and not is_the_only_use and not _decides(one, call, sight.scope):
                 yield Step(sight.scope.parsed, call, ""), _timing(sight.facts)
 
 

@@ -36,12 +36,13 @@ from pytest_backtest_audit.analysis.values import (
 from pytest_backtest_audit.analysis.verdicts import findings_from, verdicts_on
 from pytest_backtest_audit.findings import Coverage, Finding
 from pytest_backtest_audit.repairs import shapes
-from pytest_backtest_audit.repairs.shapes import ONE_COLUMN, PANDAS, POLARS, Index, Shape
+from pytest_backtest_audit.repairs.shapes import ONE_COLUMN, PANDAS, POLARS, UFUNCS, Index, Shape
 from pytest_backtest_audit.sources import Parsed, Project, Source
 from pytest_backtest_audit.sources.sites import Site, called, code, receiver, string
 
 _MOST_SIGHTS = 12  # of one expression
 _PANDAS_TYPE = re.compile(r"(pd\.|pandas\.)?(DataFrame|Series)")
+_TAKE_GAPS = (PANDAS, "builtins", "matplotlib", "seaborn", "logging")
 _DROP_GAPS = ("dropna", "fillna", "nan_to_num", "drop_nulls", "fill_null")
 _NEED_NUMBERS = {"fit", "fit_transform", "predict", "predict_proba", "transform", "polyfit"}
 _NEED_NUMBERS |= {"lstsq", "OLS", "tensor", "int", "astype", "to_numpy", "dot", "cov", "coint"}
@@ -60,9 +61,10 @@ class Sight(NamedTuple):
 
 
 class GapUse(NamedTuple):
-    """A call that drops missing values, or else one that cannot take them."""
+    """A call that drops missing values, is known to fail on them, or else is outside pandas."""
 
     drops: bool
+    fails: bool
     facts: Facts
 
 
@@ -210,15 +212,15 @@ class Watcher(Machine):
         return Shape(index) if type(key.value) is Items else Shape(Index(owner.library))
 
     def _note_gap_use(self, call: cst.Call) -> None:
-        name = called(call)
-        if name not in _DROP_GAPS and name not in _NEED_NUMBERS:
-            return
-        if name == "astype" and not any("int" in code(each.value) for each in call.args):
+        name, package = called(call), self._package(call)
+        is_harmless_cast = name == "astype" and not any("int" in code(a.value) for a in call.args)
+        drops, fails = name in _DROP_GAPS, name in _NEED_NUMBERS and not is_harmless_cast
+        if not (drops or fails) and (not package or package in _TAKE_GAPS or name in UFUNCS):
             return
         given = (self._last.get(node) for node in (receiver(call), *(a.value for a in call.args)))
         for sight in filter(None, given):
             if not (sight.shape and sight.shape.boolean):
-                self.gap_uses.append(GapUse(name in _DROP_GAPS, facts_of(sight.value)))
+                self.gap_uses.append(GapUse(drops, fails, facts_of(sight.value)))
 
 
 def _plain_name(node: cst.CSTNode) -> str:

@@ -50,6 +50,12 @@ class Site:
         return self.parent.node if self.parent else None
 
     @property
+    def is_variable(self) -> bool:
+        """Whether a name stands for a value, and not for an attribute or a keyword."""
+        labels = (getattr(self.around, part, None) for part in ("attr", "keyword"))
+        return isinstance(self.node, cst.Name) and self.node not in labels
+
+    @property
     def module(self) -> Site:
         return list(self.outwards())[-1]
 

@@ -169,13 +169,40 @@ CURED = {
         f"{COSTS}costs = held.diff().abs() * 0.001\nprint(gross.sum())",
         "print((gross - costs).sum())",
     ),
+    "costs are charged once": (
+        f"{COSTS}costs = held.diff().abs() * 0.001\npnl = gross.dropna()\nprint(pnl.sum())",
+        "pnl = (gross - costs).dropna()\nprint(pnl.sum())",
+    ),
+    "tomorrow's order is not lagged": (
+        "held = np.sign(close.diff())\n"
+        "pnl = held * close.pct_change() - held.diff().abs() * 0.001\n"
+        "print(pnl.sum(), held.iloc[-1])",
+        "held = np.sign(close.diff())\npnl = held.shift(1, fill_value=0) *",
+    ),
     "sales cost too": (
         f"{COSTS}pnl = gross - held.diff() * 0.001\nprint(pnl.sum())",
         "held.diff().abs() * 0.001",
     ),
-    "a year that was cut out": (
-        f"{COSTS}pnl = gross\npnl = pnl[~pnl.index.year.isin([2022])]\nprint(pnl.sum())",
+    "a crash that was cut out": (
+        f"{COSTS}pnl = gross\npnl = pnl.drop(pnl.loc['2021-06-01':'2021-07-31'].index)\n"
+        "print(pnl.sum())",
         "pnl = gross\nprint",
+    ),
+    "costs move with the position": (
+        "held = np.sign(close.diff())\n"
+        "pnl = held * close.pct_change() - held.abs() * 0.001\nprint(pnl.sum())",
+        "held = np.sign(close.diff()).shift(1, fill_value=0)\npnl = held * close",
+    ),
+    "a position that is set in steps is lagged after the last": (
+        'bars["side"] = 0.0\nbars.loc[close > close.shift(), "side"] = 1.0  # long\n'
+        'pnl = bars["side"] * close.pct_change() - bars["side"].diff().abs() * 0.001\n'
+        "print(pnl.sum())",
+        '# long\nbars["side"] = bars["side"].shift(1, fill_value=0)\npnl',
+    ),
+    "a signal that another trade lags is left to that one": (
+        f"signal = np.sign(close.diff())\nnaive = signal * close.pct_change()\n{TRADE}\n"
+        "print(naive.sum())",
+        "signal = np.sign(close.diff())\nnaive = signal.shift(1, fill_value=0) *",
     ),
 }
 
@@ -198,6 +225,17 @@ LEFT_ALONE = {
         'X = pd.DataFrame({"supply": bars["supply"].bfill()})\n'
         "y = close.pct_change().shift(-1).fillna(0)\ncut = int(len(X) * 0.7)\n"
         f"X_fit, X_test, y_fit, y_test = X[:cut], X[cut:], y[:cut], y[cut:]\n{SCORED}"
+    ),
+    "years that are left out, perhaps as a warm-up": (
+        f"{COSTS}print(gross[~gross.index.year.isin([2021, 2023])].sum())"
+    ),
+    "a label that is traded": f"label = close.shift(-5) / close - 1\nsignal = label > 0\n{TRADE}",
+    "costs in money beside returns": (
+        f"{COSTS}costs = held.diff().abs() * 50_000 * 0.001\nprint(gross.sum())"
+    ),
+    "a scorer that also gets signals that are on time": (
+        "def score(held):\n    return (held * close.pct_change()).sum()\n"
+        "print(score(np.sign(close.diff()).shift(1)), score(np.sign(close.diff(5))))"
     ),
     "a loop that would read the last row first": LOOP.format(first=0),
     "folds that must cover every row": (
@@ -241,8 +279,9 @@ def test_the_repair_runs_and_reads_only_the_past(desk, case):
     pnl, other = (run(desk, repaired, bars) for bars in (market(0), other_future))
     if pnl is not None:
         assert pnl.dtype == float
-        assert pnl.iloc[:_CUT].abs().sum() > 0
-        pd.testing.assert_series_equal(pnl.iloc[:_CUT], other.iloc[:_CUT])
+        past = slice(None, market(0).index[_CUT - 1])
+        assert pnl.loc[past].abs().sum() > 0
+        pd.testing.assert_series_equal(pnl.loc[past], other.loc[past])
 
 
 @pytest.mark.parametrize("case", LEFT_ALONE)

@@ -13,15 +13,16 @@ from pytest_backtest_audit.repairs.cures import (
     fills,
     filters,
     lags,
+    positions,
     splits,
     trailing,
 )
 
 Cure = Callable[[Case], Iterable[Proposal]]
 
-_LAGS = (lags.set_lag, lags.lag_position)
+_LAGS = (lags.set_lag, positions.lag_position)
 _AHEAD: tuple[Cure, ...] = (lags.set_lag, lags.undo_lead, lags.read_earlier_rows)
-_AHEAD += (lags.lag_helper_result, lags.lag_position)
+_AHEAD += (lags.lag_helper_result, positions.lag_position)
 
 CURES: Mapping[str, Sequence[Cure]] = {
     "same-bar-return": (*_LAGS, lags.read_earlier_rows),
@@ -42,13 +43,13 @@ CURES: Mapping[str, Sequence[Cure]] = {
     "chosen-on-reported-rows": (earlier_rows.before_the_test,),
     "in-sample-model": (earlier_rows.before_the_test,),
     "shuffled-labels": (splits.stop_shuffle,),
-    "missing-gap": (splits.widen_gap, splits.trim_training_rows),
+    "missing-gap": (splits.widen_gap, splits.trim_training_rows, splits.end_slices_earlier),
     "same-close-fill": (fills.next_bar_fill,),
     "stop-through-gap": (fills.fill_through_gap,),
     "earned-spread": (fills.pay_the_spread,),
     "netted-costs": (costs.charge_each_leg,),
     "uncharged-costs": (costs.charge_costs,),
-    "excluded-dates": (filters.drop_filter,),
+    "excluded-dates": (filters.drop_filter, filters.drop_condition),
     "dated-settings": (filters.drop_override,),
     "current-members": (filters.drop_condition,),
     "complete-histories": (filters.keep_short_histories,),

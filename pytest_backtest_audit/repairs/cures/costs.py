@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 
 import libcst as cst
 
 from pytest_backtest_audit.analysis.domains.role import Event, Kind, Trait
 from pytest_backtest_audit.analysis.ledger import Act, Cost, Decision
+from pytest_backtest_audit.analysis.recognise.costs import HIGHEST_RATE
 from pytest_backtest_audit.repairs.case import Case, Proposal
-from pytest_backtest_audit.repairs.shapes import PANDAS
+from pytest_backtest_audit.repairs.shapes import PANDAS, UFUNCS
 from pytest_backtest_audit.repairs.watching import Sight
-from pytest_backtest_audit.sources.sites import Site, called, code, next_call, operand, receiver
+from pytest_backtest_audit.sources.sites import (
+    Site,
+    argument,
+    called,
+    code,
+    next_call,
+    receiver,
+)
 
 _SUMMARY = "subtract the costs from the result"
 
@@ -69,20 +78,50 @@ def _from_returns(
     case: Case, trade: Decision, cost: cst.BaseExpression, priced: Sight
 ) -> Iterator[Proposal]:
     """Each use of the gross result that follows the costs' own line becomes a use of the net."""
-    scope, splices = case.site_of(cost).scope, []
-    for site in scope.walk():
-        sight = case.sight(site.node)
-        is_read = isinstance(site.node, cst.Name | cst.Subscript | cst.Attribute)
-        if not (sight and is_read and sight.step > priced.step and sight.width == 1):
+    if not 0 < _scale(case, cost, priced.step) < HIGHEST_RATE:
+        return  # it may be in money, where the result is a fraction
+    splices, net = [], set[str]()
+    for site in case.site_of(cost).scope.walk():
+        sight, node = case.sight(site.node), site.node
+        if not (sight and isinstance(node, cst.Name | cst.Subscript | cst.Attribute)):
             continue
-        facts = sight.facts
-        is_gross = trade in facts.events and not any(isinstance(e, Cost) for e in facts.events)
-        if is_gross and facts.kind is Kind.PNL and facts.rows and not _is_netted(case, site):
-            if not (sight.shape and priced.shape and sight.shape.columns is priced.shape.columns):
+        facts, statement = sight.facts, site.statement.node
+        is_gross = facts.kind is Kind.PNL and trade in facts.events and not _places(facts.events)
+        if not (is_gross and facts.rows and sight.width == 1 and sight.step > priced.step):
+            continue
+        if site.text not in net and not _is_netted(case, site):
+            is_alike = sight.shape and priced.shape and sight.shape.columns is priced.shape.columns
+            if not is_alike or _scale(case, node, sight.step) != 1:
                 return
-            assert isinstance(site.node, cst.BaseExpression)
-            splices += case.put(site.node, f"({operand(site.node)} - {code(cost)})")
+            splices += case.put(node, f"({site.text} - {code(cost)})")
+        if isinstance(statement, cst.Assign):
+            net.update(code(each.target) for each in statement.targets)
     yield Proposal(_SUMMARY, splices)
+
+
+def _scale(case: Case, node: cst.CSTNode | None, before: int) -> float:
+    """What a position, its change or its return is multiplied by. NaN if that is not known."""
+    sight, number = case.sight(node), case.number(node)
+    if number and not number.terms:
+        return abs(number.constant)
+    if node is None or (sight and sight.facts.kind in (Kind.POSITION, Kind.RETURN)):
+        return 1 if node else math.nan
+    if isinstance(node, cst.BinaryOperation):
+        left, right = (_scale(case, side, before) for side in (node.left, node.right))
+        if isinstance(node.operator, cst.Divide):
+            return left / right if right else math.nan
+        return left * right if isinstance(node.operator, cst.Multiply) else left + right
+    if isinstance(node, cst.Call):
+        return _scale(
+            case,
+            argument(node, 0) if called(node) in UFUNCS and node.args else receiver(node),
+            before,
+        )
+    for target, bound in reversed(case.run.bindings):
+        if bound.step <= before and code(target) == code(node):
+            value = getattr(case.site_of(target).statement.node, "value", None)
+            return _scale(case, value, bound.step - 1)
+    return 1 if sight and sight.facts.kind is Kind.PNL else math.nan
 
 
 def _is_netted(case: Case, gross: Site) -> bool:

@@ -136,9 +136,7 @@ class _Uses:
 
 
 def _is_read(site: Site) -> bool:
-    around = site.around
-    is_label = site.node in (getattr(around, "attr", None), getattr(around, "keyword", None))
-    return not is_label and not isinstance(around, cst.AssignTarget)
+    return site.is_variable and not isinstance(site.around, cst.AssignTarget)
 
 
 def within_groups(case: Case) -> Iterator[Proposal]:

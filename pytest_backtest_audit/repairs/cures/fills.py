@@ -68,8 +68,15 @@ def _open_beside(case: Case, touch: Touch, level: Site) -> str | None:
                 alike = whole and dict(case.visible(level.node)).get(whole[1])
                 if whole and alike and alike.facts.quotes and alike.width == held.width == 1:
                     return name + whole[2]
-        for spell in (str.lower, str.title, str.upper):
-            column = rf"""(?<=[."']){spell(touch.side.value)}\b"""
-            if len(re.findall(column, site.text)) == 1:
-                return re.sub(column, spell("open"), site.text)
+        if opened := _as_open(site.text, touch.side.value):
+            return opened
+    return None
+
+
+def _as_open(text: str, extreme: str) -> str | None:
+    """The same read of the open's column, spelled as the one extreme that it names is."""
+    for spell in (str.lower, str.title, str.upper):
+        column = rf"""(?<=[."']){spell(extreme)}\b"""
+        if len(re.findall(column, text)) == 1:
+            return re.sub(column, spell("open"), text)
     return None

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from pytest_backtest_audit.analysis.domains.facts import NOTHING
 from pytest_backtest_audit.analysis.domains.hindsight import Taint
 from pytest_backtest_audit.analysis.domains.role import Trait
 from pytest_backtest_audit.analysis.values import Const, facts_of
-from pytest_backtest_audit.repairs.case import Case, Proposal, Splice
+from pytest_backtest_audit.repairs.case import Case, Proposal
 from pytest_backtest_audit.repairs.shapes import PANDAS
 from pytest_backtest_audit.sources.sites import Site, argument, called, code, receiver
-
-_DATED = (Taint.EXCLUDED_DATES, Taint.DATED_SETTING)
 
 
 def _cited(case: Case) -> list[Site]:
@@ -22,34 +21,28 @@ def _cited(case: Case) -> list[Site]:
 
 
 def drop_filter(case: Case) -> Iterator[Proposal]:
-    """A step that does nothing but cut typed dates out."""
-    for statement in _cited(case):
-        for site in statement.walk():
-            whole = _filtered(case, site.node)
-            if whole is None or not _gains_dates(case, site.node, whole):
-                continue
+    """A step that does nothing but cut a typed span of dates out.
+
+    A list of years is left to the user, since it often holds the warm-up too.
+    """
+    for site in (site for statement in _cited(case) for site in statement.walk()):
+        call = site.node
+        whole = receiver(call) if called(call) == "drop" else None
+        if (
+            whole
+            and isinstance(call, cst.Call)
+            and len(call.args) == 1
+            and _gains_dates(case, call)
+        ):
             assigned = site.around.targets if isinstance(site.around, cst.Assign) else ()
             is_idle = [code(each.target) for each in assigned] == [code(whole)]
-            splices = case.delete(statement) if is_idle else case.put(site.node, code(whole))
+            splices = case.delete(site.statement) if is_idle else case.drop_method(call)
             yield Proposal("keep every period", splices)
 
 
-def _filtered(case: Case, node: cst.CSTNode) -> cst.BaseExpression | None:
-    if called(node) == "drop" and isinstance(node, cst.Call) and len(node.args) == 1:
-        return receiver(node)
-    if not isinstance(node, cst.Subscript) or len(node.slice) > 1:
-        return None
-    key = getattr(node.slice[0].slice, "value", None)
-    mask = case.sight(key)
-    if not mask or mask.facts.reach or mask.facts.selects or mask.facts.rows is None:
-        return None  # it also reads the market, or marks the period of a test
-    is_loc = isinstance(node.value, cst.Attribute) and node.value.attr.value == "loc"
-    return node.value.value if is_loc and isinstance(node.value, cst.Attribute) else node.value
-
-
-def _gains_dates(case: Case, result: cst.CSTNode, whole: cst.CSTNode) -> bool:
-    after, before = case.sight(result), case.sight(whole)
-    return bool(after and before and facts_of(after.value).marked(*_DATED))
+def _gains_dates(case: Case, result: cst.CSTNode) -> bool:
+    sight = case.sight(result)
+    return bool(sight and facts_of(sight.value).marked(Taint.EXCLUDED_DATES))
 
 
 def drop_override(case: Case) -> Iterator[Proposal]:
@@ -78,27 +71,31 @@ def _overridden(case: Case, statement: Site) -> str:
 
 
 def drop_condition(case: Case) -> Iterator[Proposal]:
-    """One condition of several, which keeps only what is listed today."""
-    for site in case.origin.walk() if case.origin else ():
-        if isinstance(both := site.node, cst.BinaryOperation) and isinstance(
-            both.operator, cst.BitAnd
-        ):
-            listed = [
-                (s := case.sight(n)) and s.facts.trait is Trait.LISTED
-                for n in (both.left, both.right)
-            ]
-            splices: list[Splice] = []
-            if listed[0] != listed[1]:
-                kept = both.right if listed[0] else both.left
-                is_whole = not isinstance(site.around, cst.BinaryOperation | cst.UnaryOperation)
-                bare = kept.with_changes(lpar=[], rpar=[]) if is_whole else kept
-                splices = case.put(both, code(bare))
-            yield Proposal("keep the instruments that have since gone", splices)
+    """One of two conditions of a filter, which knows what is listed today or how a bar ended."""
+    for site in (site for statement in _cited(case) for site in statement.walk()):
+        both = site.node
+        if not (isinstance(both, cst.BinaryOperation) and isinstance(both.operator, cst.BitAnd)):
+            continue
+        kept = [side for side in (both.left, both.right) if not _knows_the_outcome(case, side)]
+        if len(kept) == 1 and isinstance(site.around, cst.Index):
+            bare = kept[0].with_changes(lpar=[], rpar=[])
+            yield Proposal("drop the condition that knows the outcome", case.put(both, code(bare)))
+
+
+def _knows_the_outcome(case: Case, condition: cst.BaseExpression) -> bool:
+    facts = sight.facts if (sight := case.sight(condition)) else NOTHING
+    starts = [reach.trail[0].node for reach in facts.reach if reach.trail]
+    return facts.trait is Trait.LISTED or case.start.node in starts
 
 
 def keep_short_histories(case: Case) -> Iterator[Proposal]:
     call = case.call
     is_dropna = called(call) == "dropna" and case.library(receiver(call)) == PANDAS
-    if call and is_dropna and case.takes_gaps() and not argument(call, None, "thresh"):
+    if call and is_dropna and _stays_in_pandas(case) and not argument(call, None, "thresh"):
         every = case.set_argument(call, "how", '"all"')
         yield Proposal("drop only the instruments that have no price at all", every)
+
+
+def _stays_in_pandas(case: Case) -> bool:
+    """Gaps in any row may then reach anything, and only pandas is known to step over them."""
+    return not any(case.holds_origin(use.facts) for use in case.run.gap_uses if not use.drops)

@@ -14,9 +14,8 @@ from pytest_backtest_audit.analysis.ledger import Act
 from pytest_backtest_audit.analysis.operations.timing import lead
 from pytest_backtest_audit.analysis.rules.lateness import Late, late_reads
 from pytest_backtest_audit.analysis.values import Const, Data
-from pytest_backtest_audit.repairs.case import Case, Proposal, Splice, is_unordered, shift_amount
-from pytest_backtest_audit.repairs.cures.expanding import instrument_key
-from pytest_backtest_audit.repairs.shapes import NUMPY, PANDAS, POLARS, UFUNCS
+from pytest_backtest_audit.repairs.case import Case, Proposal, Splice, shift_amount
+from pytest_backtest_audit.repairs.shapes import PANDAS, POLARS, UFUNCS
 from pytest_backtest_audit.sources.sites import (
     Site,
     called,
@@ -24,14 +23,13 @@ from pytest_backtest_audit.sources.sites import (
     integer,
     next_call,
     offset,
-    operand,
     receiver,
 )
 
 _ARITHMETIC = (cst.BinaryOperation, cst.Comparison, cst.ComparisonTarget, cst.UnaryOperation)
 
 
-def _late(case: Case) -> list[Late]:
+def late_in(case: Case) -> list[Late]:
     ends = [(verdict.trade, verdict.trail[0].node) for verdict in case.verdicts]
     return [
         late
@@ -43,20 +41,20 @@ def _late(case: Case) -> list[Late]:
     ]
 
 
-def _bars_late(case: Case) -> Linear | None:
+def bars_late(case: Case) -> Linear | None:
     """Data that is late within its own bar needs a whole one."""
-    sizes = [late.by if late.by.sign else ONE for late in _late(case)]
+    sizes = [late.by if late.by.sign else ONE for late in late_in(case)]
     most = max(sizes, key=lambda size: size.nominal, default=None)
     return most if most is None or most.terms else Linear(math.ceil(most.constant))
 
 
-def _bars(count: str) -> str:
+def in_words(count: str) -> str:
     return "one bar" if count == "1" else f"{count} bars" if count.isdigit() else f"`{count}` bars"
 
 
 def set_lag(case: Case) -> Iterator[Proposal]:
     """A lag on the path that is set to nothing, or to less than nothing."""
-    bars = _bars_late(case)
+    bars = bars_late(case)
     sites = (case.site(step) for step in case.verdicts[0].trail)
     statements = dict.fromkeys(site.statement for site in sites if site)
     for site in (site for statement in statements for site in statement.walk()):
@@ -79,9 +77,9 @@ def undo_lead(case: Case) -> Iterator[Proposal]:
     back = code(amount)[1:] if is_product else f"-({code(amount)})"
     others = [node for node in _series_in(case, _formula(site)) if node is not _chain(site).node]
     shifted = case.sight(receiver(call))
-    if others and all(_can_lag(case, node) for node in (receiver(call), *others)):
-        lagged = [splice for node in others for splice in _lagged(case, node, back)]
-        yield Proposal("compare with earlier bars, not later ones", case.drop_method(call) + lagged)
+    if others and all(can_lag(case, node) for node in (receiver(call), *others)):
+        moved = [splice for node in others for splice in lagged(case, node, back)]
+        yield Proposal("compare with earlier bars, not later ones", case.drop_method(call) + moved)
     # Without its shift, a series that has a name may be compared with itself further on.
     elif not others and (
         called(receiver(call)) or (shifted and shifted.facts.kind is Kind.POSITION)
@@ -90,7 +88,7 @@ def undo_lead(case: Case) -> Iterator[Proposal]:
         yield Proposal("shift the other way", case.put(amount, back))
 
 
-def _can_lag(case: Case, node: cst.CSTNode | None) -> bool:
+def can_lag(case: Case, node: cst.CSTNode | None) -> bool:
     return case.library(node) == POLARS or case.is_pandas_series(node)
 
 
@@ -103,9 +101,10 @@ def lag_helper_result(case: Case) -> Iterator[Proposal]:
         if not (isinstance(call, cst.Call) and ahead and ahead.trail[0].node is case.start.node):
             continue
         bars = case.spelling(ahead.time - THIS_ROW, call, None)
-        if bars and case.is_pandas_series(call) and case.takes_gaps():
+        feeds_a_model = any(trade.act in (Act.TRAIN, Act.PREDICT) for trade in case.trades)
+        if bars and case.is_pandas_series(call) and (not feeds_a_model or case.takes_gaps()):
             yield Proposal(
-                f"lag this use of the helper by {_bars(bars)}", _lagged(case, call, bars)
+                f"lag this use of the helper by {in_words(bars)}", lagged(case, call, bars)
             )
 
 
@@ -137,7 +136,7 @@ def _series_in(case: Case, site: Site) -> Iterator[cst.BaseExpression]:
         yield node
 
 
-def _lagged(case: Case, node: cst.BaseExpression, bars: str, *, flat: bool = False) -> list[Splice]:
+def lagged(case: Case, node: cst.BaseExpression, bars: str, *, flat: bool = False) -> list[Splice]:
     """A `flat` position starts at zero. Tests start false, since a gap would make them objects."""
     amount, shape = shift_amount(node), case.shape(node)
     if amount and bars.isdigit() and (lag := integer(amount) or 0) > 0:
@@ -146,81 +145,6 @@ def _lagged(case: Case, node: cst.BaseExpression, bars: str, *, flat: bool = Fal
         return case.append(node, f".shift({bars})")
     fill = ", fill_value=False" if shape.boolean else ", fill_value=0" if flat else ""
     return case.append(node, f".shift({bars}{fill})")
-
-
-def lag_position(case: Case) -> Iterator[Proposal]:
-    """Lags what decides, where it is traded. No other use of it changes."""
-    bars, lates = _bars_late(case), _late(case)
-    trade = lates[0].decision if lates else None
-    site = trade and trade.act in (Act.EARN, Act.ORDER) and case.site(trade.step)
-    if not (bars and trade and site) or trade.facts.backwards:
-        return
-    for node in _operands(site):
-        sights = case.sights(node)
-        decides = any(
-            reach is late.reach
-            or (reach.time == late.reach.time and reach.trail == late.reach.trail)
-            for sight in sights
-            for reach in sight.facts.reach
-            for late in lates
-        )
-        is_return = any(s.facts.kind is not Kind.POSITION and s.facts.earns for s in sights)
-        is_price = any(sight.facts.raw for sight in sights)
-        library, count = case.library(node), case.spelling(bars, node, case.origin)
-        if not count or (library != POLARS and (not decides or is_return or is_price)):
-            continue
-        summary = f"lag the signal by {_bars(count)}"
-        if is_unordered(trade.facts):
-            yield Proposal(summary, _lagged_by_instrument(case, node, count))
-        elif _can_lag(case, node):
-            yield Proposal(summary, _lagged(case, node, count, flat=True))
-        elif library == NUMPY and case.is_one_series(node) and (numpy := _name_of_numpy(site)):
-            name, rows = operand(node), operand(cst.parse_expression(count))
-            parts = f"{numpy}.zeros_like({name}[:{rows}]), {name}[:-{rows}]"
-            yield Proposal(summary, case.put(node, f"{numpy}.concatenate([{parts}])"))
-
-
-def _lagged_by_instrument(case: Case, column: cst.BaseExpression, bars: str) -> list[Splice]:
-    """In a stacked panel, as the program already steps through each instrument's rows."""
-    shape = case.shape(column)
-    if not (
-        isinstance(column, cst.Subscript | cst.Attribute) and shape and shape.library == PANDAS
-    ):
-        return []
-    table = column.value
-    for site in case.site_of(column).scope.walk():
-        owner = receiver(site.node)
-        key = instrument_key(case, site.node) if owner and code(owner) == code(table) else None
-        steps = site.statement.names.keys() & {"shift", "diff", "pct_change", "rolling"}
-        if key and steps and case.can_move(key, column):
-            fill = "False" if shape.boolean else "0"
-            grouped = case.append(table, f".groupby({code(key)})")
-            return grouped + case.append(column, f".shift({bars}, fill_value={fill})")
-    return []
-
-
-def _operands(site: Site) -> list[cst.BaseExpression]:
-    match site.node:
-        case cst.BinaryOperation(left=left, right=right):
-            return [left, right]
-        case cst.Call(args=args) as call:
-            return [
-                *filter(None, [receiver(call)]),
-                *(each.value for each in args if not each.star),
-            ]
-    return []
-
-
-def _name_of_numpy(site: Site) -> str | None:
-    for each in site.module.names.get("numpy", ()):
-        alias = each.parent
-        if (
-            alias
-            and isinstance(alias.node, cst.ImportAlias)
-            and isinstance(alias.around, cst.Import)
-        ):
-            return alias.node.evaluated_alias or "numpy"
-    return None
 
 
 def lag_coarse_bars(case: Case) -> Iterator[Proposal]:
@@ -238,7 +162,7 @@ def lag_coarse_bars(case: Case) -> Iterator[Proposal]:
 
 def end_at_present(case: Case) -> Iterator[Proposal]:
     """A window that runs past the present, or an offset that counts the wrong way."""
-    node, bars = case.origin and case.origin.node, _bars_late(case)
+    node, bars = case.origin and case.origin.node, bars_late(case)
     if not (isinstance(node, cst.Subscript) and bars) or bars.terms:
         return
     match node.slice[0].slice:
@@ -256,7 +180,7 @@ def _moved(position: tuple[str, int], by: int) -> str:
 
 def read_earlier_rows(case: Case) -> Iterator[Proposal]:
     """In a loop, moves the rows that a test reads back, and never to before the first row."""
-    bars, origin = _bars_late(case), case.origin
+    bars, origin = bars_late(case), case.origin
     if not (bars and origin) or bars.terms:
         return
     tests = _tests_of(origin)
@@ -264,14 +188,14 @@ def read_earlier_rows(case: Case) -> Iterator[Proposal]:
     rows = [(index, case.sight(index)) for index in map(_row_index, reads) if index]
     latest = max((s.least.constant for _, s in rows if s and s.least), default=0)
     by, splices = int(bars.constant), []
-    reads_ahead = any(late.reach.cause for late in _late(case))
+    reads_ahead = any(late.reach.cause for late in late_in(case))
     for index, sight in rows:
         least, found = sight and sight.least, offset(index)
         if least and (reads_ahead or least.constant == latest):
             if not found or (least - by).sign not in (0, 1):
                 return
             splices += case.put(index, _moved(found, -by))
-    yield Proposal(f"decide from {_bars(str(by))} earlier", splices)
+    yield Proposal(f"decide from {in_words(str(by))} earlier", splices)
 
 
 def _tests_of(origin: Site) -> list[Site]:

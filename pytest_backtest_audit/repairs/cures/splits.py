@@ -135,3 +135,23 @@ def trim_training_rows(case: Case) -> Iterator[Proposal]:
 
 def _ends_with(rows: Rows | None, train: Rows) -> bool:
     return rows is not None and rows.stop == train.stop
+
+
+def end_slices_earlier(case: Case) -> Iterator[Proposal]:
+    """Ends each slice of the training rows earlier, where they are not fitted in one call."""
+    found = _validation(case)
+    train = found[0].train if found else None
+    cut = case.site(train.cut) if train and train.cut else None
+    if not (found and train and cut) or (train.stop - train.first - found[1] * 2).sign == -1:
+        return
+    splices = []
+    for site in cut.scope.walk():
+        match site.node:
+            case cst.Subscript(whole, [cst.SubscriptElement(cst.Slice(upper=end)), *_]) if end:
+                is_training = any(_ends_with(s.facts.rows, train) for s in case.sights(site.node))
+                size = case.spelling(found[1], end, found[2]) if is_training else ""
+                if is_training and (not size or code(whole).endswith(".loc")):
+                    return  # labels are no count of rows
+                if size:
+                    splices += case.wrap(end, "", f" - {operand(cst.parse_expression(size))}")
+    yield Proposal("end the training rows a label's horizon before the test", splices)
