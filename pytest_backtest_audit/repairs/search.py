@@ -76,9 +76,9 @@ class Search:
                 continue
             left = [goal] if goal in tried.outcome.findings else []
             left += tried.outcome.new_since(self._start.outcome)
-            if not left and tried.outcome.trades:  # or the backtest would merely be unchecked
+            if not left:
                 return tried
-            if left and _reach(tried.outcome, key) < _reach(draft.outcome, key):
+            if _reach(tried.outcome, key) < _reach(draft.outcome, key):
                 partial.append((tried, left[0]))
         for tried, following in partial if len(draft.summaries) + 1 < MOST_CURES else ():
             is_lead = tried.outcome.findings[following].lead

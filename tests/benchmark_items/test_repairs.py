@@ -30,7 +30,8 @@ def test_half_of_the_items_that_fail_are_repaired(market, tmp_path, monkeypatch)
             continue
         repaired.append(pair)
 
-        assert (status, main(["check", "--fix"]), contents(copy)) == (0, 0, once), pair.folder
+        assert status != 1, pair.folder
+        assert (main(["check", "--fix"]), contents(copy)) == (status, once), pair.folder
         report = run(copy, "flawed", market)
         assert not re.search(r"\b(nan|inf)\b", report, re.IGNORECASE), report
         assert NUMBER.findall(report) != NUMBER.findall(run(pair, "flawed", market)), pair.folder

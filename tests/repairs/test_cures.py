@@ -154,6 +154,13 @@ CURED = {
         PANEL,
         'panel.groupby("ticker")["side"].shift(1, fill_value=0) * panel["ret"]',
     ),
+    "a search is scored on the earlier period": (
+        "def earned(n):\n    return np.sign(close.diff(n)).shift(1) * close.pct_change()\n"
+        'early, late = slice("2021-01-01", "2021-09-30"), slice("2021-10-01", "2022-12-31")\n'
+        "best = max([5, 10, 20], key=lambda n: earned(n).loc[late].mean())\n"
+        "pnl = earned(best).loc[late]\nprint(pnl.sum())",
+        "earned(n).loc[early].mean())\npnl = earned(best).loc[late]",
+    ),
     "folds get a gap": (
         f"{LABELLED}for fit, test in TimeSeriesSplit(3).split(X):\n"
         "    print(Ridge().fit(X.iloc[fit], y.iloc[fit]).score(X.iloc[test], y.iloc[test]))",

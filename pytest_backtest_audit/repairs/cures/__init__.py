@@ -40,7 +40,7 @@ CURES: Mapping[str, Sequence[Cure]] = {
         expanding.within_groups,
         earlier_rows.before_the_test,
     ),
-    "chosen-on-reported-rows": (earlier_rows.before_the_test,),
+    "chosen-on-reported-rows": (earlier_rows.before_the_test, earlier_rows.score_on_validation),
     "in-sample-model": (earlier_rows.before_the_test,),
     "shuffled-labels": (splits.stop_shuffle,),
     "missing-gap": (splits.widen_gap, splits.trim_training_rows, splits.end_slices_earlier),

@@ -18,13 +18,21 @@ from pytest_backtest_audit.analysis.domains.rows import ALL_ROWS, Rows
 from pytest_backtest_audit.analysis.ledger import Act
 from pytest_backtest_audit.analysis.operations.timing import lead
 from pytest_backtest_audit.analysis.rules.hindsight import spans
-from pytest_backtest_audit.analysis.values import Data, facts_of, members_of, parts_of
+from pytest_backtest_audit.analysis.values import (
+    Data,
+    Slice,
+    facts_of,
+    members_of,
+    parts_of,
+    text_of,
+)
 from pytest_backtest_audit.repairs.case import Case, Proposal, Splice
 from pytest_backtest_audit.repairs.shapes import PANDAS
 from pytest_backtest_audit.sources.sites import Site, argument, called, code, operand, receiver
 
 _BEFORE = {cst.GreaterThan: "<=", cst.GreaterThanEqual: "<", cst.LessThan: "<"}
 _BEFORE |= {cst.LessThanEqual: "<="}
+_DATE = re.compile(r"\d{4}(-\d\d){0,2}$")  # which sorts as text
 _SUMMARY = "use only the rows before the test"
 
 
@@ -240,3 +248,41 @@ def _furthest_lead(case: Case, data: Sequence[cst.BaseExpression]) -> int | None
 
 def _trimmed(case: Case, node: cst.BaseExpression, text: str, rows: int) -> str:
     return f"{text}{'.iloc' if case.library(node) == PANDAS else ''}[:-{rows}]" if rows else text
+
+
+def score_on_validation(case: Case) -> Iterator[Proposal]:
+    """Where candidates are scored on the test period by name, names an earlier period instead."""
+    mark = _mark(case)
+    cited = (case.site(step) for step in (mark.trail if mark else ()))
+    for statement in dict.fromkeys(site.statement for site in cited if site):
+        for sites in statement.names.values():
+            uses = [site.node for site in sites if site.is_variable and case.sight(site.node)]
+            if mark and uses and (other := _earlier_period(case, uses[0], mark)):
+                splices = [splice for use in uses for splice in case.put(use, other)]
+                yield Proposal(f"choose on `{other}`, before the test", splices)
+
+
+def _earlier_period(case: Case, name: cst.CSTNode, mark: Mark) -> str | None:
+    """The latest one that ends before this one starts, and that no model is fitted on."""
+    sight = case.sights(name)[0]
+    if isinstance(period := sight.value, Slice):
+        ends = {
+            key: text_of(each.value.stop)
+            for key, each in case.visible(name)
+            if isinstance(each.value, Slice)
+        }
+        start = text_of(period.start)
+        dated = [key for key, end in ends.items() if _DATE.match(end) and end < start]
+        return max(dated, key=ends.__getitem__, default=None)
+    whole = sight.shape and sight.shape.index.cut_from
+    if not (whole and sight.shape and sight.facts.rows and sight.facts.rows.same_as(mark.rows)):
+        return None
+    fitted = [each.rows for each in case.ledger.decisions if each.act is Act.TRAIN and each.rows]
+    parts = {
+        key: rows.stop.nominal
+        for key, each in case.visible(name)
+        if each.shape and each.shape.columns is sight.shape.columns
+        if each.shape.index.is_part_of(whole) and (rows := each.facts.rows)
+        if rows.precedes(mark.rows) and all(training.precedes(rows) for training in fitted)
+    }
+    return max(parts, key=parts.__getitem__, default=None)

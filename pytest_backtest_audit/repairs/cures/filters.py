@@ -47,6 +47,8 @@ def _gains_dates(case: Case, result: cst.CSTNode) -> bool:
 
 def drop_override(case: Case) -> Iterator[Proposal]:
     """Statements that set a typed span of dates to a constant, all of those for one series."""
+    if not all(trade.facts.reach for trade in case.trades):
+        return  # the dates are all the strategy that there is
     overrides = [site for site in _cited(case) if _overridden(case, site)]
     for first in overrides[:1]:
         series = _overridden(case, first)
