@@ -54,7 +54,8 @@ def watched(codes: list[CodeType], watcher: Watcher) -> Iterator[list[Site]]:
     sites: list[Site] = []
     copies: dict[int, CodeType] = {}
     for path in dict.fromkeys(code.co_filename for code in codes):
-        pairs = _compile_both_ways(path, sites, watcher)
+        starts = {code.co_firstlineno for code in codes if code.co_filename == path}
+        pairs = _compile_both_ways(path, starts, sites, watcher)
         for code in codes:
             if code.co_filename == path and (copy := _copy_of(code, pairs)):
                 copies[id(code)] = copy
@@ -74,14 +75,16 @@ def watched(codes: list[CodeType], watcher: Watcher) -> Iterator[list[Site]]:
 
 
 def _compile_both_ways(
-    path: str, sites: list[Site], watcher: Watcher
+    path: str, starts: set[int], sites: list[Site], watcher: Watcher
 ) -> list[tuple[CodeType, CodeType]]:
-    """Each function in a file, as written and as watched."""
+    """The functions of a file that start on these lines, as written and as watched."""
     source = "".join(linecache.getlines(path))
     try:
         with warnings.catch_warnings(action="ignore"):  # given when the file was first compiled
             plain = compile(source, path, "exec", dont_inherit=True)
-            tree = Rewriter(path, sites).rewrite(ast.parse(source))
+            tree = ast.parse(source)
+            tree.body = [node for node in tree.body if not _is_unused_function(node, starts)]
+            tree = Rewriter(path, sites).rewrite(tree)
             rewritten = bound(compile(tree, path, "exec", dont_inherit=True), watcher)
     except (SyntaxError, RecursionError):
         return []
@@ -89,6 +92,13 @@ def _compile_both_ways(
     for code in _within(rewritten):
         twins.setdefault(_identity(code), []).append(code)
     return [(c, twins[_identity(c)].pop(0)) for c in _within(plain) if twins.get(_identity(c))]
+
+
+def _is_unused_function(node: ast.stmt, starts: set[int]) -> bool:
+    if not isinstance(node, ast.FunctionDef):
+        return False
+    first = min(each.lineno for each in (node, *node.decorator_list))
+    return starts.isdisjoint(range(first, (node.end_lineno or first) + 1))
 
 
 def _copy_of(code: CodeType, pairs: list[tuple[CodeType, CodeType]]) -> CodeType | None:
