@@ -17,6 +17,7 @@ from pytest_backtest_audit.gate.session import Session
 from pytest_backtest_audit.gate.verdict import Run
 from pytest_backtest_audit.gate.waivers import waive, waivers_near
 from pytest_backtest_audit.proof.request import Request
+from pytest_backtest_audit.repairs import Repairer
 from pytest_backtest_audit.secrets import configured_keys
 from pytest_backtest_audit.sources.project import absolute
 
@@ -30,13 +31,21 @@ def prove(
 ) -> ModuleResult:
     """The request's paths are relative to `root`."""
     from pytest_backtest_audit.proof.auditor import ProofAuditor
+    from pytest_backtest_audit.proof.worth import Repairs
 
     script, cwd = absolute(root / request.script), absolute(root / request.cwd)
     if not cwd.is_dir():
         raise UsageError(f"no such folder to run {request.script} in: {request.cwd}")
     static, ratchet = _static(gate), gate.ratchet
     check_ids(gate.settings, [static])
-    auditor = ProofAuditor(request, cwd, static, on_run)
+    repairer = Repairer(gate.project, gate.settings, gate.context.cache, gate.options.jobs)
+
+    def offered() -> list[Finding]:
+        read = repairer.offer(audit([script], gate.project, gate.settings, [static]))
+        return [finding for module in read for finding in module.findings]
+
+    repairs = Repairs(offered, lambda: repairer.plan(script))
+    auditor = ProofAuditor(request, cwd, static, repairs, on_run)
     (result,) = audit([script], gate.project, gate.settings, [auditor])
     return ratchet.screen_run(result, static)
 

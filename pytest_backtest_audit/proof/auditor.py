@@ -9,17 +9,18 @@ from pathlib import Path
 from pytest_backtest_audit.auditors import Audit, Auditor
 from pytest_backtest_audit.findings import PROVE, Finding, NotAuditedError
 from pytest_backtest_audit.gate.policy import cites
-from pytest_backtest_audit.proof.jobs import Part, Script
 from pytest_backtest_audit.proof.prover import Prover
 from pytest_backtest_audit.proof.report import Report
 from pytest_backtest_audit.proof.request import CannotTellError, Request
 from pytest_backtest_audit.proof.runner import Runner
+from pytest_backtest_audit.proof.scripts import script_of
+from pytest_backtest_audit.proof.worth import Repairs, with_worth
 from pytest_backtest_audit.sources import Project, Source
 from pytest_backtest_audit.sources.imports import imported_names
 
 
 class ProofAuditor:
-    """`static` is asked about a script only once it is proved to leak, to explain the line."""
+    """`static` and `repairs` are asked only once the script is proved to leak."""
 
     name = PROVE
 
@@ -28,9 +29,11 @@ class ProofAuditor:
         request: Request,
         cwd: Path,
         static: Auditor,
+        repairs: Repairs,
         on_run: Callable[[], None] = lambda: None,
     ) -> None:
-        self._request, self._cwd, self._static, self._on_run = request, cwd, static, on_run
+        self._request, self._cwd, self._on_run = request, cwd, on_run
+        self._static, self._repairs = static, repairs
 
     def audit(self, sources: Sequence[Source], project: Project) -> Iterator[Audit]:
         for source in sources:
@@ -40,17 +43,18 @@ class ProofAuditor:
                 yield Audit(source, errors=[f"could not tell: {error}"])
 
     def _prove(self, source: Source, project: Project) -> Audit:
-        request, script = self._request, _script(source, self._request)
+        request, script = self._request, script_of(source, self._request.arguments)
         modules = _libraries(source, project)
         with Runner(self._cwd, modules, request.limits, self._on_run) as runner:
             verdict = Prover(runner, script, request, project.name).verdict()
-        report = Report(verdict, script, project)
-        finding = report.finding()
+            report = Report(verdict, script, project)
+            finding = report.finding()
+            if finding and not verdict.doubt:
+                finding = self._joined(finding, source, project)
+                return Audit(source, [with_worth(finding, verdict, self._repairs, project)])
         if verdict.doubt:
             notes = [report.aside(finding)] if finding else []
             return Audit(source, errors=[f"could not tell: {verdict.doubt}"], notes=notes)
-        if finding:
-            return Audit(source, [self._joined(finding, source, project)])
         return Audit(source, notes=list(report.notes()))
 
     def _joined(self, finding: Finding, source: Source, project: Project) -> Finding:
@@ -67,24 +71,6 @@ class ProofAuditor:
             notes=(*finding.notes, f"{static.rule}: {static.message}"),
             also_found_by=(static.auditor,),
         )
-
-
-def _script(source: Source, request: Request) -> Script:
-    if source.prose:
-        raise NotAuditedError("not Python: it has no code to run")
-    parts = tuple(
-        Part(
-            str(source.path) if cell.number is None else f"{source.path} cell {cell.number}",
-            cell.program,
-            cell.number,
-            tuple(line.number for line in cell.rearranged or ()),
-        )
-        for cell in source.cells
-    )
-    is_notebook = any(
-        c.number is not None or c.chunks or "get_ipython" in c.text for c in source.cells
-    )
-    return Script(str(source.path), parts, request.arguments, is_notebook)
 
 
 def _libraries(source: Source, project: Project) -> list[str]:

@@ -22,10 +22,13 @@ class Part(NamedTuple):
 
 
 class Script(NamedTuple):
+    """`edited` pairs each repaired file of the user's with the copy that is read in its place."""
+
     path: str
     parts: tuple[Part, ...]
     arguments: tuple[str, ...]
     is_notebook: bool
+    edited: tuple[tuple[str, str], ...] = ()
 
 
 class Key(NamedTuple):

@@ -10,7 +10,11 @@ from pathlib import Path
 from pytest_backtest_audit.causality.steering import Course
 from pytest_backtest_audit.proof.data.market import Market
 from pytest_backtest_audit.proof.jobs import Job, Key, Run, Script
+from pytest_backtest_audit.proof.request import CannotTellError
+from pytest_backtest_audit.proof.results import Finder
 from pytest_backtest_audit.proof.runner import Runner
+
+_NOISES, _MOST_NOISES = 3, 9
 
 
 class Lab:
@@ -30,3 +34,15 @@ class Lab:
 
     def run(self, courses: Sequence[Course]) -> list[Run]:
         return [started.result() for started in [self.start(course) for course in courses]]
+
+    def finder(self, real: Run) -> Finder:
+        """Its series on the real data, and on noise."""
+        done: dict[Course, Run] = {}
+        tried: list[Run] = []
+        while len(done) < _NOISES:
+            if len(tried) >= _MOST_NOISES or (tried and not done):
+                raise CannotTellError(f"on altered data {next(r.error for r in tried if r.error)}")
+            noises = [Course(len(tried) + at) for at in range(_NOISES - len(done))]
+            tried += (runs := self.run(noises))
+            done |= {noise: run for noise, run in zip(noises, runs, strict=True) if not run.error}
+        return Finder(self.market, [real, *done.values()], list(done))

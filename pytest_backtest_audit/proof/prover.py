@@ -9,19 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_backtest_audit.causality.steering import Course
 from pytest_backtest_audit.causality.tracing.blame import Step
 from pytest_backtest_audit.proof.data.market import Market
 from pytest_backtest_audit.proof.jobs import Job, Run, Script
 from pytest_backtest_audit.proof.lab import Lab
 from pytest_backtest_audit.proof.request import CannotTellError, Request
-from pytest_backtest_audit.proof.results import Claim, Finder, Result
+from pytest_backtest_audit.proof.results import Claim, Result
 from pytest_backtest_audit.proof.runner import Runner
 from pytest_backtest_audit.proof.search import Case, Search
 from pytest_backtest_audit.proof.series import SHARPE
 from pytest_backtest_audit.reports.wording import a_few
 
-_NOISES, _MOST_NOISES = 3, 9
 _SMALL_PART = 0.12
 _BENCHMARK = re.compile(
     r"buy\W{0,3}(and|n)?\W{0,3}hold|\bb ?& ?h\b|\bbn?h\b|bench|equal.?weight|baseline|passive", re.I
@@ -40,7 +38,7 @@ _HELD_OUT = re.compile(r"test|oos|out.?of.?sample|hold.?out|held.?out|validat", 
 class Verdict:
     """`leak` is set if the result leaks, and `doubt` if that could not be told."""
 
-    market: Market
+    lab: Lab
     runs: int = 0
     leaking: list[Claim] = field(default_factory=list)
     clean: list[Claim] = field(default_factory=list)
@@ -49,6 +47,13 @@ class Verdict:
     leak: Case | None = None
     steps: Sequence[Step] = ()
     doubt: str | None = None
+
+    @property
+    def shown(self) -> Claim:
+        """The figure by which the leak is reported."""
+        assert self.leak is not None
+        own = [c for c in self.leaking if self.leak.reader.result in c.results] or self.leaking
+        return next((claim for claim in own if "sharpe" in claim.words.lower()), own[0])
 
 
 class Prover:
@@ -62,20 +67,9 @@ class Prover:
         self._name = lambda file: real.downloads.get(str(file)) or name(Path(real.read[str(file)]))
         self.market = Market(files, set(map(Path, real.sought)), self._name)
         self._lab = Lab(runner, script, self.market)
-        self._finder = self._on_noise(real)
+        self._finder = self._lab.finder(real)
         self._set_aside: list[Claim] = []
         self._stand_ins: dict[Result, Result] = {}
-
-    def _on_noise(self, real: Run) -> Finder:
-        done: dict[Course, Run] = {}
-        tried: list[Run] = []
-        while len(done) < _NOISES:
-            if len(tried) >= _MOST_NOISES or (tried and not done):
-                raise CannotTellError(f"on altered data {next(r.error for r in tried if r.error)}")
-            noises = [Course(len(tried) + at) for at in range(_NOISES - len(done))]
-            tried += (runs := self._lab.run(noises))
-            done |= {noise: run for noise, run in zip(noises, runs, strict=True) if not run.error}
-        return Finder(self.market, [real, *done.values()], list(done))
 
     def verdict(self) -> Verdict:
         finder = self._finder
@@ -180,7 +174,7 @@ class Prover:
         return next((result for result in results if result.timing), results[0])
 
     def _judge(self, claims: Sequence[Claim], search: Search) -> Verdict:
-        verdict, doubts = Verdict(self.market), {}
+        verdict, doubts = Verdict(self._lab), {}
         proved = [result for result, case in search.cases.items() if case.proof]
         leaks: dict[Claim, Case] = {}
         for claim in claims:

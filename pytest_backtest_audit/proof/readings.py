@@ -102,9 +102,12 @@ class Reader:
                 len(a) != len(b) or len(differing(a, b)) for a, b in combinations(rows, 2)
             )
             self._read(reading, rows, tracks)
-            reading.wants_variants |= reading.form in (Form.FREE, Form.CURVED)
+            is_suspect = reading.form in (Form.FREE, Form.CURVED)
+            reading.wants_variants |= is_suspect
             if reading.wants_variants and self._is_an_order(reading):
                 reading.form, reading.doubt = Form.PAID, None
+            elif is_suspect:
+                reading.form = self._second_look(reading)
         return reading
 
     def _varied(self, reading: Reading, variant: Variant, rows: list[Array]) -> Array:
@@ -115,27 +118,33 @@ class Reader:
         rows = [row for run in trial.varied.get(variant, ()) if (row := self.row(run)) is not None]
         return rows if len(rows) == len(trial.varied.get(variant, ())) else []
 
+    def _profits(self, reading: Reading, variant: Variant) -> Array | None:
+        rows = self._variant_rows(reading.trial, variant)
+        return self._varied(reading, variant, rows) if rows else None
+
     def _is_an_order(self, reading: Reading) -> bool:
+        """Whether the bar's high or low set off a fill, which a leak would not need."""
+        assert reading.payoff is not None
+        tests = {Variant.BACK: orders.fills_on_the_way, Variant.NO_WICKS: orders.fills_at_the_open}
+        return any(
+            (profits := self._profits(reading, variant)) is not None
+            and test(reading.payoff, profits)
+            for variant, test in tests.items()
+        )
+
+    def _second_look(self, reading: Reading) -> Form:
+        """The form, once a third point shows how each run's profit bends."""
         payoff = reading.payoff
         assert payoff is not None
-        profits = {
-            variant: self._varied(reading, variant, rows)
-            for variant in Variant
-            if (rows := self._variant_rows(reading.trial, variant))
-        }
-        tests = {Variant.BACK: orders.fills_on_the_way, Variant.NO_WICKS: orders.fills_at_the_open}
-        if any(test(payoff, profits[each]) for each, test in tests.items() if each in profits):
-            return True
-        if (nearer := profits.get(Variant.NEARER)) is not None and orders.only_pays_to_trade(
-            payoff, NEARER * payoff.moves[STILL], nearer[0]
-        ):
-            return True
-        if (further := profits.get(Variant.FURTHER)) is None:
-            return False
-        straight = orders.straightened(payoff, FURTHER * payoff.moves[ENDS], further)
-        if straight and reading.form is Form.FREE:
-            reading.form = straight.form()
-        return bool(straight and orders.gets_a_better_price(straight))
+        nearer, further = (self._profits(reading, v) for v in (Variant.NEARER, Variant.FURTHER))
+        slighter, larger = NEARER * payoff.moves[STILL], FURTHER * payoff.moves[ENDS]
+        if nearer is not None and orders.only_pays_to_trade(payoff, slighter, nearer[0]):
+            return Form.PAID
+        if further is None or not (straight := orders.straightened(payoff, larger, further)):
+            return reading.form
+        if orders.gets_a_better_price(straight):
+            return Form.PAID
+        return straight.form() if reading.form is Form.FREE else reading.form
 
     def _nudged(self, trial: Trial) -> list[Array] | None:
         rows = [row for run in trial.nudged if (row := self.row(run)) is not None]

@@ -35,7 +35,7 @@ _FURTHEST_AHEAD = 270  # bars. What reaches further is taken for a statistic of 
 class Report:
     def __init__(self, verdict: Verdict, script: Script, project: Project) -> None:
         self._verdict, self._script, self._project = verdict, script, project
-        self._market: Market = verdict.market
+        self._market: Market = verdict.lab.market
 
     def finding(self) -> Finding | None:
         verdict, case = self._verdict, self._verdict.leak
@@ -48,8 +48,7 @@ class Report:
             by_rows = not (verdict.steps and verdict.steps[0].once)
             rule = SEES_AHEAD if near and by_rows else USES_WHOLE_SAMPLE
             what = "depends on the future"
-        own = [c for c in verdict.leaking if result in c.results] or verdict.leaking
-        shown = next((claim for claim in own if "sharpe" in claim.words.lower()), own[0])
+        shown = verdict.shown
         notes = [self._past_witness(proof, result) if change else self._bar_witness(proof, result)]
         if others := [str(claim) for claim in verdict.leaking if claim is not shown]:
             notes.append(f"so {'do' if others[1:] else 'does'} {a_few(others)}")

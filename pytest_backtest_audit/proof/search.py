@@ -52,6 +52,10 @@ class Case:
         return [reading for reading in self.readings if reading.form in forms]
 
     @property
+    def suspects(self) -> list[Reading]:
+        return self.of_form(Form.FREE, Form.CURVED)
+
+    @property
     def clue(self) -> Trial | None:
         """A trial that would make a proof, if it were repeated at other bars of its kind."""
         for reading in self.of_form(Form.FREE, *([] if self.searched else [Form.CURVED])):
@@ -97,6 +101,17 @@ class Search:
         self._seek_positions(case)
         if main.earns_on_noise:  # no proof, but reason enough to look harder
             self._pursue(case, 3 * self._cuts)
+
+    def repeat(self, earlier: Case) -> Case:
+        """Make the cuts that proved a leak again, for the only result here, and follow any clue."""
+        (case,) = self.cases.values()
+        assert earlier.proof is not None
+        shown = [earlier.proof, *([] if earlier.proof.change else earlier.suspects)]
+        trials = list(dict.fromkeys(reading.trial for reading in shown))[:_FEWEST_CUTS]
+        self._run([Trial(trial.bar, trial.courses, trial.family) for trial in trials])
+        self._pursue(case, _FEWEST_CUTS)
+        self._seek_positions(case)
+        return case
 
     def _seek_positions(self, case: Case) -> None:
         """A bar on which it holds nothing says nothing of a position that knows its bar."""
@@ -208,7 +223,7 @@ class Search:
 
     def _look_for_position(self, case: Case) -> None:
         """A profit that curves is a proof only if the position is found, on two bars."""
-        curved = case.of_form(Form.FREE, Form.CURVED)
+        curved = case.suspects
         if case.proof or case.searched or len(curved) < 2 or not case.reader.result.timing:
             return
         case.searched = True

@@ -137,7 +137,8 @@ def _footnotes(finding: Finding, modules: Sequence[str]) -> Iterator[tuple[str, 
         yield "found by", ", ".join((finding.auditor, *finding.also_found_by))
     if finding.repair:
         yield "help", f"{finding.repair.summary}:"
-        yield "note", wording.CHANGES_RETURNS
+        if wording.CHANGES_RETURNS not in finding.notes:
+            yield "note", wording.CHANGES_RETURNS
     elif finding.fix:
         yield "help", finding.fix
     yield from (("note", note) for note in wording.notes(finding))

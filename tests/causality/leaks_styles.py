@@ -16,7 +16,7 @@ WHOLE = "uses the whole sample"
 
 
 def short():
-    return markets.daily(80)
+    return markets.daily(50)
 
 
 @leak(markets.daily, "sees 2 bars ahead")

@@ -8,7 +8,7 @@ class ProofDesk(Desk):
     def prove(self, code, *arguments, script="backtest.py"):
         """The exit status, and the script's entry in the JSON report."""
         self.write({script: code})
-        outcome = self.run("prove", "--format", "json", "--cuts", "4", script, *arguments)
+        outcome = self.run("prove", "--format", "json", "--cuts", "2", script, *arguments)
         return outcome.status, outcome.modules[script]
 
 

@@ -29,6 +29,23 @@ show("market", moves)
 """
 )
 LEAKY, HONEST = MOMENTUM.format(bars="1:"), MOMENTUM.format(bars=":-1")
+PANDAS = """\
+import pandas as pd
+
+close = pd.read_csv("prices.csv", index_col=0, parse_dates=True)["Close"]
+rising = (close > close.rolling(10).mean()).astype(int)
+position = {position}
+strategy = position * close.pct_change()
+print(f"Sharpe {{strategy.mean() / strategy.std() * 252**0.5:.2f}}")
+"""
+
+
+def sharpe(returns):
+    return f"{returns.mean() / returns.std() * 252**0.5:.2f}"
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 def bars(count=400, seed=0):

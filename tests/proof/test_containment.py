@@ -12,7 +12,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.proof.scripts import HONEST, bars
+from tests.proof.scripts import HONEST, bars, contents
 
 WRITES = """\
 import os, pathlib, shutil, sqlite3, subprocess
@@ -41,10 +41,6 @@ for refused in (lambda: subprocess.run(["touch", "x"]), lambda: os.symlink("log.
     raise SystemExit("it was allowed")
 raise SystemExit("all done")
 """
-
-
-def contents(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 def test_the_script_sees_its_own_writes_and_the_user_does_not(desk):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pytest_backtest_audit.cli import main
-from tests.proof.scripts import LEAKY, bars
+from tests.proof.scripts import LEAKY, PANDAS, bars
 
 CAUSAL = """\
 from pytest_backtest_audit import assert_causal
@@ -23,19 +23,23 @@ SETTINGS = '[tool.audit-backtests]\nprove = [{script = "backtest.py", cuts = 2}]
 def project(pytester):
     bars().to_csv("prices.csv")
     pytester.makepyprojecttoml(SETTINGS)
-    pytester.makepyfile(backtest=LEAKY, test_signal=CAUSAL.format(waiver=""))
+    pytester.makepyfile(
+        backtest=PANDAS.format(position="rising"), test_signal=CAUSAL.format(waiver="")
+    )
     return pytester
 
 
 def run(project, *arguments):
-    result = project.runpytest_subprocess("--audit-report", "json=report.json", *arguments)
+    result = project.runpytest_inprocess("--audit-report", "json=report.json", *arguments)
     return result, json.loads((project.path / "report.json").read_text())["summary"]
 
 
 def test_proofs_and_assertions_are_recorded_and_then_known(project, capsys):
     result, _ = run(project, "--audit-prove")
     result.assert_outcomes(failed=2)
-    result.stdout.fnmatch_lines(["*replay: audit-backtests prove backtest.py"])
+    result.stdout.fnmatch_lines(
+        ["*note: Sharpe * as written, * repaired", "*replay: audit-backtests prove backtest.py"]
+    )
     assert main(["baseline", "--from-report", "report.json"]) == 0
     assert main(["baseline", "--prune"]) == 0  # reading the code cannot show them gone
     assert "2 known, 0 added, 0 removed" in capsys.readouterr().out

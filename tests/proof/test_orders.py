@@ -77,3 +77,18 @@ show("hammer", (lower > upper * 1.004) * (closes / opens - 1))
     status, module = desk.prove(HEAD + code)
     assert status == 3
     assert "held no position on any of the bars that were moved" in module["errors"][0]
+
+
+def test_a_trade_that_leaves_at_the_top_is_not_taken_for_a_limit_order(desk):
+    code = """\
+trades, entry = [], None
+for i in range(5, len(closes) - 6):
+    near = closes[i - 5 : i + 6]
+    if entry is None and closes[i] == near.min():
+        entry = opens[i + 1]
+    elif entry and closes[i] == near.max():
+        trades.append(opens[i + 1] / entry - 1)
+        entry = None
+print("total return", np.prod(1 + np.array(trades)) - 1)
+"""
+    assert desk.prove(HEAD + code)[0] == 3

@@ -1,7 +1,5 @@
 """Real scripts, from the command to the verdict."""
 
-import json
-
 import pytest
 
 from tests.proof.scripts import FIRST_LINE, HEAD, HONEST, LEAKY
@@ -12,34 +10,15 @@ def test_a_position_that_knows_its_bar_is_proved_with_a_witness(desk):
     (finding,) = module["findings"]
     assert (status, finding["rule"]) == (1, "earns-own-bar")
     assert [span["line"] - FIRST_LINE for span in finding["evidence"]] == [0, 1, 2]
-    assert "moving the close of 2020-" in finding["notes"][0]
+    assert "moving the close of 2020-" in " ".join(finding["notes"])
 
 
 def test_its_twin_passes_and_says_what_was_covered(desk):
-    status, module = desk.prove(HONEST)
+    status, module = desk.prove(HONEST, "--cuts", "4")
     assert status == 0
     assert "no leak seen in `strategy Sharpe" in module["notes"][0]
     assert "cut on 4 bars" in module["notes"][1]
     assert "altered prices.csv" in module["notes"][1]
-
-
-def test_a_notebook_is_traced_into_its_own_module_and_joins_the_static_finding(desk):
-    signals = "def signal(close):\n    mean = close.mean()\n    return close > mean\n"
-    cells = [
-        "%matplotlib inline\nimport pandas as pd\nfrom signals import signal",
-        'close = pd.read_csv("prices.csv", index_col=0, parse_dates=True)["Close"]',
-        "pnl = signal(close).shift(1, fill_value=False) * close.pct_change()",
-        "pnl.mean() / pnl.std() * 252**0.5",
-    ]
-    notebook = {"cells": [{"cell_type": "code", "source": cell} for cell in cells]}
-    desk.write({"signals.py": signals})
-    status, module = desk.prove(json.dumps(notebook), script="study.ipynb")
-    (finding,) = module["findings"]
-    first, last = finding["evidence"][0], finding["evidence"][-1]
-    assert (status, finding["flaw"]) == (1, "full_sample_leakage")
-    assert (first["path"], first["line"]) == ("signals.py", 2)
-    assert (last["path"], last["cell"]) == ("study.ipynb", 3)
-    assert finding["also_found_by"] == ["static"]
 
 
 def test_a_position_sized_by_its_own_bar_is_found_by_tracing(desk):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _io
 import builtins
 import errno
 import io
@@ -14,7 +15,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _SYSTEM = ("/dev/", "/proc/", "/sys/", "/etc/", "/usr/share/", "/usr/lib/", "/System/")
@@ -117,6 +118,7 @@ class Disk:
 
     def install(self) -> None:
         self._replace_opening()
+        self._replace_opening_code()
         self._replace_listing()
         for name in ("stat", "lstat", "access"):
             self._redirect(name, self.for_looking)
@@ -174,6 +176,17 @@ class Disk:
             for name, value in list(getattr(module, "__dict__", {}).items()):
                 if value is plain_open and module.__name__ != "_io":
                     setattr(module, name, builtins.open)
+
+    def _replace_opening_code(self) -> None:
+        plain_open = io.open_code
+
+        def open_code(path: str) -> IO[bytes]:
+            real = self._users(path) or ""
+            if Path(real).parent.name == "__pycache__":  # compiled from the file as it was written
+                raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+            return plain_open(self._copies.get(real, path))
+
+        io.open_code = _io.open_code = _Function(open_code)
 
     def _replace_listing(self) -> None:
         plain_scandir, plain_listdir = os.scandir, os.listdir

@@ -84,7 +84,7 @@ class Server:
 
     def _run(self, job: Job, folder: Path) -> Run:
         run = Run(listener=job.listener, sites=job.sites)
-        self._disk.begin(str(folder / "written"), job.copies)
+        self._disk.begin(str(folder / "written"), job.copies | dict(job.script.edited))
         self._network.is_allowed, self._network.refused = job.allow_network, False
         (folder / "temporary").mkdir()
         tempfile.tempdir = str(folder / "temporary")
