@@ -9,7 +9,7 @@ import numpy as np
 from pytest_backtest_audit.causality.containers import Array
 from pytest_backtest_audit.proof.cuts import LONGEST_OVERLAP, period_of, stamped_bars
 from pytest_backtest_audit.proof.data.market import Market
-from pytest_backtest_audit.proof.payoffs import COSTS, ENDS, STILL, Form
+from pytest_backtest_audit.proof.payoffs import COSTS, ENDS, LARGEST_POSITION, STILL, Form
 from pytest_backtest_audit.proof.readings import (
     MATERIAL,
     MOVED_START,
@@ -176,6 +176,7 @@ class CoarseReader(Reader):
         payoff = payoff._replace(profits=profits, nudged=after)
         positions = np.abs(payoff.positions)
         earns = positions * np.abs(payoff.moves) > np.abs(profits) / 4
+        earns &= positions < LARGEST_POSITION * payoff.usual_position
         earns[STILL] = positions[STILL] > max(positions[ENDS].max() / 20, 1e-6)
         keeps_gap = reading.trial.courses[STILL].keeps_gap
         rest = abs(profits[STILL] - payoff.positions[STILL] * payoff.moves[STILL])

@@ -21,6 +21,7 @@ ENDS = [UP, DOWN]
 # As shares of the full move, for each unit of position that changes.
 COSTS, NO_COSTS = 0.03, 0.0025
 _ALIKE = 0.08
+LARGEST_POSITION = 100  # times the usual. Beyond it, a nudge swapped one trade for another.
 _UNLIKE = 0.45  # a tax or a fee on gains changes the position by less than this
 
 Curve = Callable[[Array], Array]
@@ -70,7 +71,8 @@ class Payoff(NamedTuple):
         """In a list of trades, profits may differ only because they are those of other trades."""
         if self.nudged is None:
             return self.is_exposed
-        return bool(np.abs(self.positions).max() > 0.05 * self.usual_position)
+        sizes = np.abs(self.positions) / (self.usual_position or np.inf)
+        return bool(((sizes > 0.05) & (sizes < LARGEST_POSITION)).any())
 
     @property
     def loses(self) -> bool:

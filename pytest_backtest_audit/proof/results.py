@@ -223,7 +223,8 @@ class Finder:
 
     def finer(self, result: Result) -> Result | None:
         """The bar-by-bar series behind a monthly one or a list of trades, if it was recorded."""
-        growth = result.growth(self.runs)
+        if not np.isfinite(growth := result.growth(self.runs)).all():
+            return None
         alike = (
             other
             for other in self.results

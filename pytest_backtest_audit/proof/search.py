@@ -71,12 +71,16 @@ class Case:
         if len(self.of_form(Form.FREE)) > min(len(self.of_form(Form.PAID)) / 3, 1):
             return "its position seemed to know its own bar, but too seldom to be sure"
         if len(self.cuts) >= _FEWEST_CUTS:
-            is_idle = self.sought and not self.held
-            return "it held no position on any of the bars that were moved" if is_idle else None
+            return self._why_untested() if self.sought and not self.held else None
         failed = (run.error for each in self.readings for run in each.trial.runs if run.error)
         if error := next(failed, None):
             return f"on altered data {error}"
         return "it did not respond to later data at enough cuts, or it hardly trades"
+
+    def _why_untested(self) -> str:
+        if self.reader.result.timing:
+            return "it held no position on any of the bars that were moved"
+        return "no trade followed a bar that was moved. Mark the equity to market on every bar"
 
 
 class Search:

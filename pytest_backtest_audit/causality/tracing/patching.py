@@ -97,7 +97,7 @@ def _compile_both_ways(
 def _is_unused_function(node: ast.stmt, starts: set[int]) -> bool:
     if not isinstance(node, ast.FunctionDef):
         return False
-    first = min(each.lineno for each in (node, *node.decorator_list))
+    first = min([node.lineno, *(each.lineno for each in node.decorator_list)])
     return starts.isdisjoint(range(first, (node.end_lineno or first) + 1))
 
 
