@@ -164,7 +164,8 @@ class Search:
             cases = (case for case in self.cases.values() if not case.proof)
             if any(case.reader.read(trial).wants_variants for case in cases):
                 variants = trial.variants(self._lab.market.has_ranges)
-                trial.varied = {each: self._lab.run(courses) for each, courses in variants.items()}
+                begun = {each: list(map(self._lab.start, variants[each])) for each in variants}
+                trial.varied = {each: [run.result() for run in begun[each]] for each in begun}
         self.trials += trials
         for case in self.cases.values():
             case.readings += map(case.reader.read, trials)

@@ -14,7 +14,7 @@ ONE_BAR = "sees 1 bar ahead"
 
 
 def short():
-    return markets.daily(70)
+    return markets.daily(120)
 
 
 @leak(short, ONE_BAR)

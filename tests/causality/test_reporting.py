@@ -51,7 +51,8 @@ def project(pytester):
 def test_a_leak_reaches_the_summary_annotations_and_sarif(project, monkeypatch, workers):
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(project.path / "summary.md"))
-    result = project.runpytest_subprocess("--audit-report", "sarif=out.sarif", *workers)
+    run = project.runpytest_subprocess if workers else project.runpytest_inprocess
+    result = run("--audit-report", "sarif=out.sarif", *workers)
     result.assert_outcomes(passed=1, failed=2)
     result.stdout.fnmatch_lines(["*backtest audit*", f"strategy.py:3: {HEADLINE}"])
     result.stdout.fnmatch_lines(["::error *file=strategy.py*line=3*"])
