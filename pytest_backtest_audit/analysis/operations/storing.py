@@ -338,7 +338,11 @@ def _at_clock(run: Run, old: Facts, new: Facts, index: Linear, by_label: bool) -
     if new.rows is not None and not new.rows.known and index.has(Role.CLOCK):
         new = timing.at_position(new, END)
     if new.rows is not None:
-        return informed(new, only_marks(run.guard, *Taint))._replace(rows=new.rows)
+        # Blocks that are each stored in their own place make up the whole array.
+        start = new.rows.first - index
+        fills = new.rows.moving and not (start.terms or by_label)
+        whole = ALL_ROWS._replace(first=start) if fills else new.rows
+        return informed(new, only_marks(run.guard, *Taint))._replace(rows=whole)
     loop = run.loop_of(index.anchor)
     position, placed = index, bool(old.roots) or old.trait is Trait.FULL_LENGTH
     if not by_label and not index.weight(ROW):
