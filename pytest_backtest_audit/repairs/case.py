@@ -17,6 +17,7 @@ from pytest_backtest_audit.analysis.ledger import Decision, Ledger
 from pytest_backtest_audit.analysis.rules.rule import Verdict
 from pytest_backtest_audit.analysis.values import Const, External, Mapping, Scope, Value, number_of
 from pytest_backtest_audit.findings import Evidence
+from pytest_backtest_audit.repairs.gaps import Gaps
 from pytest_backtest_audit.repairs.shapes import PANDAS, Shape
 from pytest_backtest_audit.repairs.watching import Sight, Watcher, sites_of
 from pytest_backtest_audit.sources import Parsed
@@ -223,11 +224,21 @@ class Case:
 
     def takes_gaps(self) -> bool:
         """Whether what comes of the origin may be missing in its first rows, and break nothing."""
-        uses = (use for use in self.run.gap_uses if use.drops or use.fails)
-        return next((use.drops for use in uses if self.holds_origin(use.facts)), True)
+        handled = (Gaps.DROPPED, Gaps.FILLED)
+        fates = (fate for fate in self.gaps() if fate is Gaps.FATAL or fate in handled)
+        return next(fates, None) is not Gaps.FATAL
+
+    def gaps(self) -> list[Gaps]:
+        """What becomes of missing values that come of the origin, in order."""
+        return [fate for facts, fate in self.run.gap_uses if self.holds_origin(facts)]
+
+    def mentions(self, pattern: str) -> bool:
+        cells = (cell for parsed in self.ledger.modules for cell in parsed.source.cells)
+        return any(re.search(pattern, cell.code) for cell in cells)
 
     def holds_origin(self, facts: Facts) -> bool:
         trails = [*(mark.trail for mark in facts.marks), *(reach.trail for reach in facts.reach)]
+        trails += [(facts.bar.step,)] if facts.bar else []
         return any(trail and trail[0].node is self.start.node for trail in trails)
 
     # Changes of text.

@@ -76,6 +76,8 @@ def _in_text(text: str, edits: Iterable[Edit]) -> str:
         if tuple(line for line, _ in lines[rows]) != edit.old:
             raise UnfitError(edit.path)
         ends = [end for _, end in lines[rows]] or [usual]
+        if rows.start == len(lines) and lines and not lines[-1][1]:
+            lines[-1], ends = (lines[-1][0], usual), [""]
         ends = [*(ends[:-1] + [usual] * len(edit.new))[: max(len(edit.new) - 1, 0)], ends[-1]]
         lines[rows] = zip(edit.new, ends, strict=False)
     return "".join(line + end for line, end in lines)

@@ -169,6 +169,7 @@ class Repairer:
         )
         found = {flaw: answer for flaw, answer in zip(frozen, sought, strict=True) if answer}
         repairs = {flaw: Repair.from_json(answer["repair"]) for flaw, answer in found.items()}
+        self._find_users(repairs.values())
         refused = {flaw: self._closed_files(repair) for flaw, repair in repairs.items()}
         trials = [
             (flaw, user)
@@ -191,22 +192,26 @@ class Repairer:
     def _closed_files(self, repair: Repair) -> set[str]:
         """Those that are not the project's own, or have too many users."""
         top = Path(os.path.realpath(self._project.top))
-        self._users_of(repair)
 
         def is_open(name: str) -> bool:
             real = Path(os.path.realpath(self._path(name)))
-            own = real.is_file() and (real.is_relative_to(top) or len(self._users[name]) == 1)
+            own = real.is_file() and real.is_relative_to(top)
             return own and len(self._users[name]) <= MOST_USERS
 
         return {edit.path for edit in repair.edits if not is_open(edit.path)}
 
     def _users_of(self, repair: Repair) -> set[Path]:
         """Every module that is, imports or loads an edited file, be it a backtest or not."""
-        names = {edit.path for edit in repair.edits}
-        for name in names - self._users.keys():
-            changes = Changes(frozenset([self._path(name)]))
-            self._users[name] = affected(changes, self._modules, self._project)
-        return {user for name in names for user in self._users[name]}
+        return {user for edit in repair.edits for user in self._users[edit.path]}
+
+    def _find_users(self, repairs: Iterable[Repair]) -> None:
+        names = {edit.path for repair in repairs for edit in repair.edits} - self._users.keys()
+
+        def among(modules: set[Path], *edited: str) -> set[Path]:
+            return affected(Changes(frozenset(map(self._path, edited))), modules, self._project)
+
+        reached = among(self._modules, *names) if names else set()  # the one search of every file
+        self._users |= {name: among(reached, name) if len(names) > 1 else reached for name in names}
 
     @cached_property
     def _modules(self) -> set[Path]:

@@ -56,7 +56,7 @@ class Search:
         project, before = self._start.project, self._start.outcome
         after = self._audit(project.with_contents(applied(edits, project)), edits)
         harmed = after.new_since(before) or not after.keeps(before, retimed=retimed)
-        return bool(harmed), key not in after.findings
+        return bool(harmed), key not in after.standing
 
     def _audit(self, project: Project, edits: Sequence[Edit]) -> Outcome:
         watched = watch(project.read(self._path), project, self._conventions)
@@ -74,7 +74,7 @@ class Search:
                 continue
             if not (tried := self._tried(draft, proposal)):
                 continue
-            left = [goal] if goal in tried.outcome.findings else []
+            left = [goal] if goal in tried.outcome.standing else []
             left += tried.outcome.new_since(self._start.outcome)
             if not left:
                 return tried

@@ -1,4 +1,4 @@
-"""What an edit may not do: bring a finding, lose sight of a trade, or change a label."""
+"""What an edit may not do: bring a finding, lose sight of a trade, or change what is sound."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ from pytest_backtest_audit.analysis.engine.syntax import last_name
 from pytest_backtest_audit.analysis.ledger import Act
 from pytest_backtest_audit.analysis.operations.vocabulary import is_about_the_future
 from pytest_backtest_audit.analysis.values import Scope
-from pytest_backtest_audit.findings import Edit, Evidence, Finding, Severity, Trade
+from pytest_backtest_audit.findings import Edit, Evidence, Finding, Severity, Trade, Waived
+from pytest_backtest_audit.gate.routes import routes
+from pytest_backtest_audit.gate.waivers import waive, waivers_near
 from pytest_backtest_audit.repairs.files import former_line
 from pytest_backtest_audit.repairs.watching import Pass, Watched, sites_of
 
@@ -51,6 +53,16 @@ class Outcome:
         found = (each for each in self.watched.findings if each.evidence)
         return {Key.of(each.rule, each.evidence[0], self.edits): each for each in found}
 
+    @cached_property
+    def _verdict(self) -> tuple[Sequence[Finding], Sequence[Waived]]:
+        findings, project = self.watched.findings, self.watched.passes[0].run.project
+        return waive(findings, waivers_near(findings, project))
+
+    @cached_property
+    def standing(self) -> set[Key]:
+        """The findings that reach a trade for which they are not waived."""
+        return {Key.of(each.rule, each.evidence[0], self.edits) for each in self._verdict[0]}
+
     def new_since(self, before: Outcome) -> list[Key]:
         def is_new(key: Key, finding: Finding) -> bool:
             old = before.findings.get(key)
@@ -59,8 +71,23 @@ class Outcome:
         return [key for key, finding in self.findings.items() if is_new(key, finding)]
 
     def keeps(self, before: Outcome, *, retimed: bool) -> bool:
-        """Whether every trade is still judged, and every label and return is what it was."""
-        return before.trades <= self.trades and (retimed or before.labels <= self.labels)
+        """Whether all that was sound, or meant, is as it was, and no signal has become idle."""
+        return (
+            before.trades <= self.trades
+            and before.waived <= self.waived
+            and before.idle >= self.idle
+            and (retimed or before.labels <= self.labels)
+        )
+
+    @cached_property
+    def waived(self) -> set[object]:
+        """The trades that are meant to look ahead, such as a perfect-foresight benchmark."""
+        paths = (route for each in self._verdict[1] for route in routes(each.finding))
+        return {_place(route[-1], self.edits) for route in paths}
+
+    @property
+    def idle(self) -> int:
+        return len(self.watched.passes[0].run.formulas.idle)
 
     @cached_property
     def trades(self) -> set[object]:

@@ -94,6 +94,8 @@ def of_call(call: cst.Call, package: str, shape_of: ShapeOf, uses_polars: bool) 
         return Shape(Index(POLARS))
     if package in (NUMPY, "builtins") and name in UFUNCS:
         return combined([shape_of(each.value) for each in call.args])
+    if package == NUMPY and name.startswith("logical_"):
+        return combined([shape_of(each.value) for each in call.args], boolean=True)
     if package == NUMPY and name in _NUMPY_MAKERS:
         return Shape(Index(NUMPY))
     if package or (owner := shape_of(receiver(call))) is None:

@@ -35,17 +35,15 @@ from pytest_backtest_audit.analysis.values import (
 )
 from pytest_backtest_audit.analysis.verdicts import findings_from, verdicts_on
 from pytest_backtest_audit.findings import Coverage, Finding
-from pytest_backtest_audit.repairs import shapes
-from pytest_backtest_audit.repairs.shapes import ONE_COLUMN, PANDAS, POLARS, UFUNCS, Index, Shape
+from pytest_backtest_audit.repairs import gaps, shapes
+from pytest_backtest_audit.repairs.formulas import Formulas
+from pytest_backtest_audit.repairs.gaps import Gaps
+from pytest_backtest_audit.repairs.shapes import ONE_COLUMN, PANDAS, POLARS, Index, Shape
 from pytest_backtest_audit.sources import Parsed, Project, Source
-from pytest_backtest_audit.sources.sites import Site, called, code, receiver, string
+from pytest_backtest_audit.sources.sites import Site, called, code, column_of, receiver
 
 _MOST_SIGHTS = 12  # of one expression
 _PANDAS_TYPE = re.compile(r"(pd\.|pandas\.)?(DataFrame|Series)")
-_TAKE_GAPS = (PANDAS, "builtins", "matplotlib", "seaborn", "logging")
-_DROP_GAPS = ("dropna", "fillna", "nan_to_num", "drop_nulls", "fill_null")
-_NEED_NUMBERS = {"fit", "fit_transform", "predict", "predict_proba", "transform", "polyfit"}
-_NEED_NUMBERS |= {"lstsq", "OLS", "tensor", "int", "astype", "to_numpy", "dot", "cov", "coint"}
 
 
 class Sight(NamedTuple):
@@ -60,21 +58,14 @@ class Sight(NamedTuple):
     width: int  # for a table: how many columns it had
 
 
-class GapUse(NamedTuple):
-    """A call that drops missing values, is known to fail on them, or else is outside pandas."""
-
-    drops: bool
-    fails: bool
-    facts: Facts
-
-
 class Watcher(Machine):
     def __init__(self, project: Project, ledger: Ledger) -> None:
         super().__init__(project, ledger)
         self.sights: dict[cst.CSTNode, list[Sight]] = defaultdict(list)
         self.bindings: list[tuple[cst.BaseExpression, Sight]] = []
         self.call_sites: dict[cst.CSTNode, set[cst.CSTNode]] = defaultdict(set)  # by function
-        self.gap_uses: list[GapUse] = []
+        self.gap_uses: list[tuple[Facts, Gaps]] = []
+        self.formulas = Formulas()
         self._last: dict[cst.CSTNode | None, Sight] = {}
         # By identity. A library's call may hand back its receiver, so a name keeps its own shape.
         self._shapes: dict[int, Sight] = {}
@@ -87,17 +78,19 @@ class Watcher(Machine):
         sight = self._last[node] = self._sight(value, self._shape(node, value))
         if len(sights := self.sights[node]) < _MOST_SIGHTS:
             sights.append(sight)
-        if type(node) is cst.Call:
-            self._note_gap_use(node)
+        if type(node) is cst.Call or type(node) is cst.Subscript:
+            self._note_gaps(node)
+        self.formulas.evaluated(node, value)
         return value
 
     def assigning(self, target: cst.BaseExpression, value: Value) -> Value:
         shape, stored = self._shape_held(value), super().assigning(target, value)
         sight = self._sight(stored, shape)
         self.bindings.append((target, sight))
+        self.formulas.assigned(target, stored, self.node)
         if name := _plain_name(target):
             self._named[name, id(stored)] = sight
-        elif type(target) is cst.Subscript and (column := _column(target)):
+        elif type(target) is cst.Subscript and (column := column_of(target)):
             self._boolean_columns.discard(column)
             self._boolean_columns |= {column} if shape and shape.boolean else set()
         return stored
@@ -208,30 +201,21 @@ class Watcher(Machine):
             return Shape(owner.cut().index) if rows else owner.cut()
         index = owner.cut().index if rows else owner.index
         if type(key.value) is Const and isinstance(key.value.value, str):
-            return Shape(index, ONE_COLUMN, _column(node) in self._boolean_columns)
+            return Shape(index, ONE_COLUMN, column_of(node) in self._boolean_columns)
         return Shape(index) if type(key.value) is Items else Shape(Index(owner.library))
 
-    def _note_gap_use(self, call: cst.Call) -> None:
-        name, package = called(call), self._package(call)
-        is_harmless_cast = name == "astype" and not any("int" in code(a.value) for a in call.args)
-        drops, fails = name in _DROP_GAPS, name in _NEED_NUMBERS and not is_harmless_cast
-        if not (drops or fails) and (not package or package in _TAKE_GAPS or name in UFUNCS):
-            return
-        given = (self._last.get(node) for node in (receiver(call), *(a.value for a in call.args)))
-        for sight in filter(None, given):
-            if not (sight.shape and sight.shape.boolean):
-                self.gap_uses.append(GapUse(drops, fails, facts_of(sight.value)))
+    def _note_gaps(self, node: cst.BaseExpression) -> None:
+        package = self._package(node) if type(node) is cst.Call else None
+        for operand, fate in gaps.uses_in(node, package):
+            sight = self._last.get(operand)
+            if sight and not (sight.shape and sight.shape.boolean):
+                self.gap_uses.append((facts_of(sight.value), fate))
 
 
 def _plain_name(node: cst.CSTNode) -> str:
     if type(node) is cst.Attribute:
         return node.attr.value
     return node.value if type(node) is cst.Name else ""
-
-
-def _column(node: cst.Subscript) -> str | None:
-    key = node.slice[-1].slice
-    return string(key.value) if isinstance(key, cst.Index) else None
 
 
 @lru_cache(maxsize=64)

@@ -70,9 +70,9 @@ def summary(plan: Plan, *, written: bool) -> str:
         return "No error has a repair.\n"
     lines = []
     for finding in plan.findings:
-        origin = finding.evidence[0]
         assert finding.repair
-        where = place(origin.path, origin.cell, origin.line)
+        edit = finding.repair.edits[0]
+        where = place(edit.path, edit.cell, edit.line)
         lines.append(printable(f"{where}: {finding.rule}: {finding.repair.summary}"))
     size = f"{counted(len(plan.findings), 'repair')} in {counted(len(plan.files), 'file')}"
     lines.append(

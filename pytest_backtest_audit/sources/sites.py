@@ -240,6 +240,16 @@ def string(node: cst.CSTNode | None) -> str | None:
     return node.raw_value if isinstance(node, cst.SimpleString) else None
 
 
+def column_of(node: cst.CSTNode) -> str | None:
+    """The name in `table["name"]`, `table.loc[rows, "name"]` or `table.name`."""
+    match node:
+        case cst.Subscript(slice=[*_, cst.SubscriptElement(cst.Index(value=key))]):
+            return string(key)
+        case cst.Attribute(attr=attr):
+            return attr.value
+    return None
+
+
 def integer(node: cst.CSTNode | None) -> int | None:
     match node:
         case cst.Integer():

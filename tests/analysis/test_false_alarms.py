@@ -376,3 +376,23 @@ def test_the_last_row_in_a_simulator_is_a_warning():
 """
     found = findings(LOOP + body)
     assert "last-row" in {finding.rule for finding in found} - error_rules(found)
+
+
+BY_BLOCK = """
+import numpy as np
+import pandas as pd
+
+close = pd.read_csv("prices.csv")["close"]
+X, daily = close.pct_change(5).values[{warm_up}:], close.pct_change().values[{warm_up}:]
+forecast = np.zeros(len(X))
+for start in range(250, len(X), 10):
+    forecast[start : start + 10] = X[start : start + 10] * 2
+print((np.sign(forecast)[{held}] * daily[1:]).sum())
+"""
+
+
+@pytest.mark.parametrize("warm_up", ["", "40"])
+@pytest.mark.parametrize(("held", "errors"), [(":-1", 0), ("1:", 1)])
+def test_blocks_that_are_stored_in_place_keep_their_rows(warm_up, held, errors):
+    found = findings(BY_BLOCK.format(warm_up=warm_up, held=held))
+    assert sum(each.severity == "error" for each in found) == errors

@@ -41,7 +41,7 @@ PYALGOTRADE = f"""
 from pyalgotrade import strategy
 class Trend(strategy.BacktestingStrategy):
     def onBars(self, bars):
-        if bars["a"].getClose() < {OUTSIDE}<<|.loc[: bars.getDateTime()]>>.mean():
+        if bars["a"].getClose() < {OUTSIDE}.shift(<<-1|1>>).loc[bars.getDateTime()]:
             self.marketOrder("a", 100)
 """
 GYMNASIUM = f"""
@@ -101,7 +101,7 @@ CASES = {
     "Lean": ("whole-sample-statistic", *filled("QuantConnect", level="self.outside.mean()")),
     "RQAlpha": ("whole-sample-statistic", *filled("RQAlpha", level="context.outside.mean()")),
     "vnpy": ("whole-sample-statistic", *filled("vnpy", level="self.outside.mean()")),
-    "pyalgotrade": ("whole-sample-statistic", *twins(PYALGOTRADE)),
+    "pyalgotrade": ("future-shift", *twins(PYALGOTRADE)),
     "qstrader": ("future-shift", *filled("qstrader", bars="-5")),
     "JoinQuant": ("future-row", *filled("JoinQuant", end="context.current_dt")),
     "NautilusTrader": ("unclosed-bar", *filled("nautilus", stamp="open_time")),

@@ -97,6 +97,17 @@ CURED = {
         ".astype(float).shift(1)\n",
     ),
     "a loop decides from the bar before": (LOOP.format(first=1), "closes[i - 1] > opens[i - 1]"),
+    "a whole condition moves back": (
+        LOOP.format(first=2).replace(
+            "> opens[i]:", "> opens[i] and closes[i - 1] <= opens[i - 1]:"
+        ),
+        "closes[i - 1] > opens[i - 1] and closes[i - 2] <= opens[i - 2]:",
+    ),
+    "only the late factor is lagged": (
+        "side, risk = np.sign(close.diff()).shift(1), close.pct_change().rolling(9).std()\n"
+        "held = side / risk\npnl = held * close.pct_change() - held.abs() * 1e-5\nprint(pnl.sum())",
+        "held = side / risk.shift(1)\n",
+    ),
     "a window that runs past the present": (
         "signal = pd.Series(0.0, index=close.index)\nfor i in range(20, len(close)):\n"
         f"    signal.iloc[i] = float(close.iloc[i - 20 : i + 4].mean() > close.iloc[i])\n{TRADE}",
@@ -243,6 +254,41 @@ LEFT_ALONE = {
     "a scorer that also gets signals that are on time": (
         "def score(held):\n    return (held * close.pct_change()).sum()\n"
         "print(score(np.sign(close.diff()).shift(1)), score(np.sign(close.diff(5))))"
+    ),
+    "a window that would equal what it is compared with": (
+        "trend = close.rolling(11, center=True).mean()\nlabel = trend.pct_change()\n"
+        f"signal = trend > close.rolling(11).mean()\n{TRADE}"
+    ),
+    "a window that lies wholly ahead": (
+        "signal = pd.Series(0.0, index=close.index)\nfor i in range(20, len(close) - 6):\n"
+        f"    signal.iloc[i] = float(close.iloc[i + 1 : i + 6].max() > close.iloc[i])\n{TRADE}"
+    ),
+    "a channel that would hold the bar that is to break it": LOOP.format(first=30).replace(
+        "closes[i] > opens[i]", "closes[i] > closes[i - 20 : i].max()"
+    ),
+    "code that was written for rows newest first": (
+        "close = close.sort_index(ascending=False)\nsignal = close > close.rolling(5).mean()\n"
+        "pnl = signal.shift(-1) * close.pct_change(-1)\nprint(pnl.sum())"
+    ),
+    "forecasts that are stored by fold, and all scored": (
+        "from sklearn.metrics import r2_score\n"
+        f"from sklearn.model_selection import KFold\n{LABELLED}"
+        "guess = np.full(len(X), np.nan)\nfor fit, test in KFold(5, shuffle=True).split(X):\n"
+        "    guess[test] = Ridge().fit(X.iloc[fit], y.iloc[fit]).predict(X.iloc[test])\n"
+        "print(r2_score(y, guess))"
+    ),
+    "a mean that fills a model's first rows": (
+        "week = close.pct_change(5)\nX = week.fillna(week.mean()).to_frame()\n"
+        "y = close.pct_change().shift(-1).fillna(0)\ncut = int(len(X) * 0.7)\n"
+        f"{PARTS} = X[:cut], X[cut:], y[:cut], y[cut:]\n{SCORED}"
+    ),
+    "training rows that have weights": (
+        f"{LABELLED}cut = int(len(X) * 0.7)\n"
+        "model = Ridge().fit(X[:cut], y[:cut], sample_weight=np.linspace(0, 1, cut))\n"
+        "print(model.score(X[cut:], y[cut:]))"
+    ),
+    "a series that is rebased on its first row": (
+        f'supply = bars["supply"].bfill()\nsignal = supply / supply.iloc[0] > 1\n{TRADE}'
     ),
     "a loop that would read the last row first": LOOP.format(first=0),
     "folds that must cover every row": (

@@ -125,6 +125,17 @@ def test_a_notebook_keeps_its_outputs_and_layout(desk, layout):
     assert read(desk, "a.ipynb") == saved(WINDOW.replace(", center=True", ""))
 
 
+def test_a_line_is_added_after_the_last_of_a_cell(desk):
+    signal = "import numpy as np\nside = np.where(close.diff() > 0, 1, 0)"
+    trade = "print((side * close.pct_change() - side * 0.001).sum())"
+    desk.write({"a.ipynb": notebook(LOAD, signal, trade)})
+
+    assert desk.run("check", "--fix").status == 0
+
+    lagged = f"{signal}\nside = np.concatenate([np.zeros_like(side[:1]), side[:-1]])"
+    assert read(desk, "a.ipynb").decode() == notebook(LOAD, lagged, trade)
+
+
 def test_a_document_keeps_its_prose(desk):
     page = "# Trend\n\nWith `center=True`.\n\n```{{python}}\n{}```\n"
     desk.write({"a.qmd": page.format(FLAWED)})
@@ -173,6 +184,11 @@ def test_a_shared_helper_is_repaired_once_for_all(desk):
 OTHER_USES = {
     "a label in the same script": {"a.py": USES_IT + LABELS},
     "a label in another": {"b.py": f"from tools import smooth\n{LOAD}{LABELS}"},
+    "a benchmark that is waived": {
+        "b.py": USES_IT.replace(
+            "change()", "change()  # audit-backtests: ignore[centred-window] a bound"
+        )
+    },
     "a file that is no backtest": {
         "b.py": f"from tools import smooth\n{LOAD}kept = smooth(close)\nkept.to_csv('y.csv')\n"
     },
@@ -240,6 +256,14 @@ def test_a_write_that_fails_takes_back_the_others(desk, monkeypatch):
     assert fixed.status == 2
     assert "No space left on device; nothing was repaired" in fixed.err
     assert read(desk) == read(desk, "b.py") == FLAWED.encode()
+
+
+def test_a_script_outside_the_project_is_not_edited(desk, tmp_path_factory):
+    elsewhere = tmp_path_factory.mktemp("library") / "a.py"
+    elsewhere.write_bytes(FLAWED.encode())
+    (desk.root / "a.py").symlink_to(elsewhere)
+    assert desk.run("check", "--fix").status == 1
+    assert elsewhere.read_bytes() == FLAWED.encode()
 
 
 def test_a_helper_outside_the_project_is_not_edited(desk, tmp_path_factory):

@@ -18,6 +18,7 @@ from pytest_backtest_audit.sources.sites import (
     argument,
     called,
     code,
+    column_of,
     next_call,
     receiver,
 )
@@ -89,14 +90,18 @@ def _from_returns(
         is_gross = facts.kind is Kind.PNL and trade in facts.events and not _places(facts.events)
         if not (is_gross and facts.rows and sight.width == 1 and sight.step > priced.step):
             continue
-        if site.text not in net and not _is_netted(case, site):
+        if _name(node) not in net and not _is_netted(case, site):
             is_alike = sight.shape and priced.shape and sight.shape.columns is priced.shape.columns
             if not is_alike or _scale(case, node, sight.step) != 1:
                 return
             splices += case.put(node, f"({site.text} - {code(cost)})")
         if isinstance(statement, cst.Assign):
-            net.update(code(each.target) for each in statement.targets)
+            net.update(_name(each.target) for each in statement.targets)
     yield Proposal(_SUMMARY, splices)
+
+
+def _name(node: cst.CSTNode) -> str:
+    return column_of(node) or code(node)
 
 
 def _scale(case: Case, node: cst.CSTNode | None, before: int) -> float:

@@ -10,6 +10,7 @@ from pytest_backtest_audit.analysis.domains.role import Kind
 from pytest_backtest_audit.analysis.domains.rows import Grouping
 from pytest_backtest_audit.analysis.operations import vocabulary
 from pytest_backtest_audit.repairs.case import Case, Proposal, Splice, is_unordered
+from pytest_backtest_audit.repairs.gaps import Gaps
 from pytest_backtest_audit.repairs.shapes import ONE_COLUMN, PANDAS, POLARS, UFUNCS, Shape
 from pytest_backtest_audit.sources.sites import Site, argument, called, code, operand, receiver
 
@@ -37,9 +38,13 @@ def expanding_statistic(case: Case) -> Iterator[Proposal]:
     name, shape = called(call).removeprefix("nan"), case.shape(data)
     if not (shape and case.is_pandas_series(data)) or shape.window:
         return
-    can_start = name in _DEFINED_AT_ONCE or case.takes_gaps()
-    if can_start and (name == "rank" or _Uses(case, shape).suit(site)):
+    if _can_start(case, name) and (name == "rank" or _Uses(case, shape).suit(site)):
         yield Proposal(_SUMMARY, splices)
+
+
+def _can_start(case: Case, name: str) -> bool:
+    """A mean is missing only where its data is, which matters only if it is to fill those rows."""
+    return (name in _DEFINED_AT_ONCE and Gaps.FILLER not in case.gaps()) or case.takes_gaps()
 
 
 def _of_pandas(case: Case, call: cst.Call) -> tuple[cst.BaseExpression, list[Splice]] | None:
@@ -48,6 +53,8 @@ def _of_pandas(case: Case, call: cst.Call) -> tuple[cst.BaseExpression, list[Spl
         return None
     given = [each.keyword.value if each.keyword else "q" for each in call.args]
     level = argument(call, 0, "q")
+    if called(call) == "rank" and case.option(call, "pct") is not True:
+        return None  # a place among ever more rows has no fixed scale
     if not set(given) <= set(options) or (called(call) == "quantile" and not case.number(level)):
         return None
     return data, case.append(data, ".expanding()")
@@ -168,7 +175,7 @@ def _transformed(case: Case, call: cst.Call) -> Iterator[Proposal]:
         return
     if groups.facts.backwards or (is_unordered(groups.facts) and not _is_by_instrument(case, call)):
         return  # a group holds several instruments, in an order that we do not know
-    if name in _DEFINED_AT_ONCE or case.takes_gaps():
+    if _can_start(case, name):
         running = f"lambda rows: rows.expanding().{name}()"
         yield Proposal(_SUMMARY, case.put(given, running))
         if groups.facts.grouping is not Grouping.PERIOD:

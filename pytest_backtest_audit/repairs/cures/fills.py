@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from pytest_backtest_audit.analysis.domains.facts import Facts
 from pytest_backtest_audit.analysis.domains.quotes import Field, Touch
 from pytest_backtest_audit.repairs.case import Case, Proposal
 from pytest_backtest_audit.sources.sites import Site, argument, called, code
@@ -60,17 +61,28 @@ def _open_beside(case: Case, touch: Touch, level: Site) -> str | None:
         quotes = sight.facts.quotes if sight and sight.facts.rows is None else ()
         if not any(quote.field is touch.side and quote.exact for quote in quotes):
             continue
-        for name, held in case.visible(level.node):
-            if any(quote.field is Field.OPEN and quote.exact for quote in held.facts.quotes):
-                if held.facts.rows is None and held.facts.quotes[0].time == touch.time:
-                    return name
-                whole = re.fullmatch(r"(\w+)((?:\.iloc)?\[.*\])", site.text)
-                alike = whole and dict(case.visible(level.node)).get(whole[1])
-                if whole and alike and alike.facts.quotes and alike.width == held.width == 1:
-                    return name + whole[2]
         if opened := _as_open(site.text, touch.side.value):
             return opened
+        # Or each column is an array of its own.
+        row, visible = (
+            re.fullmatch(r"(\w+)((?:\.iloc)?\[.*\])", site.text),
+            dict(case.visible(level.node)),
+        )
+        for name, held in visible.items() if row and row[1] in visible else ():
+            is_open = any(quote.field is Field.OPEN and quote.exact for quote in held.facts.quotes)
+            if (
+                row
+                and is_open
+                and held.width == 1
+                and _is_in_step(held.facts, visible[row[1]].facts)
+            ):
+                return name + row[2]
     return None
+
+
+def _is_in_step(first: Facts, second: Facts) -> bool:
+    is_alike = first.rows and second.rows and first.rows.same_as(second.rows)
+    return bool(is_alike) and {q.time for q in first.quotes} == {q.time for q in second.quotes}
 
 
 def _as_open(text: str, extreme: str) -> str | None:

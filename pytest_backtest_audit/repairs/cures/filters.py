@@ -8,9 +8,10 @@ import libcst as cst
 
 from pytest_backtest_audit.analysis.domains.facts import NOTHING
 from pytest_backtest_audit.analysis.domains.hindsight import Taint
-from pytest_backtest_audit.analysis.domains.role import Trait
+from pytest_backtest_audit.analysis.domains.role import Kind, Trait
 from pytest_backtest_audit.analysis.values import Const, facts_of
 from pytest_backtest_audit.repairs.case import Case, Proposal
+from pytest_backtest_audit.repairs.gaps import Gaps
 from pytest_backtest_audit.repairs.shapes import PANDAS
 from pytest_backtest_audit.sources.sites import Site, argument, called, code, receiver
 
@@ -93,11 +94,15 @@ def _knows_the_outcome(case: Case, condition: cst.BaseExpression) -> bool:
 def keep_short_histories(case: Case) -> Iterator[Proposal]:
     call = case.call
     is_dropna = called(call) == "dropna" and case.library(receiver(call)) == PANDAS
-    if call and is_dropna and _stays_in_pandas(case) and not argument(call, None, "thresh"):
+    if call and is_dropna and _steps_over_gaps(case) and not argument(call, None, "thresh"):
         every = case.set_argument(call, "how", '"all"')
         yield Proposal("drop only the instruments that have no price at all", every)
 
 
-def _stays_in_pandas(case: Case) -> bool:
-    """Gaps in any row may then reach anything, and only pandas is known to step over them."""
-    return not any(case.holds_origin(use.facts) for use in case.run.gap_uses if not use.drops)
+def _steps_over_gaps(case: Case) -> bool:
+    """Only pandas is known to. And to drop rows then would drop the dates of every late listing."""
+    uses = (use for use in case.run.gap_uses if case.holds_origin(use[0]))
+    return all(
+        fate in (Gaps.FILLED, Gaps.FILLER) or (fate is Gaps.DROPPED and facts.kind is Kind.PNL)
+        for facts, fate in uses
+    )

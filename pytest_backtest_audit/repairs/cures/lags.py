@@ -149,6 +149,17 @@ def lagged(case: Case, node: cst.BaseExpression, bars: str, *, flat: bool = Fals
 
 def lag_coarse_bars(case: Case) -> Iterator[Proposal]:
     """Each coarse bar is used only once it has closed."""
+    printed = (
+        a.value
+        for n in case.run.sights
+        if isinstance(n, cst.Call) and called(n) == "print"
+        for a in n.args
+    )
+    shown = (sight.facts for node in printed for sight in case.sights(node))
+    if not case.takes_gaps() or any(
+        f.bar and f.reach and not f.events and case.holds_origin(f) for f in shown
+    ):
+        return  # the bars also serve as they are
     for site in case.origin.statement.walk() if case.origin else ():
         whole = next_call(site) if called(site.node) == "resample" else None
         if (
@@ -167,10 +178,15 @@ def end_at_present(case: Case) -> Iterator[Proposal]:
         return
     match node.slice[0].slice:
         case cst.Slice(upper=upper) if upper and (found := offset(upper)):
+            rows = case.sights(node)[0].facts.rows
+            if not rows or (rows.stop - rows.first - bars - 1).sign != 1:
+                return  # it lies wholly ahead, so nothing would be left of it
             end = _moved(found, -int(bars.constant))
             yield Proposal("end the window at the present bar", case.put(upper, end))
         case cst.Index(value=cst.Integer(evaluated_value=ahead) as index) if ahead:
-            yield Proposal("count back from the present bar", case.put(index, str(-ahead)))
+            # Where the earlier bar is read too, the later one was no slip of the sign.
+            if case.origin and f"{code(node.value)}[{-ahead}]" not in case.origin.statement.text:
+                yield Proposal("count back from the present bar", case.put(index, str(-ahead)))
 
 
 def _moved(position: tuple[str, int], by: int) -> str:
@@ -183,28 +199,43 @@ def read_earlier_rows(case: Case) -> Iterator[Proposal]:
     bars, origin = bars_late(case), case.origin
     if not (bars and origin) or bars.terms:
         return
-    tests = _tests_of(origin)
-    reads = {read.node: read for test in tests for read in _row_reads(case, test)}
-    rows = [(index, case.sight(index)) for index in map(_row_index, reads) if index]
-    latest = max((s.least.constant for _, s in rows if s and s.least), default=0)
-    by, splices = int(bars.constant), []
-    reads_ahead = any(late.reach.cause for late in late_in(case))
-    for index, sight in rows:
-        least, found = sight and sight.least, offset(index)
-        if least and (reads_ahead or least.constant == latest):
-            if not found or (least - by).sign not in (0, 1):
-                return
-            splices += case.put(index, _moved(found, -by))
-    yield Proposal(f"decide from {in_words(str(by))} earlier", splices)
+    by, tests = int(bars.constant), _tests_of(origin)
+    reads = {read.node for test in tests for read in _row_reads(case, test)}
+    splices, latest = [], None
+    for index in sorted(filter(None, map(_row_index, reads)), key=code):
+        sight, found = case.sight(index), offset(index)
+        if not (sight and sight.least and found) or (sight.least - by).sign not in (0, 1):
+            return
+        splices += case.put(index, _moved(found, -by))
+    for read in reads:
+        for reach in case.sights(read)[0].facts.reach:
+            latest = max(latest or reach.time, reach.time, key=lambda time: time.nominal)
+    if latest and not any(_stays_too_late(case, test, latest - by) for test in tests):
+        yield Proposal(f"decide from {in_words(str(by))} earlier", splices)
 
 
 def _tests_of(origin: Site) -> list[Site]:
-    """The comparisons that the origin is part of, if that is all that it is used for."""
+    """The whole conditions that the origin is part of, if that is all that it is used for."""
     value = next((c for c in origin.children if c.name), None) or origin
-    if test := origin.within(cst.Comparison):
-        return [test]
-    uses = [use.within(cst.Comparison) for use in value.uses]
-    return [use for use in uses if use] if all(uses) else []
+    uses = [origin] if origin.within(cst.Comparison) else value.uses
+    tests = [use.within(cst.Comparison) for use in uses]
+    whole = (
+        [test, *(each for each in test.outwards() if isinstance(each.node, cst.BooleanOperation))]
+        for test in tests
+        if test
+    )
+    return [around[-1] for around in whole] if all(tests) else []
+
+
+def _stays_too_late(case: Case, test: Site, present: Linear) -> bool:
+    """A window that is not moved, and ends at the new present, may hold the row set against it."""
+    for site in test.walk():
+        is_side = isinstance(site.around, cst.Comparison | cst.ComparisonTarget)
+        sight = case.sight(site.node) if is_side else None
+        reads = sight.facts.reach if sight and not any(_row_reads(case, site)) else ()
+        if any((reach.time - present).sign in (0, 1) for reach in reads):
+            return True
+    return False
 
 
 def _row_reads(case: Case, test: Site) -> Iterator[Site]:

@@ -14,7 +14,14 @@ from pytest_backtest_audit.repairs.case import Case, Proposal, Splice, is_unorde
 from pytest_backtest_audit.repairs.cures.expanding import instrument_key
 from pytest_backtest_audit.repairs.cures.lags import bars_late, can_lag, in_words, lagged, late_in
 from pytest_backtest_audit.repairs.shapes import NUMPY, PANDAS
-from pytest_backtest_audit.sources.sites import Site, called, code, operand, receiver, string
+from pytest_backtest_audit.sources.sites import (
+    Site,
+    called,
+    code,
+    column_of,
+    operand,
+    receiver,
+)
 
 _STEPS = {"shift", "diff", "pct_change", "rolling"}
 
@@ -69,7 +76,10 @@ class _Position:
         if not reads:
             return self._in_place(node)
         staying = [site for site in reads if self._is_timed_rightly(site)]
-        if writes and not staying and (splices := self._where_set(writes)):
+        # Where a mask's type is not known, a lag could make objects of it, which mask nothing.
+        shape = self._case.shape(node)
+        may_break = not (shape and shape.boolean) and any(map(_is_a_mask, reads))
+        if writes and not (staying or may_break) and (splices := self._where_set(writes)):
             return splices
         # A day's costs may fall on the day before, but nothing else may part from the position.
         is_harmless = all(site in staying or _is_turnover(site) for site in reads)
@@ -81,9 +91,9 @@ class _Position:
         if isinstance(node, cst.Name):
             names = self._site.scope.names[node.value]
             return [site for site in names if site.is_variable and site.scope is self._site.scope]
-        column = _column_of(node)
+        column = column_of(node)
         sites = self._site.module.walk() if column else ()
-        return [site for site in sites if _column_of(site.node) == column]
+        return [site for site in sites if column_of(site.node) == column]
 
     def _is_timed_rightly(self, read: Site) -> bool:
         """Whether this use lags it already, sets it against a later bar, or takes its last row."""
@@ -111,11 +121,23 @@ class _Position:
         shape, is_whole = case.shape(value), isinstance(writes[-1].around, cst.AssignTarget)
         is_direct = value and is_whole and line is statement.parent and not self._stacked
         if value and is_direct and shape and shape.library == PANDAS and can_lag(case, value):
-            return lagged(case, value, self._bars, flat=True)
+            factor, divides = self._late_factor(value)
+            return lagged(case, factor, self._bars, flat=not divides)
         is_later = case.span(self._site.node).line > case.span(line.node).end_line
         is_later |= case.span(self._site.node).cell != case.span(line.node).cell
         text = self._text() if is_later and code(node) in map(_written_text, writes) else ""
         return case.add_line_after(line, f"{code(node)} = {text}") if text else []
+
+    def _late_factor(self, value: cst.BaseExpression) -> tuple[cst.BaseExpression, bool]:
+        """The one part of a product that is late, and whether the rest is divided by it."""
+        match value:
+            case cst.BinaryOperation(left, cst.Multiply() | cst.Divide() as operator, right):
+                sides = [side for side in (left, right) if self._case.is_pandas_series(side)]
+                late = [side for side in sides if _reads_as_late(self._case, side)]
+                if len(sides) == 2 and len(late) == 1:
+                    factor, divides = self._late_factor(late[0])
+                    return factor, divides or (late[0] is right and type(operator) is cst.Divide)
+        return value, False
 
     def _in_place(self, node: cst.BaseExpression) -> list[Splice]:
         if not self._stacked and can_lag(self._case, node):
@@ -150,16 +172,6 @@ class _Position:
         return ""
 
 
-def _column_of(node: cst.CSTNode) -> str | None:
-    """The name in `table["name"]`, `table.loc[rows, "name"]` or `table.name`."""
-    match node:
-        case cst.Subscript(slice=[*_, cst.SubscriptElement(cst.Index(value=key))]):
-            return string(key)
-        case cst.Attribute(attr=attr):
-            return attr.value
-    return None
-
-
 def _is_written(site: Site) -> bool:
     """Whole, or through a subscript of it."""
     for each in site.outwards():
@@ -176,6 +188,18 @@ def _is_written(site: Site) -> bool:
 
 def _written_text(site: Site) -> str:
     return site.text if isinstance(site.around, cst.AssignTarget) else ""
+
+
+def _reads_as_late(case: Case, node: cst.BaseExpression) -> bool:
+    reads = (reach for sight in case.sights(node) for reach in sight.facts.reach)
+    too_late = [(late.reach.time, late.reach.phase) for late in late_in(case)]
+    return any((reach.time, reach.phase) in too_late for reach in reads)
+
+
+def _is_a_mask(read: Site) -> bool:
+    operator = getattr(read.around, "operator", None)
+    is_logic = isinstance(operator, cst.BitInvert | cst.BitAnd | cst.BitOr)
+    return is_logic or isinstance(read.around, cst.Index)
 
 
 def _is_turnover(read: Site) -> bool:

@@ -3,19 +3,28 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator
 
 import libcst as cst
 
+from pytest_backtest_audit.analysis.domains.hindsight import Taint
 from pytest_backtest_audit.analysis.domains.linear import Linear
 from pytest_backtest_audit.analysis.domains.rows import Rows
 from pytest_backtest_audit.analysis.ledger import Act, Validation
 from pytest_backtest_audit.analysis.rules.splits import horizon
 from pytest_backtest_audit.analysis.values import number_of
 from pytest_backtest_audit.repairs.case import Case, Proposal, in_settings_file, is_unordered
+from pytest_backtest_audit.repairs.gaps import Gaps
 from pytest_backtest_audit.repairs.shapes import PANDAS
-from pytest_backtest_audit.sources.sites import Site, argument, called, code, operand, receiver
+from pytest_backtest_audit.sources.sites import (
+    Site,
+    argument,
+    called,
+    code,
+    column_of,
+    operand,
+    receiver,
+)
 
 _FOLDS = ("KFold", "StratifiedKFold", "ShuffleSplit", "StratifiedShuffleSplit")
 _IN_ORDER = "split in the order of time"
@@ -54,9 +63,25 @@ def stop_shuffle(case: Case) -> Iterator[Proposal]:
 
 
 def _needs_every_row(case: Case) -> bool:
-    """In the order of time, the first rows are in no test fold."""
-    cells = (cell for parsed in case.ledger.modules for cell in parsed.source.cells)
-    return any(re.search(r"cross_val_predict\s*\(|Stacking\w+\(", cell.code) for cell in cells)
+    """In the order of time, the first rows are in no test fold, and so get no forecast."""
+    stores = [
+        sight.step
+        for target, sight in case.run.bindings
+        if isinstance(target, cst.Subscript)
+        and not column_of(target)
+        and sight.facts.marked(Taint.FITTED)
+    ]
+    uses = (fate for facts, fate in case.run.gap_uses if facts.marked(Taint.FITTED) and facts.rows)
+    is_dropped = next(uses, None) in (Gaps.DROPPED, Gaps.FILLED)
+    return (bool(stores) and not is_dropped) or case.mentions(
+        r"cross_val_predict\s*\(|Stacking\w+\("
+    )
+
+
+def _can_shorten(case: Case, train: Rows, bars: Linear) -> bool:
+    """Enough rows must be left, and nothing else may have one entry for each of them."""
+    by_row = case.mentions(r"sample_weight|\boob_\w+_\b|\.(fittedvalues|resid|labels_)\b")
+    return not by_row and (train.stop - train.first - bars * 2).sign != -1
 
 
 def widen_gap(case: Case) -> Iterator[Proposal]:
@@ -107,8 +132,8 @@ def trim_training_rows(case: Case) -> Iterator[Proposal]:
         return
     validation, bars, label = found
     train = validation.train
-    if (train.stop - train.first - bars * 2).sign == -1:
-        return  # too few rows would be left
+    if not _can_shorten(case, train, bars):
+        return
     for fit in case.ledger.decisions:
         site = fit.act is Act.TRAIN and fit.rows and fit.rows.same_as(train) and case.site(fit.step)
         if not site or not isinstance(call := site.node, cst.Call):
@@ -142,7 +167,7 @@ def end_slices_earlier(case: Case) -> Iterator[Proposal]:
     found = _validation(case)
     train = found[0].train if found else None
     cut = case.site(train.cut) if train and train.cut else None
-    if not (found and train and cut) or (train.stop - train.first - found[1] * 2).sign == -1:
+    if not (found and train and cut) or not _can_shorten(case, train, found[1]):
         return
     splices = []
     for site in cut.scope.walk():

@@ -54,6 +54,8 @@ def one_sided_filter(case: Case) -> Iterator[Proposal]:
 
 
 def oldest_first(case: Case) -> Iterator[Proposal]:
+    if case.mentions(r"(shift|diff|pct_change)\((\w+ ?= ?)?-|::-1"):
+        return  # some of the code may have been written for the order that it has
     order = argument(case.call, None, "ascending", "descending", "reverse") if case.call else None
     if order and isinstance(old := case.constant(order), bool):
         for splices in case.set_value(order, not old):

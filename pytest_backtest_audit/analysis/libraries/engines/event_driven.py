@@ -13,6 +13,7 @@ from pytest_backtest_audit.analysis.domains.rows import Rows, unknown_rows
 from pytest_backtest_audit.analysis.ledger import Sighting
 from pytest_backtest_audit.analysis.libraries.engines import common
 from pytest_backtest_audit.analysis.libraries.table import (
+    ANY,
     Call,
     Setter,
     driver,
@@ -44,6 +45,12 @@ _ZIPLINE = "zipline quantopian"
 @function(_ZIPLINE, "get_datetime")
 def _now(call: Call) -> Value:
     return common.now(call.run)
+
+
+@method("getDateTime getCurrentDateTime", of=ANY)
+def _time_of_bar(call: Call) -> Value | None:
+    """pyalgotrade's bars reach a callback as an unknown argument, so only the name tells."""
+    return common.now(call.run) if "pyalgotrade" in call.run.ledger.libraries else None
 
 
 @function(_ZIPLINE, "PerShare PerTrade PerDollar FixedSlippage FixedBasisPointsSlippage")
