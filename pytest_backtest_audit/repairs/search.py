@@ -12,8 +12,9 @@ from pathlib import Path
 from pytest_backtest_audit.analysis.conventions import Conventions
 from pytest_backtest_audit.analysis.rules.rule import Verdict
 from pytest_backtest_audit.findings import Edit, NotAuditedError, Repair
-from pytest_backtest_audit.repairs.case import CannotEditError, Case, Proposal, Splice
+from pytest_backtest_audit.repairs.case import Case, Proposal
 from pytest_backtest_audit.repairs.cures import CURES
+from pytest_backtest_audit.repairs.editing import CannotEditError, Splice
 from pytest_backtest_audit.repairs.files import UnfitError, applied, edits_between
 from pytest_backtest_audit.repairs.second_audit import Key, Outcome
 from pytest_backtest_audit.repairs.watching import watch

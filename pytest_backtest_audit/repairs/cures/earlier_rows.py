@@ -26,7 +26,8 @@ from pytest_backtest_audit.analysis.values import (
     parts_of,
     text_of,
 )
-from pytest_backtest_audit.repairs.case import Case, Proposal, Splice
+from pytest_backtest_audit.repairs.case import Case, Proposal
+from pytest_backtest_audit.repairs.editing import Splice
 from pytest_backtest_audit.repairs.shapes import PANDAS
 from pytest_backtest_audit.sources.sites import Site, argument, called, code, operand, receiver
 

@@ -9,8 +9,10 @@ import libcst as cst
 from pytest_backtest_audit.analysis.domains.role import Kind
 from pytest_backtest_audit.analysis.domains.rows import Grouping
 from pytest_backtest_audit.analysis.operations import vocabulary
-from pytest_backtest_audit.repairs.case import Case, Proposal, Splice, is_unordered
+from pytest_backtest_audit.repairs.case import Case, Proposal
+from pytest_backtest_audit.repairs.editing import Splice
 from pytest_backtest_audit.repairs.gaps import Gaps
+from pytest_backtest_audit.repairs.observed import is_unordered
 from pytest_backtest_audit.repairs.shapes import ONE_COLUMN, PANDAS, POLARS, UFUNCS, Shape
 from pytest_backtest_audit.sources.sites import Site, argument, called, code, operand, receiver
 

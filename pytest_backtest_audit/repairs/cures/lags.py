@@ -14,7 +14,9 @@ from pytest_backtest_audit.analysis.ledger import Act
 from pytest_backtest_audit.analysis.operations.timing import lead
 from pytest_backtest_audit.analysis.rules.lateness import Late, late_reads
 from pytest_backtest_audit.analysis.values import Const, Data
-from pytest_backtest_audit.repairs.case import Case, Proposal, Splice, shift_amount
+from pytest_backtest_audit.repairs.case import Case, Proposal
+from pytest_backtest_audit.repairs.editing import Splice
+from pytest_backtest_audit.repairs.observed import shift_amount
 from pytest_backtest_audit.repairs.shapes import PANDAS, POLARS, UFUNCS
 from pytest_backtest_audit.sources.sites import (
     Site,

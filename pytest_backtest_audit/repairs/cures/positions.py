@@ -10,9 +10,11 @@ import libcst as cst
 from pytest_backtest_audit.analysis.domains.role import Kind
 from pytest_backtest_audit.analysis.ledger import Act
 from pytest_backtest_audit.analysis.operations.timing import lead
-from pytest_backtest_audit.repairs.case import Case, Proposal, Splice, is_unordered
+from pytest_backtest_audit.repairs.case import Case, Proposal
 from pytest_backtest_audit.repairs.cures.expanding import instrument_key
 from pytest_backtest_audit.repairs.cures.lags import bars_late, can_lag, in_words, lagged, late_in
+from pytest_backtest_audit.repairs.editing import Splice
+from pytest_backtest_audit.repairs.observed import is_unordered
 from pytest_backtest_audit.repairs.shapes import NUMPY, PANDAS
 from pytest_backtest_audit.sources.sites import (
     Site,

@@ -13,8 +13,10 @@ from pytest_backtest_audit.analysis.domains.rows import Rows
 from pytest_backtest_audit.analysis.ledger import Act, Validation
 from pytest_backtest_audit.analysis.rules.splits import horizon
 from pytest_backtest_audit.analysis.values import number_of
-from pytest_backtest_audit.repairs.case import Case, Proposal, in_settings_file, is_unordered
+from pytest_backtest_audit.repairs.case import Case, Proposal
+from pytest_backtest_audit.repairs.editing import in_settings_file
 from pytest_backtest_audit.repairs.gaps import Gaps
+from pytest_backtest_audit.repairs.observed import is_unordered
 from pytest_backtest_audit.repairs.shapes import PANDAS
 from pytest_backtest_audit.sources.sites import (
     Site,

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import libcst as cst
 
 from pytest_backtest_audit.analysis.values import Window
-from pytest_backtest_audit.repairs.case import Case, Proposal, is_unordered
+from pytest_backtest_audit.repairs.case import Case, Proposal
+from pytest_backtest_audit.repairs.observed import is_unordered
 from pytest_backtest_audit.repairs.shapes import POLARS
 from pytest_backtest_audit.sources.sites import argument, called, code, next_call, receiver
 
