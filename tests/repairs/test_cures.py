@@ -103,6 +103,11 @@ CURED = {
         ),
         "closes[i - 1] > opens[i - 1] and closes[i - 2] <= opens[i - 2]:",
     ),
+    "a name that a second strategy takes over": (
+        "held = np.sign(close.diff())\nprint((held * close.pct_change() - held * 1e-4).sum())\n"
+        "held = np.sign(close.diff(9)).shift(1)\npnl = held * close.pct_change()\nprint(pnl.sum())",
+        "held = np.sign(close.diff()).shift(1, fill_value=0)\n",
+    ),
     "only the late factor is lagged": (
         "side, risk = np.sign(close.diff()).shift(1), close.pct_change().rolling(9).std()\n"
         "held = side / risk\npnl = held * close.pct_change() - held.abs() * 1e-5\nprint(pnl.sum())",

@@ -72,9 +72,14 @@ class _Position:
     def lagged(self) -> list[Splice]:
         """Where it is last set, if anything else reads it. Otherwise where it is traded."""
         node, mentions = self._node, self._mentions()
-        writes = [site for site in mentions if _is_written(site)]
-        after = mentions[mentions.index(writes[-1]) + 1 :] if writes else mentions
-        reads = [site for site in after if node not in [each.node for each in site.outwards()]]
+        here = mentions.index(self._site) if self._site in mentions else 0
+        stores = [place for place, site in enumerate(mentions) if _is_written(site)]
+        writes = [mentions[place] for place in stores if place < here]
+        first = mentions.index(writes[-1]) + 1 if writes else 0
+        end = next(
+            (place for place in stores if place > here and _starts_anew(mentions[place])), None
+        )
+        reads = [site for site in mentions[first:end] if site is not self._site]
         if not reads:
             return self._in_place(node)
         staying = [site for site in reads if self._is_timed_rightly(site)]
@@ -186,6 +191,12 @@ def _is_written(site: Site) -> bool:
             is_call = isinstance(around, cst.Call) and around.func is each.node
             return is_call and "inplace" in each.statement.names
     return False
+
+
+def _starts_anew(write: Site) -> bool:
+    """A whole new value, which owes nothing to the last, as in a script's second strategy."""
+    others = (site for site in write.statement.walk() if site is not write)
+    return bool(_written_text(write)) and all(site.text != write.text for site in others)
 
 
 def _written_text(site: Site) -> str:
