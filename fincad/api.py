@@ -11,12 +11,11 @@ from typing import Any, Self, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
 from fincad.artefact import Artefact
 from fincad.engine.decoder import Decoder, Job, Settings
-from fincad.engine.lanes import PlainStepper, Stepper
+from fincad.engine.paths import Paths
 from fincad.engine.runner import Runner
-from fincad.engine.step import PackedStepper, capture_cuda_graph
 from fincad.engine.text import Codec
-from fincad.errors import FinCADError, FinCADWarning
-from fincad.loading import load
+from fincad.errors import FallbackWarning, FinCADError, FinCADWarning, naming_memory
+from fincad.loading import emulates_bf16, load
 from fincad.probing import Prober, Subject
 from fincad.processor import FinCADLogitsProcessor
 from fincad.prompts import SEED_INSTRUCTION, branch_text
@@ -73,14 +72,18 @@ class FinCAD:
         artefact: ArtefactLike | None = None,
         cutoff: DateLike | None = None,
         batch_size: int = 32,
-        cuda_graphs: bool = False,
+        cuda_graphs: bool | None = None,
         min_strength: float = 0.0,
         max_strength: float = DEFAULT_CAP,
     ) -> None:
         self.model, self.tokenizer = model, tokenizer
         self.name: str = model.name_or_path
         self.dtype = str(model.dtype).removeprefix("torch.")
-        self._runner = Runner(model)
+        with naming_memory(f"on {model.device} while preparing the model", model.dtype):
+            self._runner = Runner(model)
+        if self.dtype == "bfloat16" and emulates_bf16(self._runner.device):
+            notice = "this GPU only emulates bfloat16, which is slow: set `dtype` to float16"
+            warnings.warn(notice, FallbackWarning, stacklevel=2)
         self._codec = Codec(tokenizer, model.generation_config)
         self.artefact = _read_artefact(artefact, self.name)
         self.instruction = SEED_INSTRUCTION
@@ -100,9 +103,10 @@ class FinCAD:
                     alpha_max=PROFILED_ALPHA_MAX,
                 )
         self.cutoff = None if cutoff is None else as_date(cutoff)
-        self.prober = Prober(self._runner, self._codec, self.instruction)
+        paths = Paths(self._runner, cuda_graphs)
+        self.prober = Prober(self._runner, self._codec, paths, self.instruction)
         rows = int(at_least(1, "batch_size", batch_size))
-        self._decoder = Decoder(self._runner, self._codec, self._stepper(cuda_graphs), rows)
+        self._decoder = Decoder(self._runner, self._codec, paths, rows)
         self._lock = threading.RLock()
         self._noticed = False
 
@@ -211,14 +215,8 @@ class FinCAD:
 
     def fingerprint(self) -> str:
         """A digest of the weights that is the same in every dtype."""
-        return self._runner.fingerprint()
-
-    def _stepper(self, cuda_graphs: bool) -> Stepper:
-        if cuda_graphs and not (self._runner.device.type == "cuda" and self._runner.packable):
-            raise FinCADError("CUDA graphs need a GPU, and a model with ordinary attention")
-        if not self._runner.packable:
-            return PlainStepper(self._runner)
-        return PackedStepper(self._runner, capture_cuda_graph if cuda_graphs else None)
+        with naming_memory(f"on {self._runner.device} while reading the weights", self.dtype):
+            return self._runner.fingerprint()
 
     def _job(self, row: dict[str, Any], prior: _Prior, room: int) -> Job:
         for name in ("context", "system", "task"):
@@ -261,6 +259,8 @@ class FinCAD:
         wanted = subjects + [subject for group in calibration.values() for subject in group]
         with self._lock:
             p_up = dict(zip(wanted, self.prober.p_up(wanted), strict=True))
+        if subjects:
+            self._notice_rounded_profile()
         statistics = {
             entity: EntityStatistics.of([binary_entropy(p_up[subject]) for subject in group])
             for entity, group in calibration.items()
@@ -274,6 +274,16 @@ class FinCAD:
 
     def _unless_after_cutoff(self, strength: float, date: datetime.date | None) -> float:
         return 0.0 if self.cutoff and date and date > self.cutoff else strength
+
+    def _notice_rounded_profile(self) -> None:
+        profile = self.artefact.profile if self.artefact else None
+        if profile and profile.dtype not in ("float32", self.prober.dtype) and not self._noticed:
+            self._noticed = True
+            notice = (
+                f"the artefact was profiled in {profile.dtype}, whose rounding widens its "
+                "constants and so lowers the strengths: run `fincad profile` again"
+            )
+            warnings.warn(notice, FinCADWarning, stacklevel=2)
 
     def _notice_defaults(self) -> None:
         if self._noticed:

@@ -1,6 +1,7 @@
 """Load a model and its tokenizer onto the best device."""
 
 import sys
+import warnings
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -10,22 +11,28 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import logging
 
-from fincad.engine.runner import is_out_of_memory
-from fincad.errors import FinCADError, OutOfMemoryError
+from fincad.errors import (
+    FallbackWarning,
+    FinCADError,
+    OutOfMemoryError,
+    first_line,
+    is_out_of_memory,
+    out_of_memory,
+)
 
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
 
 def load(name: str, device: str | None, dtype: str | None) -> tuple[Any, Any]:
     target = _device(device)
-    dtype = dtype or ("bfloat16" if target.type == "cuda" else "float32")
-    if dtype not in _DTYPES:
+    if dtype and dtype not in _DTYPES:
         raise FinCADError(f"dtype must be one of {', '.join(_DTYPES)}, not {dtype!r}")
     if not sys.stderr.isatty():
         logging.disable_progress_bar()
     try:
         # Left unset, trust_remote_code would stop and ask at the terminal.
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        dtype = dtype or default_dtype(target, config.dtype)
         if target.type == "cpu":
             _check_fits(name, config, dtype)
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
@@ -33,17 +40,34 @@ def load(name: str, device: str | None, dtype: str | None) -> tuple[Any, Any]:
             name, config=config, dtype=_DTYPES[dtype], trust_remote_code=False
         )
         return model.to(target), tokenizer
-    except FinCADError:
+    except (FinCADError, FallbackWarning):
         raise
     except Exception as error:  # Each file format and each hub failure has a class of its own.
         if is_out_of_memory(error):
-            raise OutOfMemoryError(
-                f"{name} does not fit in memory on {target} as {dtype}: use a smaller model"
-            ) from error
-        reason = str(error).strip().partition("\n")[0]
+            raise out_of_memory(f"on {target} while loading {name}", dtype) from error
+        reason = first_line(error)
         if not Path(name).is_dir():
             reason = f"it is not a folder, and as a Hugging Face id: {reason}"
         raise FinCADError(f"cannot load the model {name}: {reason}") from error
+
+
+def default_dtype(device: torch.device, stored: torch.dtype | None) -> str:
+    if device.type != "cuda":
+        return "float32"
+    if stored == torch.float16:  # bfloat16 would round the weights, and no probe could undo that.
+        return "float16"
+    if emulates_bf16(device):
+        notice = "this GPU has no native bfloat16, so `dtype` is float16"
+        warnings.warn(notice, FallbackWarning, stacklevel=2)
+        return "float16"
+    return "bfloat16"
+
+
+def emulates_bf16(device: torch.device) -> bool:
+    if device.type != "cuda":
+        return False
+    with torch.cuda.device(device):  # torch answers for the current device only.
+        return not torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 def _check_fits(name: str, config: Any, dtype: str) -> None:
@@ -55,10 +79,10 @@ def _check_fits(name: str, config: Any, dtype: str) -> None:
     needed = outline.num_parameters() * _DTYPES[dtype].itemsize
     free = psutil.virtual_memory().available + psutil.swap_memory().free
     if needed > free:
-        halved = ", or the dtype bfloat16" if dtype == "float32" else ""
+        halved = ", or set `dtype` to bfloat16" if dtype == "float32" else ""
         raise OutOfMemoryError(
             f"{name} needs {needed / 2**30:,.1f} GiB of memory as {dtype}, and "
-            f"{free / 2**30:,.1f} GiB are free: use a smaller model{halved}"
+            f"{free / 2**30:,.1f} GiB are free: choose a smaller `model`{halved}"
         )
 
 
@@ -68,5 +92,4 @@ def _device(name: str | None) -> torch.device:
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
-        reason = str(error).partition("\n")[0]
-        raise FinCADError(f"cannot use the device {name!r}: {reason}") from error
+        raise FinCADError(f"cannot use the device {name!r}: {first_line(error)}") from error

@@ -4,20 +4,22 @@ import datetime
 from collections.abc import Sequence
 
 import torch
+from torch import Tensor
 
-from fincad.engine.runner import Runner, is_out_of_memory
+from fincad.engine.paths import Paths
+from fincad.engine.runner import Runner
 from fincad.engine.text import Codec
-from fincad.engine.tree import next_logits
-from fincad.errors import OutOfMemoryError
+from fincad.errors import NotANumberError, is_out_of_memory, naming_memory
 from fincad.prompts import LABEL_TASK, branch_text, probe_text
 
 Subject = tuple[str, datetime.date]
 
 
 class Prober:
-    def __init__(self, runner: Runner, codec: Codec, instruction: str) -> None:
+    def __init__(self, runner: Runner, codec: Codec, paths: Paths, instruction: str) -> None:
         self._runner = runner
         self._codec = codec
+        self._paths = paths
         self._instruction = instruction
         self._known: dict[Subject, float] = {}
 
@@ -27,6 +29,12 @@ class Prober:
         prompts = [self._codec.completion(probe_text(self._instruction, *s)) for s in new]
         self._known.update(zip(new, self._p_up(prompts), strict=True))
         return [self._known[subject] for subject in subjects]
+
+    @property
+    def dtype(self) -> str:
+        """The precision that probes are computed in."""
+        fp32 = self._runner.fp32
+        return str(fp32.half if fp32.half and not fp32.exact else "float32").removeprefix("torch.")
 
     def recalls_up(self, instruction: str, subjects: Sequence[Subject]) -> list[bool]:
         """Eq. 4: the label that a prior branch led by `instruction` prefers."""
@@ -39,12 +47,18 @@ class Prober:
             return []
         self._runner.check_fits(max(map(len, prompts)), 0)
         up, down = self._codec.label_tokens("up"), self._codec.label_tokens("down")
-        try:
-            logits = next_logits(self._runner, prompts, up + down).cpu().double()
-        except (RuntimeError, MemoryError) as error:
-            if is_out_of_memory(error):
-                raise OutOfMemoryError(
-                    f"out of memory on {self._runner.device} while probing: use a smaller model"
-                ) from error
-            raise
+        with naming_memory(f"on {self._runner.device} while probing", self._runner.model.dtype):
+            logits = self._logits(prompts, up + down).double()
+        if logits.isnan().any():
+            raise NotANumberError
+        self._runner.fp32.warn_if_inexact()
         return (logits[:, : len(up)].amax(1) - logits[:, len(up) :].amax(1)).sigmoid().tolist()
+
+    def _logits(self, prompts: list[list[int]], labels: list[int]) -> Tensor:
+        try:
+            return self._paths.next_logits(prompts, labels).cpu()
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+        self._paths.release()  # The last batch's caches may be what fills the memory.
+        return self._paths.next_logits(prompts, labels).cpu()

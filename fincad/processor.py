@@ -9,7 +9,7 @@ from transformers import LogitsProcessor
 from fincad.engine.lanes import Lane, PlainStepper
 from fincad.engine.runner import Runner
 from fincad.engine.sampling import blend
-from fincad.errors import FinCADError
+from fincad.errors import FinCADError, naming_memory
 
 
 class FinCADLogitsProcessor(LogitsProcessor):
@@ -42,12 +42,16 @@ class FinCADLogitsProcessor(LogitsProcessor):
         self._length = input_ids.shape[1]
         if not self._lanes:
             return scores
+        replies = input_ids[:, self._prompts.shape[1] :].tolist()
         for row, lane in self._lanes.items():
-            lane.reply = input_ids[row, self._prompts.shape[1] :].tolist()
+            lane.reply = replies[row]
             self._runner.check_fits(len(lane.prompt), len(lane.reply))
-        # Beam search adds scores up across rows, so each row's offset must not be arbitrary.
-        prior = self._stepper.step(list(self._lanes.values())).log_softmax(-1)
-        return blend(scores, prior, strengths)
+        where = f"on {self._runner.device} in the prior branch"
+        remedies = "give `generate` fewer rows or beams", "lower `max_new_tokens`"
+        with naming_memory(where, self._runner.model.dtype, *remedies):
+            # Beam search adds scores up across rows, so each row's offset must not be arbitrary.
+            prior = self._stepper.step(list(self._lanes.values())).log_softmax(-1)
+            return blend(scores, prior, strengths)
 
     def _follows_last_call(self, input_ids: Tensor) -> bool:
         """False at the start of each `generate`, so that one processor can serve many."""

@@ -7,11 +7,12 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from importlib.metadata import version
 from typing import NoReturn
 
 from fincad.cli.display import print_aside, printable
-from fincad.errors import FinCADError, missing_extra
+from fincad.errors import FinCADError, missing_extra, naming_memory, respelled
 
 # Only the chosen command's module is imported, so that `fincad --help` is instant.
 COMMANDS = {
@@ -37,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         options = _parser(arguments[0] if arguments else None).parse_args(arguments)
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _naming_memory(options):
             warnings.showwarning = _show_notice
             status: int = options.run(options)
         sys.stdout.flush()
@@ -68,10 +69,19 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def _naming_memory(options: argparse.Namespace) -> AbstractContextManager[None]:
+    """For an allocation that fails outside the engine, which has its own messages."""
+    return naming_memory("while running", getattr(options, "dtype", None), "lower `batch_size`")
+
+
+def _with_flags(message: object) -> str:
+    return respelled(message, lambda setting: f"--{setting}")
+
+
 def _show_notice(message: Warning | str, *_args: object, **_kwargs: object) -> None:
-    print_aside(f"fincad: notice: {message}")
+    print_aside(f"fincad: notice: {_with_flags(message)}")
 
 
 def _fail(message: str) -> int:
-    print_aside(f"fincad: error: {message}")
+    print_aside(f"fincad: error: {_with_flags(message)}")
     return 2

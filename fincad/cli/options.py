@@ -37,13 +37,15 @@ def add_runtime(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dtype",
         choices=["float32", "bfloat16", "float16"],
-        help="default: bfloat16 on a GPU, float32 on the CPU",
+        help="default: 16 bits on a GPU, float32 on the CPU",
     )
     parser.add_argument(
         "--batch-size", type=positive_int, default=32, help="rows at once (default: %(default)s)"
     )
     parser.add_argument(
-        "--cuda-graphs", action="store_true", help="capture the decoding step as a CUDA graph"
+        "--cuda-graphs",
+        action=argparse.BooleanOptionalAction,
+        help="replay decoding steps as CUDA graphs (default: on a GPU)",
     )
 
 

@@ -37,5 +37,5 @@ def profile(cad: FinCAD, subjects: Sequence[Subject], seed: int) -> Profile:
         in_sample_probes=len(inside),
         out_of_sample_probes=len(outside),
         out_of_sample_dates=tuple(later),
-        dtype=cad.dtype,
+        dtype=cad.prober.dtype,
     )

@@ -49,5 +49,5 @@ def discover(
         seed=seed,
         proposer=proposer.name,
         data_digest=splits.digest,
-        dtype=cad.dtype,
+        dtype=cad.prober.dtype,
     )

@@ -40,9 +40,16 @@ def attending(attend: Attend) -> Iterator[None]:
 class View:
     """Which keys each query may see. It builds each mask once for all layers."""
 
-    def __init__(self, queries: Tensor, keys: Tensor, related: Tensor | None = None) -> None:
-        """Take positions, [rows, depth] and [width], and optionally a [depth, width] filter."""
-        self._distance = queries[:, None, :, None] - keys  # [rows, 1, depth, width]
+    def __init__(
+        self, queries: Tensor, keys: Tensor, related: Tensor | None = None, shared: int = 0
+    ) -> None:
+        """Take positions, [rows, depth] and [width] or [rows, width].
+
+        `related` is a further filter, [rows, 1, depth, width]. The first `shared` keys and values
+        are the same in every row.
+        """
+        self._distance = queries[:, None, :, None] - keys[..., None, None, :]
+        self._shared = shared if len(queries) > 1 else 0
         self._related = related
         self._masks: dict[tuple[int | None, int], Tensor] = {}
 
@@ -53,13 +60,15 @@ class View:
         # Heads that share keys become further queries, so that the keys are never copied.
         query = query.reshape(rows, -1, group * depth, dim)
         mask = self._mask(layer.window, group, query.dtype)
-        if layer.softcap is None:
+        if layer.softcap is not None:
+            scores = torch.tanh(query @ key.mT * (layer.scale / layer.softcap)) * layer.softcap
+            mixed = (scores + mask).softmax(-1, dtype=torch.float32).to(value.dtype) @ value
+        elif self._shared and depth == 1 and query.is_cpu and query.dtype == torch.float32:
+            mixed = _over_shared_prefix(query * layer.scale, key, value, mask, self._shared)
+        else:
             mixed = functional.scaled_dot_product_attention(
                 query, key, value, mask, scale=layer.scale
             )
-        else:
-            scores = torch.tanh(query @ key.mT * (layer.scale / layer.softcap)) * layer.softcap
-            mixed = (scores + mask).softmax(-1, dtype=torch.float32).to(value.dtype) @ value
         return mixed.reshape(rows, heads, depth, -1)
 
     def _mask(self, window: int | None, group: int, dtype: torch.dtype) -> Tensor:
@@ -72,6 +81,17 @@ class View:
             mask = torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, -torch.inf)
             self._masks[window, group] = mask.repeat(1, 1, group, 1)
         return self._masks[window, group]
+
+
+def _over_shared_prefix(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor, shared: int
+) -> Tensor:
+    """Read the prefix once for all rows: on a CPU, a step's attention waits on memory."""
+    common = torch.einsum("rhqd,hkd->rhqk", query, key[0, :, :shared])
+    scores = torch.cat([common, query @ key[:, :, shared:].mT], -1)
+    weights = scores.add_(mask).softmax(-1)
+    mixed = weights[..., shared:] @ value[:, :, shared:]
+    return mixed.add_(torch.einsum("rhqk,hkd->rhqd", weights[..., :shared], value[0, :, :shared]))
 
 
 def as_row(tokens: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from fincad.engine.attention import Layer
@@ -25,8 +26,12 @@ class BranchCache:
     """Live lanes fill the first slots. What a slot holds outlives its lane, for the next batch."""
 
     def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
         self.lanes: list[Lane] = []
         self.capacity = 0
+        self.shared = 0  # the length of the prefix that all lanes have in common
         self._held: list[list[int]] = []
         self._layers: dict[int, tuple[Tensor, Tensor]] = {}
 
@@ -34,13 +39,13 @@ class BranchCache:
     def slots(self) -> int:
         return len(self._held)
 
-    def reserve(self, lanes: Sequence[Lane], room: int) -> bool:
+    def reserve(self, lanes: Sequence[Lane], slots: int, room: int) -> bool:
         """Make space for the lanes, and say whether that moved the tensors."""
         needed = max((len(lane.prompt) + room for lane in lanes), default=0)
-        if len(lanes) <= self.slots and needed <= self.capacity:
+        if slots <= self.slots and needed <= self.capacity:
             return False
         self._layers = {}
-        self._held = [[] for _ in lanes]
+        self._held = [[] for _ in range(slots)]
         self.capacity = -(-needed // _CAPACITY_STEP) * _CAPACITY_STEP
         return True
 
@@ -50,6 +55,8 @@ class BranchCache:
         In sorted order, a prompt's longest shared prefix is with its neighbour.
         """
         self.lanes = sorted(lanes, key=lambda lane: lane.prompt)
+        if lanes:
+            self.shared = shared_length(self.lanes[0].prompt[:-1], self.lanes[-1].prompt[:-1])
         for slot, lane in enumerate(self.lanes):
             lane.rewind()
             tokens = lane.prompt[: lane.fed]
@@ -78,6 +85,16 @@ class BranchCache:
     def spoil(self, slot: int) -> None:
         """Note that a free slot is about to be overwritten."""
         self._held[slot] = []
+
+    def read(self, slots: Tensor, positions: Tensor, erase: bool) -> Tensor:
+        """[tokens, all their keys and values]"""
+        parts = []
+        for pair in self._layers.values():
+            for tensor in pair:
+                parts.append(tensor[slots, :, positions].flatten(1))
+                if erase:
+                    tensor[slots, :, positions] = tensor.new_zeros(())
+        return torch.cat(parts, 1)
 
     def tensors(self, layer: Layer, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
         """The layer's keys and values, each [slots, kv heads, capacity, dim]."""

@@ -1,23 +1,25 @@
 """Algorithm 1's loop, for many rows at once."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import warnings
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from fincad.engine.grammar import Constraint, Grammars
-from fincad.engine.lanes import Lane, Stepper
-from fincad.engine.runner import Runner, is_out_of_memory
+from fincad.engine.batches import BatchLimit, Lengths
+from fincad.engine.grammar import Constraint, Grammars, forbid
+from fincad.engine.lanes import Lane
+from fincad.engine.paths import Paths
+from fincad.engine.runner import Runner
 from fincad.engine.sampling import blend, choose, random_stream
 from fincad.engine.text import Codec
-from fincad.errors import OutOfMemoryError
+from fincad.errors import FallbackWarning, is_out_of_memory, out_of_memory
 from fincad.results import Generation
 
 RETRY_FACTOR = 0.8
-# The operating system kills a process that takes too much, so a CPU batch is cut to fit this.
-_CPU_CACHE_BYTES = 4 << 30
 
 
 @dataclass(frozen=True)
@@ -55,63 +57,73 @@ class _Row:
 
 
 class Decoder:
-    def __init__(self, runner: Runner, codec: Codec, stepper: Stepper, batch_size: int) -> None:
+    def __init__(self, runner: Runner, codec: Codec, paths: Paths, batch_size: int) -> None:
         self._runner = runner
         self._codec = codec
-        self._stepper = stepper
-        self._batch_size = batch_size
+        self._paths = paths
+        self._limit = BatchLimit(batch_size)
         self._grammars = Grammars(codec.tokenizer, runner.vocabulary_size, codec.ends)
 
     @torch.inference_mode()
     def decode(self, jobs: Sequence[Job], settings: Settings) -> list[Generation]:
+        room, limit = settings.max_new_tokens, self._limit
+        lengths = [Lengths(len(job.context) + room, len(job.prior) + room) for job in jobs]
+        # Sorted order puts shared prefixes together.
+        waiting = deque(sorted(range(len(jobs)), key=lambda index: jobs[index].context))
         results: dict[int, Generation] = {}
-        waiting = list(self._batches(jobs, settings.max_new_tokens))[::-1]
+        stale = True  # whether an earlier batch's caches may be what fills the memory
         while waiting:
-            batch = waiting.pop()
-            rows = [_Row(jobs[index]) for index in batch]
-            try:
-                self._run(rows, settings)
-            except BaseException as error:
-                self._stepper.clear()  # An interrupted pass leaves the caches half written.
-                if not is_out_of_memory(error):
-                    raise
-                if len(batch) == 1:
-                    raise OutOfMemoryError(
-                        f"out of memory on {self._runner.device} with one prompt of "
-                        f"{len(rows[0].job.context)} tokens: shorten it, or use a smaller model"
-                    ) from error
-                waiting += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
-            results |= {i: row.result for i, row in zip(batch, rows, strict=True) if row.result}
+            count = limit.fitting((lengths[index] for index in waiting), self._runner)
+            rows = {index: _Row(jobs[index]) for index in [waiting.popleft() for _ in range(count)]}
+            fitted = self._fits(list(rows.values()), settings)
+            results |= {index: row.result for index, row in rows.items() if row.result}
+            waiting.extendleft(index for index in reversed(rows) if index not in results)
+            if not fitted and count > 1:
+                limit = limit.halved([lengths[index] for index in rows])
+            elif not fitted and not stale:
+                raise out_of_memory(
+                    f"on {self._runner.device} with one prompt of "
+                    f"{len(jobs[waiting[0]].context)} tokens",
+                    self._runner.model.dtype,
+                    "shorten it",
+                    "lower `max_new_tokens`",
+                )
+            stale = fitted
+        self._remember(limit)
         return [results[index] for index in range(len(jobs))]
 
-    def _batches(self, jobs: Sequence[Job], room: int) -> Iterator[list[int]]:
-        """Group the jobs in sorted order, which puts shared prefixes together."""
-        on_cpu = self._runner.device.type == "cpu"
-        token_bytes = self._runner.cache_bytes_per_token if on_cpu else 0
-        batch: list[int] = []
-        for index in sorted(range(len(jobs)), key=lambda index: jobs[index].context):
-            joined = [jobs[member] for member in (*batch, index)]
-            width = max(len(job.context) for job in joined) + max(len(job.prior) for job in joined)
-            too_big = len(joined) * (width + 2 * room) * token_bytes > _CPU_CACHE_BYTES
-            if batch and (too_big or len(batch) == self._batch_size):
-                yield batch
-                batch = []
-            batch.append(index)
-        if batch:
-            yield batch
+    def _remember(self, limit: BatchLimit) -> None:
+        """Only after a call that succeeded: one that failed says nothing of what fits."""
+        if limit != self._limit:
+            self._limit = limit
+            notice = (
+                f"a batch ran out of memory on {self._runner.device}: prompts this long now go "
+                f"{limit.halvings[-1][0]} at a time. Lower `batch_size` to start there"
+            )
+            warnings.warn(notice, FallbackWarning, stacklevel=2)
+
+    def _fits(self, rows: list[_Row], settings: Settings) -> bool:
+        """Decode the rows, unless memory runs out."""
+        try:
+            self._run(rows, settings)
+        except BaseException as error:
+            self._paths.release()  # An interrupted pass leaves the caches half written.
+            if not is_out_of_memory(error):
+                raise
+            return False
+        return True
 
     def _run(self, rows: list[_Row], settings: Settings) -> None:
         for row in rows:
             self._begin(row)
+        stepper = self._paths.stepper()
         priors = [row.prior for row in rows if row.prior]
-        self._stepper.start([row.context for row in rows], priors, settings.max_new_tokens)
+        stepper.start([row.context for row in rows], priors, settings.max_new_tokens)
         while rows := [row for row in rows if self._continues(row, settings)]:
             lanes = [row.context for row in rows] + [row.prior for row in rows if row.prior]
-            logits = self._stepper.step(lanes)  # [contexts + priors, vocabulary]
+            logits = stepper.step(lanes)  # [contexts + priors, vocabulary]
             scores = blend(logits[: len(rows)], logits[len(rows) :], [r.strength for r in rows])
-            for row, score in zip(rows, scores, strict=True):
-                if row.constraint:
-                    score.masked_fill_(row.constraint.forbidden().to(score.device), -torch.inf)
+            forbid(scores, [row.constraint for row in rows])
             streams = [row.stream for row in rows]
             tokens = choose(scores, settings.temperature, settings.top_p, streams)
             for row, token in zip(rows, tokens, strict=True):

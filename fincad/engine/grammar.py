@@ -1,7 +1,7 @@
 """Replies that are bound to a JSON schema, through llguidance."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -10,6 +10,7 @@ import llguidance.hf
 import torch
 from torch import Tensor
 
+from fincad.engine.runner import to_device
 from fincad.errors import FinCADError
 
 # One fixed spacing lets keys and punctuation be forced, and leaves no whitespace to loop on.
@@ -26,10 +27,11 @@ class Constraint:
     def complete(self) -> bool:
         return self._matcher.is_stopped()
 
-    def forbidden(self) -> Tensor:
-        bias = bytearray(self._matcher.compute_logit_bias())
+    def allowed(self) -> bytes:
+        """A bit for each token, the lowest first."""
+        bits = self._matcher.compute_bitmask()
         self._check()
-        return torch.frombuffer(bias, dtype=torch.uint8) == 0
+        return bits
 
     def accept(self, token: int) -> None:
         self._matcher.consume_token(token)
@@ -46,6 +48,19 @@ class Constraint:
         if self._matcher.is_error():
             reason = self._matcher.get_error().splitlines()[0]
             raise FinCADError(f"the JSON schema cannot be enforced: {reason}")
+
+
+def forbid(scores: Tensor, constraints: Sequence[Constraint | None]) -> None:
+    """Rule out, in place, what each row's schema does not allow: one copy for all the rows."""
+    if not any(constraints):
+        return
+    rows, tokens = scores.shape
+    size = -(-tokens // 8)
+    masks = (each.allowed()[:size] if each else b"\xff" * size for each in constraints)
+    packed = to_device(torch.frombuffer(bytearray().join(masks), dtype=torch.uint8), scores.device)
+    places = torch.arange(8, dtype=torch.uint8, device=scores.device)
+    bits = (packed[:, None] >> places) & 1
+    scores.masked_fill_(bits.view(rows, -1)[:, :tokens] == 0, -torch.inf)
 
 
 class Grammars:

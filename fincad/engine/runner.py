@@ -1,13 +1,19 @@
 """Forward passes of a transformers model, with logits in fp32."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from fincad.engine.attention import IMPLEMENTATION, Attend, Layer, attending
-from fincad.engine.linear import Forwards, faster_linears, linear, replaced
+from fincad.engine.fusions import Fusions
+from fincad.engine.head import Head
+from fincad.engine.linear import faster_linears
+from fincad.engine.patching import replaced, without_cudnn_attention
+from fincad.engine.precision import Fp32
 from fincad.errors import PromptTooLongError
 
 _PACKABLE_LAYERS = {"full_attention", "sliding_attention"}
@@ -18,18 +24,17 @@ class Runner:
     def __init__(self, model: Any) -> None:
         self.model = model.eval()
         self.config = model.config.get_text_config()
-        self.device: torch.device = model.device
+        self.device: torch.device = _working_device(model)
         self.window: int | None = getattr(self.config, "max_position_embeddings", None)
         # A pass should fit the CPU's caches, and should fill a GPU.
         self.pass_tokens = 512 if self.device.type == "cpu" else 2048
-        # bf16 logits come in steps of 1/8, which the probe and the blend would both amplify.
-        self._head = model.get_output_embeddings()
-        self._weight: Tensor = self._head.weight.detach().float()
-        self._bias = None if self._head.bias is None else self._head.bias.detach().float()
-        self.vocabulary_size = len(self._weight)
+        self.fp32 = Fp32(model, self.device)
+        self._head = Head(model, self.fp32)
+        self.vocabulary_size: int = self._head.size
         self._linears = faster_linears(model)
+        self._fusions = Fusions(model)
         self.packable = _may_be_packed(model)
-        self.cache_bytes_per_token = 0
+        self.layers = self.cache_bytes_per_token = 0
         if self.packable:
             self._inspect_attention()
 
@@ -41,7 +46,7 @@ class Runner:
             )
 
     def tensor(self, values: Any) -> Tensor:
-        return torch.tensor(values, dtype=torch.long, device=self.device)
+        return to_device(torch.tensor(values, dtype=torch.long), self.device)
 
     def packed(
         self,
@@ -55,36 +60,64 @@ class Runner:
 
         Only attention mixes tokens, so `attend` alone has to know which belong together.
         """
-        original = self.config._attn_implementation
-        self.config._attn_implementation = IMPLEMENTATION
-        try:
-            with attending(attend), replaced(self._linears | self._exact_head(vocabulary)):
-                output = self.model(
-                    input_ids=tokens[None],
-                    position_ids=positions[None],
-                    use_cache=False,
-                    logits_to_keep=keep,
-                )
-        finally:
-            self.config._attn_implementation = original
+        needed = None
+
+        def attend_and_note(layer: Layer, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+            nonlocal needed
+            # After the last attention, a token serves only its own logits.
+            needed = keep if layer.number == self.layers - 1 and len(keep) < len(tokens) else None
+            return attend(layer, query, key, value)
+
+        forwards = self._linears | self._fusions.forwards(lambda: needed)
+        with self._attention(IMPLEMENTATION), attending(attend_and_note), replaced(forwards):
+            output = self._call(
+                vocabulary,
+                input_ids=tokens[None],
+                position_ids=positions[None],
+                use_cache=False,
+                logits_to_keep=keep,
+            )
         logits: Tensor = output.logits[0]
         return logits
 
     def plain(self, tokens: list[int], cache: Any = None) -> tuple[Tensor, Any]:
         """Run one prompt with the model's own attention: the next logits, and its cache."""
-        with replaced(self._exact_head()):
-            output = self.model(
-                input_ids=self.tensor([tokens]), cache=cache, use_cache=True, logits_to_keep=1
-            )
+        output = self._call(
+            input_ids=self.tensor([tokens]), cache=cache, use_cache=True, logits_to_keep=1
+        )
         return output.logits[0, -1], output.get("cache")
+
+    def uncached(self, prompts: list[list[int]], keep: int) -> Tensor:
+        """The model's own pass over prompts of one length: [prompts, last `keep`, vocabulary]."""
+        own = self.config._attn_implementation
+        with self._attention("eager" if "flash" in str(own) else own):  # Flash has no fp32.
+            output = self._call(
+                input_ids=self.tensor(prompts), use_cache=False, logits_to_keep=keep
+            )
+        logits: Tensor = output.logits[:, -keep:]
+        return logits
 
     def fingerprint(self) -> str:
         """Tell weights apart by a sample of their signs, which no dtype changes."""
         digest = hashlib.sha256()
-        for parameter in self.model.parameters():
+        for parameter in _weights(self.model):
             stride = max(1, parameter.numel() // _FINGERPRINT_SAMPLES)
             digest.update(parameter.detach().flatten()[::stride].signbit().cpu().numpy().tobytes())
         return digest.hexdigest()[:16]
+
+    def _call(self, vocabulary: Tensor | None = None, **inputs: Any) -> Any:
+        """The one way into the model."""
+        with without_cudnn_attention, replaced(self._head.forwards(vocabulary)):
+            return self.model(**inputs)
+
+    @contextmanager
+    def _attention(self, implementation: str) -> Iterator[None]:
+        original = self.config._attn_implementation
+        self.config._attn_implementation = implementation
+        try:
+            yield
+        finally:
+            self.config._attn_implementation = original
 
     @torch.inference_mode()
     def _inspect_attention(self) -> None:
@@ -92,22 +125,38 @@ class Runner:
 
         def attend(layer: Layer, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
             self.packable &= layer.ordinary
+            self.layers += 1
             self.cache_bytes_per_token += key.nbytes + value.nbytes
             return value.new_zeros(*query.shape[:2], value.shape[2])
 
         self.packed(self.tensor([0]), self.tensor([0]), self.tensor([]), attend)
 
-    def _exact_head(self, vocabulary: Tensor | None = None) -> Forwards:
-        weight, bias = self._weight, self._bias
-        if vocabulary is not None:
-            weight, bias = weight[vocabulary], None if bias is None else bias[vocabulary]
-        return {self._head: lambda hidden: linear(hidden.float(), weight, bias)}
+
+def to_device(tensor: Tensor, device: torch.device) -> Tensor:
+    # A blocking copy waits for all queued work. CUDA stages unpinned memory before it returns.
+    return tensor.to(device, non_blocking=device.type == "cuda")
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    # The CPU allocator raises a bare RuntimeError.
-    refused = isinstance(error, RuntimeError) and "DefaultCPUAllocator" in str(error)
-    return refused or isinstance(error, torch.OutOfMemoryError | MemoryError)
+def _working_device(model: Any) -> torch.device:
+    """Offloaded weights are on no device until accelerate's hook fetches them."""
+    if model.device.type != "meta":
+        return torch.device(model.device)
+    hooks = (getattr(module, "_hf_hook", None) for module in model.modules())
+    devices = (getattr(hook, "execution_device", None) for hook in hooks)
+    return torch.device(next((device for device in devices if device is not None), "meta"))
+
+
+def _weights(model: Any) -> Iterator[Tensor]:
+    for name, parameter in model.named_parameters():
+        if not parameter.is_meta:
+            yield parameter
+            continue
+        # It is what offloaded the weight, so it is installed.
+        from accelerate.utils import align_module_device  # type: ignore[import-untyped]
+
+        owner, _, leaf = name.rpartition(".")
+        with align_module_device(module := model.get_submodule(owner)):
+            yield getattr(module, leaf)
 
 
 def _may_be_packed(model: Any) -> bool:
@@ -121,5 +170,5 @@ def _may_be_packed(model: Any) -> bool:
         # These two rescale every position by the longest in the pass.
         and "longrope" not in rope
         and "dynamic" not in rope
-        and len({parameter.device for parameter in model.parameters()}) == 1
+        and {parameter.device for parameter in model.parameters()} == {_working_device(model)}
     )

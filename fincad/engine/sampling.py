@@ -6,15 +6,22 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from fincad.engine.runner import to_device
+from fincad.errors import NotANumberError
+
 
 def blend(context: Tensor, prior: Tensor, strengths: Sequence[float]) -> Tensor:
     """Eq. 1. `prior` has a row only for each row of `context` whose strength is above 0."""
     rows = [row for row, strength in enumerate(strengths) if strength > 0]
-    alpha = torch.tensor([strengths[row] for row in rows], device=context.device)[:, None]
+    if not rows:
+        return context.to(torch.float32, copy=True)
+    alpha = torch.tensor([strengths[row] for row in rows], dtype=torch.float32)
+    alpha = to_device(alpha, context.device)[:, None]
     if len(rows) == len(strengths):
         return (1 + alpha) * context - alpha * prior
+    chosen = to_device(torch.tensor(rows), context.device)
     blended = context.to(torch.float32, copy=True)
-    blended[rows] = (1 + alpha) * blended[rows] - alpha * prior
+    blended[chosen] = (1 + alpha) * blended[chosen] - alpha * prior
     return blended
 
 
@@ -28,7 +35,7 @@ def choose(
 ) -> list[int]:
     """Pick a token for each row of [rows, vocabulary], each from its own random stream."""
     if temperature == 0:
-        return logits.argmax(-1).tolist()
+        return _best(logits)
     logits = logits / temperature
     if top_p < 1:
         ranked, order = logits.softmax(-1).sort(descending=True)
@@ -38,4 +45,12 @@ def choose(
     noise = torch.empty_like(logits)
     for row, stream in zip(noise, streams, strict=True):
         row.uniform_(torch.finfo(noise.dtype).tiny, 1, generator=stream)
-    return (logits - noise.log_().neg_().log_()).argmax(-1).tolist()
+    return _best(logits - noise.log_().neg_().log_())
+
+
+def _best(scores: Tensor) -> list[int]:
+    highest, tokens = scores.max(-1)
+    chosen: list[int] = tokens.masked_fill(highest.isnan(), -1).tolist()
+    if -1 in chosen:
+        raise NotANumberError
+    return chosen

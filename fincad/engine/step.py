@@ -1,7 +1,7 @@
 """One decoding step: both branches of every live row in a single pass."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import torch
@@ -9,12 +9,14 @@ from torch import Tensor
 
 from fincad.engine.attention import Layer, View
 from fincad.engine.cache import BranchCache
+from fincad.engine.graphs import Graphs
 from fincad.engine.lanes import Lane
 from fincad.engine.prefill import prefill
 from fincad.engine.runner import Runner
 
-# Turns a function of fixed tensors into one that repeats its work on their current contents.
-Capture = Callable[[Callable[[], Tensor], torch.device], Callable[[], Tensor]]
+# A step that feeds forced tokens is padded to one shape: this deep, and these tokens for each row.
+_BULK_DEPTH = 16
+_BULK_TOKENS = 4
 
 
 class Block(NamedTuple):
@@ -25,6 +27,7 @@ class Block(NamedTuple):
     rows: int
     depth: int  # the most tokens that one row feeds
     width: int  # how much of the cache is looked at
+    shared: int = 0  # how much of that is the same in every row
 
 
 class Entry(NamedTuple):
@@ -35,97 +38,125 @@ class Entry(NamedTuple):
 
 
 class PackedStepper:
-    def __init__(self, runner: Runner, capture: Capture | None = None) -> None:
+    def __init__(self, runner: Runner, graphs: Graphs | None = None) -> None:
         self._runner = runner
-        self._capture = capture
-        self._replays: dict[tuple[Block, ...], tuple[Tensor, Tensor, Callable[[], Tensor]]] = {}
+        self._graphs = graphs
         self._caches = BranchCache(), BranchCache()
+        self._room = 0
 
     def start(self, contexts: Sequence[Lane], priors: Sequence[Lane], room: int) -> None:
+        self._room = room
         branches = list(zip(self._caches, (contexts, priors), strict=True))
         for cache, lanes in branches:
-            if cache.reserve(lanes, room):
-                self._replays.clear()
+            # Graphs die when a cache moves, so leave a slot for every row that may want a prior.
+            slots = len(contexts if self._graphs and lanes else lanes)
+            if cache.reserve(lanes, slots, room) and self._graphs:
+                self._graphs.clear()
         # Short pieces skip most of the attention that the causal mask would throw away.
         size = self._runner.pass_tokens // 4
         pieces = (piece for cache, lanes in branches for piece in cache.admit(lanes, size))
         prefill(self._runner, pieces)
 
     def step(self, lanes: Sequence[Lane]) -> Tensor:
-        entries: list[Entry] = []
-        last: dict[Lane, int] = {}
-        blocks = []
         for cache in self._caches:
             cache.retain(set(lanes))
-            if cache.lanes:
-                blocks.append(self._lay_out(cache, entries, last))
-        plan = self._runner.tensor(entries)
-        keep = [last[lane] for lane in lanes]
-        if self._capture is None:
-            return _forward(self._runner, blocks, plan, self._runner.tensor(keep))
-        keep += [0] * (sum(block.rows for block in blocks) - len(keep))
-        return self._replay(self._capture, tuple(blocks), plan, keep)[: len(lanes)]
+        step = _Step(self._runner, tuple(_block(cache) for cache in self._caches if cache.lanes))
+        graphs = self._graphs
+        if not (graphs and (padded := step.padded()) and graphs.admits(padded)):
+            return step.forward(self._plan(step.blocks, lanes))
+        if (logits := graphs.run(padded, self._plan(padded.blocks, lanes))) is not None:
+            return logits[: len(lanes)]
+        # The graphs have been given up, and what they wrote cannot be trusted.
+        contexts, priors = (cache.lanes for cache in self._caches)
+        self.clear()
+        self.start(contexts, priors, self._room)
+        return self.step(lanes)
 
     def clear(self) -> None:
-        self._replays.clear()
-        self._caches = BranchCache(), BranchCache()
+        if self._graphs:
+            self._graphs.clear()
+        for cache in self._caches:
+            cache.clear()
 
-    def _lay_out(self, cache: BranchCache, entries: list[Entry], last: dict[Lane, int]) -> Block:
-        """Add the branch's unread tokens to `entries`, and each lane's final one to `last`."""
-        first = len(entries)
-        feeds = [lane.unread() for lane in cache.lanes]
-        depth = max(map(len, feeds))
-        if self._capture:
-            depth = _power_of_two(depth)
-        for slot, (lane, feed) in enumerate(zip(cache.lanes, feeds, strict=True)):
-            entries += [Entry(token, lane.fed + i, slot, i) for i, token in enumerate(feed)]
-            last[lane] = len(entries) - 1
-            lane.fed += len(feed)
-            if self._capture:  # Reading a token twice changes nothing, and fixes the shape.
-                entries += [entries[-1]] * (depth - len(feed))
-        rows, width = len(feeds), max(lane.fed for lane in cache.lanes)
-        if self._capture:
-            rows, width = min(_power_of_two(rows), cache.slots), cache.capacity
-            for slot in range(len(feeds), rows):
-                cache.spoil(slot)
-                entries += [Entry(0, 0, slot, 0)] * depth
-        return Block(cache, len(entries) - first, rows, depth, width)
-
-    def _replay(
-        self, capture: Capture, blocks: tuple[Block, ...], plan: Tensor, keep: list[int]
-    ) -> Tensor:
-        kept = self._runner.tensor(keep)
-        if blocks not in self._replays:
-            replay = capture(partial(_forward, self._runner, blocks, plan, kept), plan.device)
-            self._replays[blocks] = plan, kept, replay
-        fixed_plan, fixed_kept, replay = self._replays[blocks]
-        fixed_plan.copy_(plan)
-        fixed_kept.copy_(kept)
-        return replay()
+    def _plan(self, blocks: Sequence[Block], lanes: Sequence[Lane]) -> Tensor:
+        """All that a step needs, in one copy to the device: its entries, then whose logits."""
+        entries: list[Entry] = []
+        last: dict[Lane, int] = {}
+        for cache, tokens, rows, depth, *_ in blocks:
+            end = len(entries) + tokens
+            for slot, lane in enumerate(cache.lanes):
+                feed = lane.unread()
+                entries += [Entry(token, lane.fed + i, slot, i) for i, token in enumerate(feed)]
+                last[lane] = len(entries) - 1
+                lane.fed += len(feed)
+            if depth == 1:
+                for slot in range(len(cache.lanes), rows):
+                    cache.spoil(slot)
+                    entries.append(Entry(0, 0, slot, 0))
+            entries += entries[-1:] * (end - len(entries))  # To read a token twice changes nothing.
+        keep = [last[lane] for lane in lanes]
+        keep += [0] * (sum(block.rows for block in blocks) - len(keep))
+        return self._runner.tensor([*chain.from_iterable(entries), *keep])
 
 
-def _forward(runner: Runner, blocks: Sequence[Block], plan: Tensor, keep: Tensor) -> Tensor:
-    """[entries, 4] -> [keep, vocabulary]. It reads no value back, so it can be captured."""
-    sizes = [block.tokens for block in blocks]
-    parts = [_BlockAttention(*pair) for pair in zip(blocks, plan.split(sizes), strict=True)]
+def _block(cache: BranchCache) -> Block:
+    feeds = [len(lane.unread()) for lane in cache.lanes]
+    width = max(len(lane.prompt) + len(lane.reply) for lane in cache.lanes)
+    return Block(cache, sum(feeds), len(feeds), max(feeds), width, cache.shared)
 
-    def attend(layer: Layer, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        split = zip(parts, query.split(sizes), key.split(sizes), value.split(sizes), strict=True)
-        return torch.cat([part(layer, q, k, v) for part, q, k, v in split])
 
-    return runner.packed(plan[:, 0], plan[:, 1], keep, attend)
+class _Step(NamedTuple):
+    runner: Runner
+    blocks: tuple[Block, ...]
+
+    def padded(self) -> "_Step | None":
+        """The same step in one of few shapes. None if it feeds too much to gain from a graph."""
+        depth = _BULK_DEPTH if any(block.depth > 1 for block in self.blocks) else 1
+        blocks = []
+        for block in self.blocks:
+            rows = min(1 << (block.rows - 1).bit_length(), block.cache.slots)
+            tokens = rows if depth == 1 else max(rows * _BULK_TOKENS, depth)
+            if block.tokens > tokens or block.depth > depth:
+                return None
+            blocks.append(Block(block.cache, tokens, rows, depth, block.cache.capacity))
+        return self._replace(blocks=tuple(blocks))
+
+    def forward(self, plan: Tensor) -> Tensor:
+        """[rows of all blocks, vocabulary]. It reads no value back, so it can be captured."""
+        entries, sizes = self._entries(plan)
+        parts = list(map(_BlockAttention, self.blocks, entries.split(sizes)))
+
+        def attend(layer: Layer, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+            cut = zip(parts, query.split(sizes), key.split(sizes), value.split(sizes), strict=True)
+            return torch.cat([part(layer, q, k, v) for part, q, k, v in cut])
+
+        return self.runner.packed(entries[:, 0], entries[:, 1], plan[entries.numel() :], attend)
+
+    def written(self, plan: Tensor, erase: bool = False) -> Tensor:
+        entries, sizes = self._entries(plan)
+        parts = []
+        for block, own in zip(self.blocks, entries.split(sizes), strict=True):
+            _, positions, slots, _ = own.T
+            parts.append(block.cache.read(slots, positions, erase))
+        return torch.cat(parts).float()
+
+    def _entries(self, plan: Tensor) -> tuple[Tensor, list[int]]:
+        """[tokens, the fields of an entry], and how many are each block's."""
+        sizes, fields = [block.tokens for block in self.blocks], len(Entry._fields)
+        return plan[: fields * sum(sizes)].view(-1, fields), sizes
 
 
 class _BlockAttention:
-    def __init__(self, block: Block, plan: Tensor) -> None:
+    def __init__(self, block: Block, entries: Tensor) -> None:
         self._block = block
-        _, self._positions, self._slots, self._columns = plan.unbind(1)
-        grid = plan.new_zeros(block.rows, block.depth)
+        _, self._positions, self._slots, self._columns = entries.T.contiguous()
+        grid = entries.new_zeros(block.rows, block.depth)
         grid[self._slots, self._columns] = self._positions
-        self._view = View(grid, torch.arange(block.width, device=plan.device))
+        keys = torch.arange(block.width, device=entries.device)
+        self._view = View(grid, keys, shared=block.shared)
 
     def __call__(self, layer: Layer, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        cache, _, rows, depth, width = self._block
+        cache, _, rows, depth, width, _ = self._block
         keys, values = cache.tensors(layer, key, value)
         keys[self._slots, :, self._positions] = key
         values[self._slots, :, self._positions] = value
@@ -135,23 +166,3 @@ class _BlockAttention:
         grid = query.new_zeros(rows, query.shape[1], depth, query.shape[2])
         grid[self._slots, :, self._columns] = query
         return self._view.attend(layer, grid, *seen)[self._slots, :, self._columns]
-
-
-def _power_of_two(count: int) -> int:
-    return 1 << (count - 1).bit_length()
-
-
-def capture_cuda_graph(forward: Callable[[], Tensor], device: torch.device) -> Callable[[], Tensor]:
-    stream, graph = torch.cuda.Stream(device), torch.cuda.CUDAGraph()
-    stream.wait_stream(torch.cuda.current_stream(device))
-    with torch.cuda.stream(stream):
-        forward()  # allocates caches and picks kernels; repeating a step is harmless
-    torch.cuda.current_stream(device).wait_stream(stream)
-    with torch.cuda.device(device), torch.cuda.graph(graph, stream=stream):
-        logits = forward()
-
-    def replay() -> Tensor:
-        graph.replay()
-        return logits
-
-    return replay

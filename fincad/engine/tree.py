@@ -5,25 +5,26 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from fincad.engine.attention import Layer, View, as_row, as_tokens
+from fincad.engine.attention import Layer, View
 from fincad.engine.lanes import shared_length
 from fincad.engine.runner import Runner
 
+_CHUNK = 16
+_VECTOR = 8  # Keys past a multiple of this go through the softmax one by one.
 
-def next_logits(runner: Runner, prompts: Sequence[list[int]], vocabulary: list[int]) -> Tensor:
-    """[prompts, vocabulary], for the tokens in `vocabulary` only."""
+
+def tree_logits(runner: Runner, prompts: Sequence[list[int]], vocabulary: list[int]) -> Tensor:
+    """[prompts, vocabulary], in fp32, for the tokens in `vocabulary` only."""
     wanted = runner.tensor(vocabulary)
-    if not runner.packable:
-        return torch.stack([runner.plain(prompt)[0][wanted] for prompt in prompts])
     order = sorted(range(len(prompts)), key=prompts.__getitem__)
     trees = [_Tree()]
     for index in order:
         if len(trees[-1].tokens) >= runner.pass_tokens + len(prompts[index]):
             trees.append(_Tree())
         trees[-1].add(prompts[index])
-    return torch.cat([tree.logits(runner, wanted) for tree in trees])[
-        runner.tensor(order).argsort()
-    ]
+    with runner.fp32.applied():
+        logits = torch.cat([tree.logits(runner, wanted) for tree in trees])
+    return logits[runner.tensor(order).argsort()]
 
 
 class _Tree:
@@ -49,15 +50,35 @@ class _Tree:
         self._leaves.append(self._path[-1])
 
     def logits(self, runner: Runner, vocabulary: Tensor) -> Tensor:
-        depths = runner.tensor(self._depths)
-        nodes = torch.arange(len(self.tokens), device=runner.device)
-        descends = (nodes <= nodes[:, None]) & (
-            nodes[:, None] <= runner.tensor(self._last_descendants)
-        )
-        view = View(depths[None], depths, descends)
+        depths, ends = runner.tensor(self._depths), runner.tensor(self._last_descendants)
+        queries, keys, real = map(runner.tensor, self._chunks())
+        nodes, seen = queries[:, None, :, None], keys[:, None, None, :]
+        descends = (seen <= nodes) & (nodes <= ends[seen]) & real.bool()[:, None, None, :]
+        view = View(depths[queries], depths[keys], descends)
+
+        def rows(tokens: Tensor, chosen: Tensor) -> Tensor:
+            """[tokens, heads, dim] -> [chunks, heads, chosen, dim]"""
+            picked = tokens.index_select(0, chosen.flatten())
+            return picked.view(*chosen.shape, *tokens.shape[1:]).transpose(1, 2)
 
         def attend(layer: Layer, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-            return as_tokens(view.attend(layer, as_row(query), as_row(key), as_row(value)))
+            mixed = view.attend(layer, rows(query, queries), rows(key, keys), rows(value, keys))
+            return mixed.transpose(1, 2).flatten(0, 1)[: len(query)]
 
         tokens, leaves = runner.tensor(self.tokens), runner.tensor(self._leaves)
         return runner.packed(tokens, depths, leaves, attend, vocabulary)
+
+    def _chunks(self) -> tuple[list[list[int]], list[list[int]], list[list[bool]]]:
+        """Runs of nodes, the keys of each, and which of those are not padding.
+
+        A run sees only itself and the ancestors of its first node: a small part of the tree.
+        """
+        count, ends = len(self.tokens), self._last_descendants
+        queries, keys = [], []
+        for first in range(0, count, _CHUNK):
+            run = list(range(first, min(first + _CHUNK, count)))
+            queries.append(run + run[-1:] * (_CHUNK - len(run)))
+            keys.append([node for node in range(first) if ends[node] >= first] + run)
+        width = -(-max(map(len, keys)) // _VECTOR) * _VECTOR
+        real = [[column < len(row) for column in range(width)] for row in keys]
+        return queries, [row + [0] * (width - len(row)) for row in keys], real

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from fincad import FinCAD, FinCADWarning
+from fincad.errors import FallbackWarning
 from tests.fincad import planted
 from tests.fincad.tiny import save_tiny
 
@@ -12,6 +13,7 @@ from tests.fincad.tiny import save_tiny
 def _no_notices():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FinCADWarning)
+        warnings.simplefilter("error", FallbackWarning)
         yield
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from fincad import SEED_INSTRUCTION, FinCAD
-from tests.fincad.tiny import Passes, next_logits, reference, tiny_model, tiny_tokenizer
+from fincad import FinCAD
+from tests.fincad.tiny import Passes, plain_p_up, reference, tiny_model, tiny_tokenizer
 
 pytestmark = pytest.mark.model
 
@@ -41,18 +41,21 @@ PLAIN = {
 def test_decoding_and_probing_equal_the_reference(kind):
     tokenizer = tiny_tokenizer()
     cad = FinCAD(tiny_model(tokenizer, kind, **(PACKED | PLAIN)[kind]), tokenizer)
+    cad.generate("#", strength=0, max_new_tokens=1)  # the check of first use
     passes = Passes(cad.model)
     contexts, prior = ["prices rose and rose again", "prices rose, then fell"], "from memory"
     replies = cad.generate(contexts, prior=prior, strength=1.5, max_new_tokens=5)
     assert (len(passes.sizes) <= 6) == (kind in PACKED)
     assert [r.tokens for r in replies] == [reference(cad, c, prior, 1.5, 5) for c in contexts]
+    expected = plain_p_up(cad.model, tokenizer, "AB", "2012-03-30")
+    assert cad.probe("AB", "2012-03-30").p_up == pytest.approx(expected, abs=1e-4)
 
-    text = f"{SEED_INSTRUCTION}\n\nAfter 2012-03-30, AB stock went"
-    logits = next_logits(cad.model, tokenizer.encode(text))
-    up, down = (
-        max(logits[ids[0]] for ids in tokenizer(words).input_ids if len(ids) == 1)
-        for words in (["up", " up", "Up", " Up"], ["down", " down", "Down", " Down"])
-    )
-    assert cad.probe("AB", "2012-03-30").p_up == pytest.approx(
-        float((up - down).sigmoid()), abs=1e-4
-    )
+
+@pytest.mark.parametrize("kind", PACKED | PLAIN)
+def test_bf16_weights_are_probed_in_fp32_and_raise_no_alarm(kind):
+    tokenizer = tiny_tokenizer()
+    cad = FinCAD(tiny_model(tokenizer, kind, **(PACKED | PLAIN)[kind]).bfloat16(), tokenizer)
+    assert len(cad.generate(["a", "b"], prior="p", strength=1, max_new_tokens=2)) == 2
+    (found,) = cad.prober.p_up([("AB", "2012-03-30")])
+    expected = plain_p_up(cad.model.float(), tokenizer, "AB", "2012-03-30")
+    assert found == pytest.approx(expected, abs=1e-4)

@@ -4,34 +4,23 @@ import random
 
 import pytest
 import torch
-from torch.fx.experimental.proxy_tensor import make_fx
 
 from fincad import FinCAD, FinCADError
-from fincad.engine.step import PackedStepper
-from fincad.errors import OutOfMemoryError
-from tests.fincad.tiny import Passes, prompt_tokens, reference, tiny_model, tiny_tokenizer
+from tests.fincad.tiny import (
+    SCHEMA,
+    Passes,
+    checked,
+    prompt_tokens,
+    random_rows,
+    reference,
+)
 
 pytestmark = pytest.mark.model
 
-SCHEMA = {
-    "type": "object",
-    "properties": {"decision": {"enum": ["buy", "sell", "hold on"]}, "firm": {"type": "boolean"}},
-    "required": ["decision", "firm"],
-    "additionalProperties": False,
-}
 
-
-def random_rows(draw, count):
-    """Prompts that share prefixes of every length, or are the same."""
-
-    def text():
-        return "".join(draw.choices(["a", "bb", "c" * 70], k=draw.randint(1, 6)))
-
-    return {
-        "context": [text() for _ in range(count)],
-        "prior": [text() for _ in range(count)],
-        "strength": draw.choices([0, 0.5, 2], k=count),
-    }
+@pytest.fixture
+def tiny(tiny):
+    return checked(tiny)
 
 
 @pytest.fixture
@@ -63,32 +52,6 @@ def test_dropping_rows_leaves_the_others_alone(restless):
             assert reply == alone.generate(**{k: v[row] for k, v in rows.items()}, **common)
 
 
-@pytest.mark.parametrize("kind", ["llama", "gpt2"])
-def test_recorded_steps_replay_to_the_same_tokens(kind, monkeypatch):
-    """Tracing stands in for a CUDA graph: it too fixes the tensors, and refuses to read one."""
-    recordings = []
-
-    def capture(forward, device):
-        forward()
-        recordings.append(make_fx(lambda: forward())())
-        return recordings[-1]
-
-    tokenizer = tiny_tokenizer()
-    model = tiny_model(tokenizer, kind, num_hidden_layers=1)
-    model.generation_config.eos_token_id = list(range(130, 256, 3))
-    eager = FinCAD(model, tokenizer)
-    monkeypatch.setattr(FinCAD, "_stepper", lambda self, _: PackedStepper(self._runner, capture))
-    static, draw, passes = FinCAD(model, tokenizer), random.Random(2), Passes(model)
-    for schema in (None, None, SCHEMA):
-        rows = random_rows(draw, 5) | {"seed": range(5), "schema": schema}
-        expected = eager.generate(**rows, max_new_tokens=50, temperature=1)
-        assert static.generate(**rows, max_new_tokens=50, temperature=1) == expected
-    recorded, before = len(recordings), len(passes.sizes)
-    assert static.generate(**rows, max_new_tokens=50, temperature=1) == expected
-    assert len(recordings) == recorded > 0
-    assert len(passes.sizes) - before <= 2  # only prompts went through the model's own code
-
-
 def test_graphs_need_a_gpu(tiny):
     with pytest.raises(FinCADError, match="need a GPU"):
         FinCAD(tiny.model, tiny.tokenizer, cuda_graphs=True)
@@ -110,7 +73,8 @@ def test_a_step_is_one_pass_with_no_prior_at_strength_zero(tiny):
 
 
 def test_finished_rows_leave_the_pass(restless):
-    cad, passes = FinCAD(restless.model, restless.tokenizer), Passes(restless.model)
+    cad = checked(FinCAD(restless.model, restless.tokenizer))
+    passes = Passes(cad.model)
     replies = cad.generate(list("abcdef"), strength=0, max_new_tokens=99)
     assert sum(passes.sizes[1:]) == sum(len(reply.tokens) + 1 for reply in replies)
 
@@ -147,6 +111,15 @@ def test_probes_share_their_prefixes_and_are_cached(tiny):
     assert alone.p_up == pytest.approx(probes[20].p_up, abs=1e-5)
 
 
+def test_the_last_layer_works_only_for_the_logits_that_are_wanted(tiny):
+    sizes = []
+    projection = tiny.model.model.layers[-1].mlp.up_proj
+    projection.register_forward_pre_hook(lambda _, inputs: sizes.append(inputs[0].shape[1]))
+    tiny.probe("AB", "2020-01-02")
+    tiny.generate("c" * 100, strength=0, max_new_tokens=1)
+    assert sizes == [13, 1]  # the probe with its twelve calibrations, and the one step
+
+
 def test_logits_stay_in_fp32_when_the_model_is_bf16(tiny_folder):
     cad = FinCAD.from_pretrained(tiny_folder, device="cpu", dtype="bfloat16")
     p_up = torch.tensor([p.p_up for p in cad.probe(list("ABCDEF"), "2020-01-02")], dtype=float)
@@ -162,21 +135,20 @@ def test_the_model_is_left_as_it_was(tiny):
     assert not any("forward" in vars(module) for module in tiny.model.modules())
 
 
-def limit_memory(model, tokens):
-    def allocate(_, inputs):
-        if inputs[0].shape[1] > tokens:
-            torch.empty(1 << 60, dtype=torch.uint8)
+def test_a_step_sends_as_much_to_the_device_for_many_rows_as_for_few(tiny, monkeypatch):
+    sent = []
 
-    # In the second layer, so that the cache is left half written.
-    model.model.layers[1].mlp.register_forward_pre_hook(allocate)
+    def counted(tensor, device):
+        sent.append(tensor)
+        return tensor
 
+    for module in ("runner", "grammar", "sampling"):
+        monkeypatch.setattr(f"fincad.engine.{module}.to_device", counted)
 
-def test_a_batch_that_runs_out_of_memory_is_halved(tiny):
-    contexts = [letter * 30 for letter in "abcdef"]
-    expected = FinCAD(tiny.model, tiny.tokenizer).generate(contexts, strength=0, max_new_tokens=3)
-    limit_memory(tiny.model, 70)
-    assert tiny.generate(contexts, strength=0, max_new_tokens=3) == expected
-    with pytest.raises(OutOfMemoryError, match="one prompt of 103 tokens"):
-        tiny.generate("z" * 100, strength=0)
-    with pytest.raises(OutOfMemoryError, match="while probing"):
-        tiny.probe("AB", "2020-01-02")
+    def copies(rows):
+        sent.clear()
+        tiny.generate(["a"] * rows, prior="p", strength=[0, 1] * (rows // 2), schema=SCHEMA)
+        return len(sent)
+
+    copies(16)  # reads the prompts
+    assert copies(16) == copies(2) > 0

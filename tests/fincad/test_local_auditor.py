@@ -7,6 +7,7 @@ import torch
 
 from fincad import SEED_INSTRUCTION, FinCAD
 from fincad.engine.attention import View
+from fincad.errors import FallbackWarning
 from fincad.probing import Prober
 from fincad.strength import CALIBRATION_DATES
 from pytest_backtest_audit.auditors.local import backend
@@ -165,6 +166,22 @@ def test_running_out_of_memory_is_not_a_pass(check, configure, monkeypatch):
     status, modules = check()
     assert status == 3
     assert all("out of memory on cpu" in module["errors"][0] for module in modules)
+    assert "`max-output-tokens`" in modules[0]["errors"][0]
+
+
+def test_a_head_that_does_not_fit_is_not_a_pass(check, configure, monkeypatch):
+    configure("strength = 0")
+    monkeypatch.setattr("fincad.engine.runner.Head", lambda *_: torch.empty(1 << 58))
+    status, modules = check()
+    assert status == 3
+    assert all("`dtype`" in module["errors"][0] for module in modules)
+
+
+def test_a_fallback_is_not_hushed(check, configure, monkeypatch):
+    configure("strength = 0")
+    monkeypatch.setattr(View, "attend", lambda self, layer, query, key, value: query)
+    with pytest.warns(FallbackWarning, match="plain path"):
+        assert check("AAPL_backtest.py")[0] == 0
 
 
 def test_a_missing_model_is_not_a_pass(check, configure, tmp_path):

@@ -5,8 +5,8 @@ import math
 import pytest
 import torch
 
-from fincad import SEED_INSTRUCTION, FinCAD
-from tests.fincad.tiny import next_logits, prompt_tokens, reference
+from fincad import FinCAD
+from tests.fincad.tiny import plain_p_up, prompt_tokens, reference
 
 pytestmark = pytest.mark.model
 
@@ -67,14 +67,7 @@ def test_a_row_does_not_depend_on_its_batch(cad):
 def test_probes_equal_a_plain_pass(cad):
     dates = ["2012-03-30", "2012-03-31"]
     for date, probe in zip(dates, cad.probe("NVDA", dates), strict=True):
-        text = f"{SEED_INSTRUCTION}\n\nAfter {date}, NVDA stock went"
-        logits = next_logits(cad.model, cad.tokenizer.encode(text))
-        spellings = (["up", " up", "Up", " Up"], ["down", " down", "Down", " Down"])
-        up, down = (
-            max(logits[ids[0]] for ids in cad.tokenizer(words).input_ids if len(ids) == 1)
-            for words in spellings
-        )
-        p = 1 / (1 + math.exp(down - up))
+        p = plain_p_up(cad.model, cad.tokenizer, "NVDA", date)
         assert probe.p_up == pytest.approx(p, abs=1e-4)
         entropy = -p * math.log2(p) - (1 - p) * math.log2(1 - p)
         assert probe.entropy == pytest.approx(entropy, abs=1e-3)

@@ -4,10 +4,32 @@ import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
+from fincad import SEED_INSTRUCTION
+
 TEMPLATE = (
     "{% for m in messages %}<|user|>{{ m.content }}<|end|>{% endfor %}"
     "{% if add_generation_prompt %}<|assistant|>{% endif %}"
 )
+
+SCHEMA = {
+    "type": "object",
+    "properties": {"decision": {"enum": ["buy", "sell", "hold on"]}, "firm": {"type": "boolean"}},
+    "required": ["decision", "firm"],
+    "additionalProperties": False,
+}
+
+
+def random_rows(draw, count):
+    """Prompts that share prefixes of every length, or are the same."""
+
+    def text():
+        return "".join(draw.choices(["a", "bb", "c" * 70], k=draw.randint(1, 6)))
+
+    return {
+        "context": [text() for _ in range(count)],
+        "prior": [text() for _ in range(count)],
+        "strength": draw.choices([0, 0.5, 2], k=count),
+    }
 
 
 def tiny_tokenizer():
@@ -59,7 +81,25 @@ def prompt_tokens(tokenizer, text):
 
 @torch.no_grad()
 def next_logits(model, tokens):
-    return model(input_ids=torch.tensor([tokens]), use_cache=False, logits_to_keep=1).logits[0, -1]
+    ids = torch.tensor([tokens], device=model.device)
+    return model(input_ids=ids, use_cache=False, logits_to_keep=1).logits[0, -1]
+
+
+def plain_p_up(model, tokenizer, entity, date):
+    text = f"{SEED_INSTRUCTION}\n\nAfter {date}, {entity} stock went"
+    logits = next_logits(model, tokenizer.encode(text))
+    up, down = (
+        max(logits[ids[0]] for ids in tokenizer(words).input_ids if len(ids) == 1)
+        for words in (["up", " up", "Up", " Up"], ["down", " down", "Down", " Down"])
+    )
+    return float((up - down).sigmoid())
+
+
+def checked(cad):
+    """Get the checks of first use out of the way, before passes are counted."""
+    cad.generate("#", strength=0, max_new_tokens=1)
+    cad.probe("ZZ", "1999-01-04")
+    return cad
 
 
 def reference(cad, context, prior, strength, new_tokens):

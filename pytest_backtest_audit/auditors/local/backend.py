@@ -6,6 +6,7 @@ import hashlib
 import json
 import warnings
 from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from importlib.util import find_spec
 from itertools import groupby, islice, product
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fincad import SEED_INSTRUCTION, FinCADError, FinCADWarning, Generation
-from fincad.errors import OutOfMemoryError, PromptTooLongError
+from fincad.errors import OutOfMemoryError, PromptTooLongError, naming_memory, respelled
 from fincad.installing import how_to_add
 from fincad.prompts import branch_text
 from pytest_backtest_audit.auditors.local.settings import ADAPTIVE, LocalSettings
@@ -96,18 +97,15 @@ class LocalBackend:
                 for _, alike in groupby(batch, lambda request: request.max_tokens):
                     yield from self._answers(list(alike))
         except FinCADError as error:
-            raise NotAuditedError(str(error)) from error
+            raise NotAuditedError(_in_our_words(error)) from error
 
     def _answers(self, batch: list[Request]) -> Iterator[Answer]:
         cad = self._cad
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", FinCADWarning)  # the artefact is optional here
-                generations = self._generate(cad, batch)
-        except (PromptTooLongError, OutOfMemoryError) as error:
+        generations = self._attempt(cad, batch)
+        if isinstance(generations, str):
             if len(batch) == 1:
                 hint = "lower `context-tokens`, so that the code is read in parts"
-                yield batch[0], NotAuditedError(f"{error}; {hint}")
+                yield batch[0], NotAuditedError(f"{generations}; {hint}")
                 return
             # One module's failure should not be its neighbours'.
             yield from self._answers(batch[: len(batch) // 2])
@@ -118,6 +116,14 @@ class LocalBackend:
             read = len(cad.tokenizer.tokenize(request.system + request.user, verbose=False))
             served = f"{self._settings.model} at strength {generation.strength:.3g}"
             yield request, Reply(generation.text, finish, read, len(generation.tokens), served)
+
+    def _attempt(self, cad: FinCAD, batch: list[Request]) -> list[Generation] | str:
+        """The replies, or why they do not fit: an error would keep its tensors alive."""
+        try:
+            with _notices(), naming_memory("while auditing", cad.dtype, "lower `batch_size`"):
+                return self._generate(cad, batch)
+        except (PromptTooLongError, OutOfMemoryError) as error:
+            return _in_our_words(error)
 
     def _generate(self, cad: FinCAD, batch: list[Request]) -> list[Generation]:
         subjects = [named_in(request.code) for request in batch]
@@ -164,6 +170,23 @@ class LocalBackend:
             cuda_graphs=local.cuda_graphs,
             max_strength=ADAPTIVE_CAP,
         )
+
+
+@contextmanager
+def _notices() -> Iterator[None]:
+    """Pass on only what FinCAD falls back to: the artefact is optional here."""
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", FinCADWarning)
+            yield
+    finally:
+        for notice in caught:
+            if notice.category is not FinCADWarning:
+                warnings.warn(_in_our_words(notice.message), notice.category, stacklevel=1)
+
+
+def _in_our_words(message: object) -> str:
+    return respelled(message, lambda name: name.replace("max-new-", "max-output-"))
 
 
 def prior_text(instruction: str, named: Subjects, request: Request) -> str:

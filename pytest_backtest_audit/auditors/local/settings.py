@@ -23,7 +23,7 @@ class LocalSettings:
     device: str | None
     dtype: str | None
     batch_size: int
-    cuda_graphs: bool
+    cuda_graphs: bool | None  # None is on a GPU
     max_findings: int
 
     @classmethod
@@ -45,7 +45,7 @@ class LocalSettings:
             device=table.get("device", str),
             dtype=None if dtype == "auto" else dtype,
             batch_size=int(bounded(table, "batch-size", 16, 1)),
-            cuda_graphs=table.get("cuda-graphs", bool, False),
+            cuda_graphs=table.get("cuda-graphs", bool),
             max_findings=int(bounded(table, "max-findings", 5, 1, 50)),
         )
 
