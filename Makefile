@@ -3,12 +3,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
+# tests/gpu belongs to gpu-check.
 # One thread a worker: torch's threads would fight the other worker for its core.
-TEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile
+TEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile --ignore tests/gpu
 # Without bytecode, each process that the tests start would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-quick lint lint-workflows format clean
+.PHONY: demo test test-quick gpu-check lint lint-workflows format clean
 
 # For the flawed backtests, exit status 1 is the right result.
 demo: $(VENV)/.base
@@ -21,6 +22,10 @@ test: $(VENV)/.dev
 # Leaves out the tests that download or run a language model.
 test-quick: $(VENV)/.dev
 	$(TEST) -m "not model" $(PYTEST_ARGS)
+
+# FinCAD's GPU tests and timings, with no download. Without a GPU, their CPU form.
+gpu-check: $(VENV)/.dev
+	HF_HUB_OFFLINE=1 OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.gpu_check
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
