@@ -19,9 +19,9 @@ demo: $(VENV)/.base
 test: $(VENV)/.dev
 	$(TEST) $(PYTEST_ARGS)
 
-# Leaves out the tests that download or run a language model.
+# Leaves out the tests that are slow, or that download or run a language model.
 test-quick: $(VENV)/.dev
-	$(TEST) -m "not model" $(PYTEST_ARGS)
+	$(TEST) -m "not model and not slow" $(PYTEST_ARGS)
 
 # FinCAD's GPU tests and timings, with no download. Without a GPU, their CPU form.
 gpu-check: $(VENV)/.dev

@@ -16,6 +16,7 @@ from pytest_backtest_audit.gate.session import Session
 from pytest_backtest_audit.gate.verdict import ExitStatus
 from pytest_backtest_audit.options import Options, add_flags
 from pytest_backtest_audit.reports.escaping import printable
+from pytest_backtest_audit.reports.wording import counted
 from pytest_backtest_audit.writing import write_file
 
 _UNREAD_ADVICE = (
@@ -65,6 +66,13 @@ def run(args: argparse.Namespace) -> int:
     total = _count(entries)
     changes = "".join(f"; {n} {verb} among their trades" for verb, n in trades.items() if n)
     print(f"{name}: {total} known, {total - kept} added, {before - kept} removed{changes}")
+    origins = {(e.file, e.origin, e.flaw) for own in entries.values() for e in own}
+    if len(origins) < total:
+        places = counted(len(origins), "place")
+        print(
+            f"note: these start at {places}, and count once for each backtest that they reach",
+            file=sys.stderr,
+        )
     unread = [f"{module.path}: {error}" for module in modules for error in module.errors]
     for line in unread:
         print(f"not audited: {printable(line)}", file=sys.stderr)

@@ -92,8 +92,10 @@ class Run:
 
     @property
     def nothing_judged(self) -> bool:
-        """A search found backtests, and a trade in none of them."""
-        return self.searched and 0 < len(self.unchecked) == len(self.modules)
+        """A search found backtests, and neither a trade nor an excused error in any of them."""
+        excused = (f for m in self.modules for f in (*m.known, *(w.finding for w in m.waived)))
+        found = any(finding.severity is Severity.ERROR for finding in excused)
+        return self.searched and not found and 0 < len(self.unchecked) == len(self.modules)
 
     @property
     def exit_status(self) -> ExitStatus:

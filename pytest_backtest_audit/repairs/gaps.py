@@ -14,7 +14,7 @@ _DROPS = ("dropna", "drop_nulls")
 _FILLS = ("fillna", "fill_null", "nan_to_num")
 _NEED_NUMBERS = {"fit", "fit_transform", "predict", "predict_proba", "transform", "polyfit"}
 _NEED_NUMBERS |= {"lstsq", "OLS", "tensor", "int", "dot", "cov", "coint"}
-_CONVERT = ("to_numpy", "dot", "cov")
+_CONVERT = ("to_numpy", "dot", "cov", "to_list", "iter_rows", "to_dicts")
 _TAKE_GAPS = (PANDAS, "builtins", "matplotlib", "seaborn", "logging")
 
 

@@ -155,13 +155,27 @@ def _decides(one: Pass, node: cst.CSTNode, scope: Scope) -> bool:
 def _other_callers(one: Pass) -> Iterator[tuple[Step, object]]:
     """Calls of a helper that looks ahead, whose results decide nothing: labels, plots, exports."""
     traded = {node for node, origin in one.ledger.origins.items() if origin.traded}
-    for calls in one.run.call_sites.values():
+    for calls in () if one.ledger.unit_tests else one.run.call_sites.values():
         for call in calls:
             sight = next(iter(one.run.sights.get(call, ())), None)
             origins = _ahead(sight.facts) if sight and not sight.facts.events else []
             is_the_only_use = len(calls) == 1 and traded.issuperset(origins)
-            if sight and origins and not is_the_only_use and not _decides(one, call, sight.scope):
+            if not (sight and origins) or is_the_only_use or _decides(one, call, sight.scope):
+                continue
+            if _is_a_label(one, origins) or not _is_a_signal(call, sight.scope):
                 yield Step(sight.scope.parsed, call, ""), _timing(sight.facts)
+
+
+def _is_a_label(one: Pass, origins: Sequence[object]) -> bool:
+    known = filter(None, map(one.ledger.origins.get, origins))
+    return any(origin.label for origin in known)
+
+
+def _is_a_signal(call: cst.CSTNode, scope: Scope) -> bool:
+    """It is compared, or read at its last row, though we may not see where it is traded."""
+    site = sites_of(scope.parsed)[call]
+    uses = (site, *site.uses)
+    return any(use.within(cst.Comparison) or "[-1]" in use.statement.text for use in uses)
 
 
 def _ahead(facts: Facts) -> list[object]:

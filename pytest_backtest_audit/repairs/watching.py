@@ -28,6 +28,7 @@ from pytest_backtest_audit.analysis.values import (
     Function,
     Items,
     Scope,
+    Stream,
     Value,
     Window,
     facts_of,
@@ -94,6 +95,11 @@ class Watcher(Machine):
             self._boolean_columns.discard(column)
             self._boolean_columns |= {column} if shape and shape.boolean else set()
         return stored
+
+    def sequence(self, source: Value) -> Items | Stream:
+        if self._uses_polars:  # whose gaps are None in a loop, and so compare with nothing
+            self.gap_uses.append((facts_of(source), Gaps.FATAL))
+        return super().sequence(source)
 
     def returning(self, value: Value) -> Value:
         return self._sight(super().returning(value), self._shape_held(value)).value

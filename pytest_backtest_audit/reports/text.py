@@ -159,9 +159,10 @@ def _unchecked(run: Run, paint: Paint) -> Iterator[str]:
 
 def _coverage(run: Run, paint: Paint) -> Iterator[str]:
     styles = {Status.PASSED: "passed", Status.UNCHECKED: "warning", Status.FAILED: "error"}
+    first = next((module.path for module in run.unchecked), None)  # the rest have the same cause
     for module in run.modules:
         if style := styles.get(module.status):
-            why = f": {wording.UNCHECKED}" if module.status is Status.UNCHECKED else ""
+            why = f": {wording.UNCHECKED}" if module.path == first else ""
             yield f"{paint(module.status, style)}: {printable(module.path)}{why}"
         for trade in module.coverage.trades:
             yield printable(f"  trade at {place(trade.path, trade.cell, trade.line)}")

@@ -10,6 +10,8 @@ import pytest
 from pytest_backtest_audit import analysis
 from tests.analysis.support import errors
 
+pytestmark = pytest.mark.slow
+
 START = 'bars = pd.read_csv("prices.csv")\nclose = x = bars["close"]\n'
 FLAW = "\nsignal = close.shift(-1) > close\npnl = signal.shift(1) * close.pct_change()\n"
 

@@ -12,6 +12,8 @@ from pytest_backtest_audit.analysis.rules import RULES
 from tests.analysis import refactoring
 from tests.analysis.support import audit, error_rules, with_imports
 
+pytestmark = pytest.mark.slow
+
 # Words that mean something in a backtest, to be given to the wrong variables.
 MISLEADING = """
     future label target signal position weights returns profit price high low train test fee cost

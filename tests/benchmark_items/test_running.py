@@ -13,6 +13,8 @@ from tests.benchmark_items.market import write_market
 from tests.benchmark_items.model_server import serve_models
 from tests.benchmark_items.pairs import SIDES, cells, every_pair
 
+pytestmark = pytest.mark.slow
+
 NUMBER = re.compile(r"-?\d[\d,]*(?:\.\d+)?")
 
 

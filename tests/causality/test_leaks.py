@@ -12,6 +12,8 @@ from tests.causality import (
 )
 from tests.causality.pairs import pairs_in
 
+pytestmark = pytest.mark.slow
+
 PAIRS = pairs_in(
     leaks_pandas, leaks_libraries, leaks_shapes, leaks_styles, leaks_rare, leaks_records
 )

@@ -12,6 +12,8 @@ from pytest_backtest_audit import action
 from tests.ci.repos import CHECKOUT, LEAKY, LEAKY_HELPER, SOUND, SOUND_HELPER, importing, reviewer
 from tests.ci.runner import ACTION, REPOSITORY, Job, pull_request
 
+pytestmark = pytest.mark.slow
+
 DOCS = (CHECKOUT / "docs" / "ci.md").read_text()
 
 

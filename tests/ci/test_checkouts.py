@@ -68,13 +68,22 @@ SPREAD_OUT = {
 }
 
 
+def less_repairs(report):
+    """A file that is not checked out cannot be edited."""
+    for module in report["modules"]:
+        for finding in module["findings"]:
+            del finding["repair"]
+    del report["summary"]["repairable"]
+    return report
+
+
 def test_a_sparse_checkout_gets_the_verdict_of_a_full_one(repo):
     repo.commit(SPREAD_OUT)
     full = repo.check("--no-cache")
     assert full.origins == [("lib/helpers.py", 2), ("far/study.qmd", 4)]
     repo.git("sparse-checkout", "set", "desk")
     assert not (repo.root / "lib").exists()
-    assert repo.check("--no-cache").report == full.report
+    assert less_repairs(repo.check("--no-cache").report) == less_repairs(full.report)
 
 
 def test_what_a_partial_clone_has_not_fetched_is_not_audited_and_stays_unfetched(repo, tmp_path):

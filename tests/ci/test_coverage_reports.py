@@ -35,7 +35,8 @@ def test_the_summary_names_a_few_unchecked_modules_and_verbose_lists_all(run):
     assert f"::notice title=audit-backtests::{totals}" in render("github", run)
     assert {
         "  lost at idle0.py:7: stored in `REGISTRY`",
-        "unchecked: idle4.py: no trade was found to judge",
+        "unchecked: idle0.py: no trade was found to judge",
+        "unchecked: idle4.py",
         "  trade at study.ipynb:cell 2:1",
     } <= set(text.render(run, verbose=True).splitlines())
 

@@ -7,6 +7,8 @@ from tests.ci.repos import LEAKY, LEAKY_HELPER, SOUND, SOUND_HELPER, importing, 
 from tests.core.file_formats import FORMATS
 from tests.core.support import write
 
+pytestmark = pytest.mark.slow
+
 DECLARATIONS = [
     ("pyproject.toml", '[tool.pytest.ini_options]\npythonpath = ["x", "libs/a/src"]'),
     ("pyproject.toml", '[tool.pytest.ini_options]\npythonpath = ". libs/a/src"'),

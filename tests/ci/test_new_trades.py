@@ -15,6 +15,8 @@ from tests.models.desk import claim
 from tests.models.server import finds
 from tests.released.files import baseline_of
 
+pytestmark = pytest.mark.slow
+
 START = 'import pandas as pd\nclose = pd.read_csv("prices.csv")["close"]\n'
 ORIGIN = "ahead = close.shift(-2)\n"
 BOUND = """\

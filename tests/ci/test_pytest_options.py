@@ -6,6 +6,8 @@ import pytest
 
 from tests.ci.repos import BASELINE, LEAKY, SECOND_LEAK, SOUND, WAIVED
 
+pytestmark = pytest.mark.slow
+
 GATE = ("--audit-changed-since=main", "--audit-config-from=main")
 
 

@@ -22,6 +22,8 @@ from tests.ci.repos import (
 )
 from tests.models.server import serving
 
+pytestmark = pytest.mark.slow
+
 IGNORING = '[tool.audit-backtests]\nignore = ["lookahead_bias"]\n'
 NO_NEW_WAIVERS = "[tool.audit-backtests]\nallow-new-waivers = false\n"
 

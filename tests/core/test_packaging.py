@@ -12,6 +12,8 @@ import pytest
 
 from tests.core.support import FLAWED, git, write
 
+pytestmark = pytest.mark.slow
+
 CHECKOUT = Path(__file__).parents[2]
 
 # Neither of these imports a library, so they run on what the gate itself brings.

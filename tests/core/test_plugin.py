@@ -7,6 +7,8 @@ import pytest
 
 from tests.core.support import CLEAN, FLAWED, TRIPWIRE, UNRELATED, notebook, write
 
+pytestmark = pytest.mark.slow
+
 OWN_TEST = "def test_own():\n    assert True\n"
 PROJECT = {
     "pytest.ini": "[pytest]\ntestpaths = tests\n",

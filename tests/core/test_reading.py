@@ -8,6 +8,8 @@ import pytest
 from pytest_backtest_audit.sources import source
 from tests.core.support import CLEAN, FLAWED, errors_of, notebook
 
+pytestmark = pytest.mark.slow
+
 IN_A_FUNCTION = "def run():\n" + "".join(f"\t{line}\n" for line in FLAWED.splitlines()[1:])
 SAVED = {
     "crlf": FLAWED.replace("\n", "\r\n").encode(),

@@ -8,6 +8,8 @@ import pytest
 from tests.models.desk import KEY, claim
 from tests.models.server import HANG_UP, TRICKLE, Http, Says, fails, finds
 
+pytestmark = pytest.mark.slow
+
 PER_DAY = [{"violations": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}]}]
 
 

@@ -12,6 +12,8 @@ from pytest_backtest_audit.cli import main
 from tests.models.desk import KEY, LEAKY, SOUND, claim
 from tests.models.server import Says, fails, finds, rules
 
+pytestmark = pytest.mark.slow
+
 ONLY_REVIEWER = ("--audit-only", "--audit-with", "reviewer")
 ACCUSATION = claim(flaw="data_snooping", quote="signal = close > close.shift(1)")
 

@@ -4,6 +4,8 @@ import pytest
 
 from tests.proof.scripts import FIRST_LINE, HEAD, bars
 
+pytestmark = pytest.mark.slow
+
 ORDERS = """\
 before, opens, highs, lows, closes = closes[:-1], opens[1:], highs[1:], lows[1:], closes[1:]
 for distance in (0.002, 0.015):

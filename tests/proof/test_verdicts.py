@@ -4,6 +4,8 @@ import pytest
 
 from tests.proof.scripts import FIRST_LINE, HEAD, HONEST, LEAKY
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_position_that_knows_its_bar_is_proved_with_a_witness(desk):
     status, module = desk.prove(LEAKY)

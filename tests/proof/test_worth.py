@@ -3,8 +3,11 @@
 import json
 
 import pandas as pd
+import pytest
 
 from tests.proof.scripts import PANDAS, contents, sharpe
+
+pytestmark = pytest.mark.slow
 
 SAME_BAR = PANDAS.format(position="rising")
 

@@ -96,6 +96,15 @@ CURED = {
         "pnl = signal * close.pct_change()\nprint(pnl.sum())",
         ".astype(float).shift(1)\n",
     ),
+    "a change over a negative number of bars": (
+        f"signal = close.pct_change(periods=-3) < 0\n{TRADE}",
+        "pct_change(periods=3)",
+    ),
+    "a period's total becomes a running one": (
+        'weeks = close.groupby(close.index.to_period("W"))\n'
+        f'signal = close < weeks.transform("max") * 0.99\n{TRADE}',
+        "weeks.cummax() * 0.99",
+    ),
     "a loop decides from the bar before": (LOOP.format(first=1), "closes[i - 1] > opens[i - 1]"),
     "a whole condition moves back": (
         LOOP.format(first=2).replace(
@@ -294,6 +303,12 @@ LEFT_ALONE = {
     ),
     "a series that is rebased on its first row": (
         f'supply = bars["supply"].bfill()\nsignal = supply / supply.iloc[0] > 1\n{TRADE}'
+    ),
+    "gaps that would be None in a loop": (
+        'import polars as pl\ntable = pl.read_csv("prices.csv")\n'
+        'table = table.with_columns(pl.col("supply").fill_null(strategy="backward"))\n'
+        'side = np.array([1.0 if level > 100 else 0.0 for level in table["supply"]])\n'
+        'price = table["close"].to_numpy()\nprint((side[:-1] * (price[1:] / price[:-1] - 1)).sum())'
     ),
     "a loop that would read the last row first": LOOP.format(first=0),
     "folds that must cover every row": (

@@ -205,6 +205,18 @@ def test_a_helper_is_not_changed_under_an_honest_label(desk, others):
     assert b"signal = close > smooth(close).shift(2)" in read(desk)
 
 
+def test_other_signals_and_unit_tests_do_not_hold_a_helper_back(desk):
+    screen = "def is_rising(close):\n    level = smooth(close)\n    return close > level\n"
+    test = "def test_smooth():\n    assert smooth(close).iloc[-1]\n"
+    others = {"screen.py": screen, "test_tools.py": LOAD + test}
+    desk.write({name: f"from tools import smooth\n{code}" for name, code in others.items()})
+    desk.write({"tools.py": SMOOTH, "a.py": USES_IT})
+
+    desk.run("check", "--fix")
+
+    assert read(desk, "tools.py") == SMOOTH.replace(", center=True", "").encode()
+
+
 def test_every_flaw_of_a_script_is_repaired_in_one_run(desk):
     second = "signal = close > close.mean()\n" + TRADE
     desk.write({"a.py": FLAWED + second})

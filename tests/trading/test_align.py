@@ -9,6 +9,8 @@ from scipy import stats
 from fincad.experiments.align import align, read_scores
 from tests.trading.market import command, command_json
 
+pytestmark = pytest.mark.slow
+
 # Table 3 of the FinCAD paper. Phi-4 and Yi tie at 0.620 only by its rounding.
 TABLE_3 = """\
 model,baseline,anonymisation,prompt-injection,fincad,oos

@@ -21,7 +21,7 @@ from pytest_backtest_audit.repairs.cures import (
 Cure = Callable[[Case], Iterable[Proposal]]
 
 _LAGS = (lags.set_lag, positions.lag_position)
-_AHEAD: tuple[Cure, ...] = (lags.set_lag, lags.undo_lead, lags.read_earlier_rows)
+_AHEAD: tuple[Cure, ...] = (lags.set_lag, lags.undo_lead, lags.look_back, lags.read_earlier_rows)
 _AHEAD += (lags.lag_helper_result, positions.lag_position)
 
 CURES: Mapping[str, Sequence[Cure]] = {

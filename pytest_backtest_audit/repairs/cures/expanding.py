@@ -17,6 +17,7 @@ from pytest_backtest_audit.repairs.shapes import ONE_COLUMN, PANDAS, POLARS, UFU
 from pytest_backtest_audit.sources.sites import Site, argument, called, code, operand, receiver
 
 _SUMMARY = "make the statistic expanding"
+_SO_FAR = "make the statistic a running one"
 # Each with the options that its expanding form takes too.
 _STATISTICS = {
     **dict.fromkeys(("mean", "median", "min", "max", "sum", "skew", "kurt"), ()),
@@ -25,6 +26,7 @@ _STATISTICS = {
     "rank": ("pct", "ascending"),
 }
 _DEFINED_AT_ONCE = ("mean", "median", "sum", "quantile", "rank")  # and never a zero to divide by
+_CUMULATIVE = ("sum", "min", "max")  # in pandas; `_RUNNING` is for polars
 _RUNNING = {"sum": "cum_sum", "min": "cum_min", "max": "cum_max", "count": "cum_count"}
 _TAKE_A_SERIES = {"clip", "fillna", "where", "mask", "gt", "ge", "lt", "le"}
 _TAKE_A_SERIES |= {"add", "sub", "mul", "div"}
@@ -165,7 +167,7 @@ def within_groups(case: Case) -> Iterator[Proposal]:
         sums = [each for each in calls if isinstance(each, cst.Call) and called(each) in _RUNNING]
         splices = [s for each in sums for s in case.rename(each, _RUNNING[called(each)])]
         if not any(each.args for each in sums):
-            yield Proposal("make the statistic a running one", splices)
+            yield Proposal(_SO_FAR, splices)
 
 
 def _transformed(case: Case, call: cst.Call) -> Iterator[Proposal]:
@@ -178,10 +180,25 @@ def _transformed(case: Case, call: cst.Call) -> Iterator[Proposal]:
     if groups.facts.backwards or (is_unordered(groups.facts) and not _is_by_instrument(case, call)):
         return  # a group holds several instruments, in an order that we do not know
     if _can_start(case, name):
+        if groups.facts.grouping is Grouping.PERIOD and name in _CUMULATIVE:
+            yield Proposal(_SO_FAR, list(_all_running(case, case.site_of(call).statement)))
         running = f"lambda rows: rows.expanding().{name}()"
         yield Proposal(_SUMMARY, case.put(given, running))
         if groups.facts.grouping is not Grouping.PERIOD:
             yield Proposal(_SUMMARY, case.put(given, f"{running}.shift(1)"))
+
+
+def _all_running(case: Case, statement: Site) -> Iterator[Splice]:
+    """Both sums of a ratio must run, or it means nothing."""
+    for site in statement.walk():
+        if isinstance(call := site.node, cst.Call) and called(call) == "transform":
+            name, groups = case.constant(argument(call, 0, "func")), case.sight(receiver(call))
+            if (
+                name in ("sum", "min", "max")
+                and groups
+                and groups.facts.grouping is Grouping.PERIOD
+            ):
+                yield from case.rename(call, f"cum{name}") + case.between(call.func, call, "()")
 
 
 def _is_by_instrument(case: Case, call: cst.Call) -> bool:

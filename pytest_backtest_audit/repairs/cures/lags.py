@@ -20,6 +20,7 @@ from pytest_backtest_audit.repairs.observed import shift_amount
 from pytest_backtest_audit.repairs.shapes import PANDAS, POLARS, UFUNCS
 from pytest_backtest_audit.sources.sites import (
     Site,
+    argument,
     called,
     code,
     integer,
@@ -105,9 +106,22 @@ def lag_helper_result(case: Case) -> Iterator[Proposal]:
         bars = case.spelling(ahead.time - THIS_ROW, call, None)
         feeds_a_model = any(trade.act in (Act.TRAIN, Act.PREDICT) for trade in case.trades)
         if bars and case.is_pandas_series(call) and (not feeds_a_model or case.takes_gaps()):
-            yield Proposal(
-                f"lag this use of the helper by {in_words(bars)}", lagged(case, call, bars)
+            summary = (
+                f"lag this call by {in_words(bars)}, as the helper itself cannot safely change"
             )
+            yield Proposal(summary, lagged(case, call, bars))
+
+
+def look_back(case: Case) -> Iterator[Proposal]:
+    """A change that is measured over a negative number of bars."""
+    call = case.call
+    amount = (
+        argument(call, 0, "periods", "n")
+        if call and called(call) in ("diff", "pct_change")
+        else None
+    )
+    if amount and (bars := integer(amount) or 0) < 0:
+        yield Proposal("measure the change from earlier bars", case.put(amount, str(-bars)))
 
 
 def _chain(site: Site) -> Site:
