@@ -53,7 +53,8 @@ def test_long_replies_follow_the_reference_loop(parts, cuda_graphs, graphs):
     with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
         pairs = zip(*rows, (reply.tokens for reply in replies), strict=True)
         found = torch.cat([regrets(cad, *row) for row in pairs if row[-1]])
-    assert found.mean() < 0.1
+    # At this depth rounding gives about 0.003, and attention that loses its last few keys 0.07.
+    assert found.mean() < 0.03
     assert found.max() < 1
     assert (graphs["replays"] >= NEW_TOKENS) == cuda_graphs
 
