@@ -50,10 +50,12 @@ class LocalBackend:
 
     def identity(self) -> dict[str, str]:
         """What decides a reply, beside the request: `model` always, `prior` above strength 0."""
+        from fincad.engine.runner import weights_of
+
         # A sample of every tensor tells a retrained folder from the old one of the same name.
         sample = [
             (str(weights.dtype), weights.flatten()[:: max(1, weights.numel() // 64)].tolist())
-            for weights in self.cad.model.parameters()
+            for weights in weights_of(self.cad.model)
         ]
         model = json.dumps([sample, self.cad.tokenizer.chat_template])
         return {

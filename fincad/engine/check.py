@@ -37,7 +37,9 @@ class Check:
         self._runner = runner
         # Rounding can send a token to another expert, so a few rows may differ by any amount.
         routed = any("expert" in name for name, _ in runner.model.named_modules())
-        self._quantiles = torch.tensor([0.5, 0.75 if routed else 1.0])
+        self._quantiles = torch.tensor(
+            [0.5, 0.75 if routed else 1.0], dtype=torch.float32, device="cpu"
+        )
         # On a GPU, long enough to span several tiles of an attention kernel.
         length = 8 if runner.device.type == "cpu" else 150
         length = max(4, min(length, (runner.window or length + _TAIL) - _TAIL))
@@ -144,4 +146,4 @@ class Check:
             exact, measured = plain, False  # A model that only just fits can still decode.
         rounding = self._errors(plain, exact).nan_to_num(0)
         least = _FP32_TOLERANCE if measured else _UNMEASURED_TOLERANCE
-        return exact, (rounding * torch.tensor(_ROUNDINGS)).clamp(min=least)
+        return exact, (rounding * rounding.new_tensor(_ROUNDINGS)).clamp(min=least)

@@ -50,9 +50,17 @@ class Graphs:
         self._graphs: dict[Step, _Graph] = {}
         self._steps = self._captures = 0
         self._failed = False
+        self._addresses: list[int] = []
 
     def clear(self) -> None:
         self._graphs = {}
+
+    def follow(self, model: torch.nn.Module) -> None:
+        """Drop the graphs if the weights have moved: a replay would read their old memory."""
+        addresses = [tensor.data_ptr() for tensor in (*model.parameters(), *model.buffers())]
+        if addresses != self._addresses:
+            self._addresses = addresses
+            self.clear()
 
     def admits(self, step: Step) -> bool:
         """Whether the step has a graph, or may get one. Ask once a step."""
@@ -83,22 +91,23 @@ class Graphs:
 
     def _add(self, step: Step, plan: Tensor) -> tuple[Tensor, str | None]:
         self._captures += 1
+        # This pass also allocates the caches, which a capture must not. It stays off the capture's
+        # stream, so that cuBLAS takes that stream's workspace from the graphs' pool: torch frees
+        # workspaces when other code compiles or drops a graph, and a replay would still use one.
+        logits, waits = _noting_waits(lambda: step.forward(plan))
+        if waits:
+            return logits, "the model reads values back from the GPU within a step"
         main = torch.cuda.current_stream()
         self._stream.wait_stream(main)
         try:
             with torch.cuda.stream(self._stream):
-                # This pass also allocates caches and workspaces, which a capture must not.
-                logits, waits = _noting_waits(lambda: step.forward(plan))
-                if waits:
-                    return logits, "the model reads values back from the GPU within a step"
-                try:
-                    self._graphs[step] = self._capture(step, plan)
-                except Exception as error:
-                    cause = "out of memory" if is_out_of_memory(error) else first_line(error)
-                    return logits, f"a capture failed ({cause})"
-                return logits, None
+                self._graphs[step] = self._capture(step, plan)
+        except Exception as error:
+            cause = "out of memory" if is_out_of_memory(error) else first_line(error)
+            return logits, f"a capture failed ({cause})"
         finally:
             main.wait_stream(self._stream)
+        return logits, None
 
     def _capture(self, step: Step, plan: Tensor) -> _Graph:
         """By hand, since `torch.cuda.graph` stays on its own stream when a capture fails."""

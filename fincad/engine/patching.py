@@ -61,7 +61,10 @@ def _exclude_tf32(undo: ExitStack) -> None:
     except RuntimeError:
         backends: Any = torch.backends
         for products in (backends.cuda.matmul, backends.mkldnn.matmul):
-            undo.callback(setattr, products, "fp32_precision", products.fp32_precision)
+            # What is inherited reads as if it were set here, and must go on being inherited.
+            inherits = products.fp32_precision == backends.fp32_precision
+            before = "none" if inherits else products.fp32_precision
+            undo.callback(setattr, products, "fp32_precision", before)
             products.fp32_precision = "ieee"
         return
     if precision != "highest":

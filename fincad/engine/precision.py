@@ -27,8 +27,7 @@ _NOISIER = "so adaptive strengths carry 16-bit rounding"
 
 
 class Fp32:
-    def __init__(self, model: torch.nn.Module, device: torch.device) -> None:
-        self._device = device
+    def __init__(self, model: torch.nn.Module) -> None:
         self.half = next((p.dtype for p in model.parameters() if p.dtype in _HALVES), None)
         self._quantised = [module for module in model.modules() if is_quantised(module)]
         # accelerate's hooks fetch offloaded weights, and must store them as they were.
@@ -64,7 +63,7 @@ class Fp32:
 
     @contextmanager
     def applied(self) -> Iterator[None]:
-        with without_tf32, torch.autocast(self._device.type, enabled=False):
+        with without_tf32:
             if self._applying or self._refusal or not self.half:
                 yield
                 return

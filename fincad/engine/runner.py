@@ -28,7 +28,7 @@ class Runner:
         self.window: int | None = getattr(self.config, "max_position_embeddings", None)
         # A pass should fit the CPU's caches, and should fill a GPU.
         self.pass_tokens = 512 if self.device.type == "cpu" else 2048
-        self.fp32 = Fp32(model, self.device)
+        self.fp32 = Fp32(model)
         self._head = Head(model, self.fp32)
         self.vocabulary_size: int = self._head.size
         self._linears = faster_linears(model)
@@ -46,7 +46,7 @@ class Runner:
             )
 
     def tensor(self, values: Any) -> Tensor:
-        return to_device(torch.tensor(values, dtype=torch.long), self.device)
+        return to_device(torch.tensor(values, dtype=torch.long, device="cpu"), self.device)
 
     def packed(
         self,
@@ -100,14 +100,19 @@ class Runner:
     def fingerprint(self) -> str:
         """Tell weights apart by a sample of their signs, which no dtype changes."""
         digest = hashlib.sha256()
-        for parameter in _weights(self.model):
+        for parameter in weights_of(self.model):
             stride = max(1, parameter.numel() // _FINGERPRINT_SAMPLES)
             digest.update(parameter.detach().flatten()[::stride].signbit().cpu().numpy().tobytes())
         return digest.hexdigest()[:16]
 
     def _call(self, vocabulary: Tensor | None = None, **inputs: Any) -> Any:
         """The one way into the model."""
-        with without_cudnn_attention, replaced(self._head.forwards(vocabulary)):
+        with (
+            # The caller's autocast would round the logits, and change the dtype of what is cached.
+            torch.autocast(self.device.type, enabled=False),
+            without_cudnn_attention,
+            replaced(self._head.forwards(vocabulary)),
+        ):
             return self.model(**inputs)
 
     @contextmanager
@@ -146,8 +151,13 @@ def _working_device(model: Any) -> torch.device:
     return torch.device(next((device for device in devices if device is not None), "meta"))
 
 
-def _weights(model: Any) -> Iterator[Tensor]:
-    for name, parameter in model.named_parameters():
+def weights_of(model: Any) -> Iterator[Tensor]:
+    """The model's parameters, offloaded ones too. Each is valid until the next."""
+    parameters = dict(model.named_parameters())
+    offloaded = any(parameter.is_meta for parameter in parameters.values())
+    for name, parameter in parameters.items():
+        if offloaded and model.all_tied_weights_keys.get(name) in parameters:
+            continue  # Offloading has made two parameters of one.
         if not parameter.is_meta:
             yield parameter
             continue

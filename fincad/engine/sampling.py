@@ -15,11 +15,11 @@ def blend(context: Tensor, prior: Tensor, strengths: Sequence[float]) -> Tensor:
     rows = [row for row, strength in enumerate(strengths) if strength > 0]
     if not rows:
         return context.to(torch.float32, copy=True)
-    alpha = torch.tensor([strengths[row] for row in rows], dtype=torch.float32)
+    alpha = torch.tensor([strengths[row] for row in rows], dtype=torch.float32, device="cpu")
     alpha = to_device(alpha, context.device)[:, None]
     if len(rows) == len(strengths):
         return (1 + alpha) * context - alpha * prior
-    chosen = to_device(torch.tensor(rows), context.device)
+    chosen = to_device(torch.tensor(rows, device="cpu"), context.device)
     blended = context.to(torch.float32, copy=True)
     blended[chosen] = (1 + alpha) * blended[chosen] - alpha * prior
     return blended

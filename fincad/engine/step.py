@@ -46,6 +46,8 @@ class PackedStepper:
 
     def start(self, contexts: Sequence[Lane], priors: Sequence[Lane], room: int) -> None:
         self._room = room
+        if self._graphs:
+            self._graphs.follow(self._runner.model)
         branches = list(zip(self._caches, (contexts, priors), strict=True))
         for cache, lanes in branches:
             # Graphs die when a cache moves, so leave a slot for every row that may want a prior.

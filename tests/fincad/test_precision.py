@@ -13,6 +13,7 @@ from transformers import AutoModelForCausalLM
 
 from fincad import FinCAD, FinCADWarning
 from fincad.artefact import Artefact
+from fincad.backtest.model_agent import LocalBackend
 from fincad.discovery.examples import quarter_ends
 from fincad.discovery.profile import profile
 from fincad.errors import FallbackWarning
@@ -81,12 +82,26 @@ def test_autocast_and_tf32_do_not_reach_the_probe(tiny):
         torch.set_float32_matmul_precision("highest")
 
 
+def test_tf32_for_all_backends_can_still_be_turned_off_after_a_probe(tiny):
+    products, seen = torch.backends.cuda.matmul, set()
+    for backend in (products, torch.backends.mkldnn.matmul):
+        backend.fp32_precision = "none"
+    tiny.model.register_forward_pre_hook(lambda *_: seen.add(products.fp32_precision))
+    with torch.backends.flags(fp32_precision="tf32"):
+        tiny.probe(*SUBJECT)
+        assert (seen, products.fp32_precision) == ({"ieee"}, "tf32")
+    assert products.fp32_precision == "none"
+
+
+@pytest.mark.parametrize("tied", [False, True])
 @pytest.mark.parametrize("on_disk", [["model.layers.1"], ["model.embed_tokens", "lm_head"]])
-def test_offloaded_layers_are_probed_in_fp32_and_left_alone(half, tiny_folder, tmp_path, on_disk):
+def test_offloaded_layers_are_probed_in_fp32_and_left_alone(tmp_path, on_disk, tied):
+    folder = save_tiny(tmp_path / "model", tie_word_embeddings=tied)
+    half = FinCAD.from_pretrained(folder, device="cpu", dtype="bfloat16")
     names = ["embed_tokens", "layers.0", "layers.1", "norm", "rotary_emb"]
     places = dict.fromkeys([*(f"model.{name}" for name in names), "lm_head"], "cpu")
     model = AutoModelForCausalLM.from_pretrained(
-        tiny_folder,
+        folder,
         dtype=torch.bfloat16,
         device_map=places | dict.fromkeys(on_disk, "disk"),
         offload_folder=tmp_path,
@@ -95,6 +110,7 @@ def test_offloaded_layers_are_probed_in_fp32_and_left_alone(half, tiny_folder, t
     assert cad.probe(*SUBJECT).p_up == pytest.approx(half.probe(*SUBJECT).p_up, abs=1e-5)
     assert {weights.dtype for weights in model.parameters()} == {torch.bfloat16}
     assert cad.fingerprint() == half.fingerprint()
+    assert LocalBackend(cad).identity() == LocalBackend(half).identity()
     assert cad.generate("a", prior="p", strength=1, max_new_tokens=2).tokens
 
 

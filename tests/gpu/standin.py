@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 CAPTURE_BEGIN = inspect.signature(torch.cuda.CUDAGraph.capture_begin)
 TRANSFERS = {"item", "tolist", "cpu", "numpy", "nonzero", "tensor", "__bool__", "__int__"}
@@ -54,13 +54,15 @@ class Recorder(TorchDispatchMode):
 
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         kwargs = kwargs or {}
+        # Aliases, which stay on this memory when a parameter is given other data.
+        inputs = tree_map_only(torch.Tensor, torch.Tensor.detach, (args, kwargs))
         if op._schema.is_mutable:
-            self.calls.append((op, args, kwargs, []))
+            self.calls.append((op, *inputs, []))
             return op(*args, **kwargs) if memory(args[0]) in self.made else args[0]
         result = op(*args, **kwargs)
         given = {memory(tensor) for tensor in tensors((args, kwargs))}
         if not any(memory(tensor) in given for tensor in tensors(result)):
-            self.calls.append((op, args, kwargs, tensors(result)))
+            self.calls.append((op, *inputs, tensors(result)))
             self.made |= {memory(tensor): tensor for tensor in tensors(result)}
         return result
 
@@ -112,6 +114,7 @@ def install(monkeypatch):
         def pool(self):
             return self._pool
 
+        @torch.autocast("cpu", enabled=False)
         def replay(self):
             for graph in self._pool.graphs:
                 if getattr(self._pool, "last", None) == id(graph):

@@ -69,6 +69,54 @@ def test_captures_are_bounded_though_the_cache_keeps_moving(graphs, monkeypatch)
     assert graphs["captures"] == 5
 
 
+def test_weights_that_have_moved_get_new_graphs():
+    """As when the model leaves the GPU for a while, and its old memory serves something else."""
+    cad = small(num_hidden_layers=1)
+    assert_equals_reference(cad)
+    old = [weights.data for weights in cad.model.model.layers.parameters()]
+    cad.model.model.layers.double().float()
+    for memory in old:
+        memory.neg_()
+    assert_equals_reference(cad)
+
+
+def test_only_captures_use_their_stream():
+    """Any other pass would leave cuBLAS a workspace there that the graphs read and do not own."""
+    cad, streams = small(num_hidden_layers=1), {True: set(), False: set()}
+
+    def note(*_):
+        streams[torch.cuda.is_current_stream_capturing()].add(torch.cuda.current_stream())
+
+    cad.model.register_forward_pre_hook(note)
+    assert_equals_reference(cad)
+    assert len(streams[True]) == 1
+    assert streams[True].isdisjoint(streams[False])
+
+
+def test_the_callers_autocast_changes_nothing():
+    cad, dtypes = small(num_hidden_layers=1), set()
+    cad.model.lm_head.register_forward_hook(lambda _, inputs, logits: dtypes.add(logits.dtype))
+    with torch.autocast(DEVICE):
+        inside = cad.generate(**ROWS, max_new_tokens=5)
+    assert dtypes == {torch.float32}
+    assert cad.generate(**ROWS, max_new_tokens=5) == inside
+
+
+def test_torchs_default_device_and_dtype_change_nothing():
+    def results(cad):
+        replies = cad.generate(**ROWS, schema=SCHEMA, temperature=1)
+        return replies, cad.probe("AB", "2020-01-02")
+
+    model = small(num_hidden_layers=1).model
+    expected = results(FinCAD(model, TOKENIZER))
+    torch.set_default_dtype(torch.bfloat16)
+    try:
+        with torch.device("meta" if DEVICE == "cpu" else DEVICE):
+            assert results(FinCAD(model, TOKENIZER)) == expected
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def replay_nothing(cad, monkeypatch):
     monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: None)
 
