@@ -12,6 +12,7 @@ import pytest
 import fincad
 from fincad import FinCADWarning
 from fincad.backtest import Condition, ModelAgent, Prompt, backtest
+from fincad.backtest.model_agent import LocalBackend
 from fincad.backtest.prompt import DIRECTIVE, DISCLAIMER, ROLE
 from fincad.testing import assert_honest, measure_honesty
 from tests.trading.market import command, command_json, prices_of
@@ -116,6 +117,18 @@ def test_a_journal_never_answers_for_another_prompt_setting_or_model(planted):
         ModelAgent(fincad.FinCAD(retrained, planted.tokenizer), short_prompt),
     ]
     assert [lines_after(agent) for agent in agents] == [2, 2, 3, 4, 5]
+
+
+def test_a_journal_never_answers_for_a_probe_that_gave_another_strength(planted, monkeypatch):
+    def strengths(probed):
+        monkeypatch.setattr(LocalBackend, "strengths", lambda _, __, dates: [probed] * len(dates))
+        agent = ModelAgent(planted, short_prompt)
+        (result,) = backtest(
+            PRICES, agent, "2009-04-01", "2009-04-03", conditions=["fincad"], journal="run.jsonl"
+        )
+        return [decision.strength for decision in result.decisions]
+
+    assert [strengths(probed) for probed in (0.25, 0.26, 0)] == [[0.25], [0.26], [0]]
 
 
 def test_a_killed_run_resumes_to_the_same_result(capsys, sweep, planted_folder):
