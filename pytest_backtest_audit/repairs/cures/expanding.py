@@ -193,11 +193,7 @@ def _all_running(case: Case, statement: Site) -> Iterator[Splice]:
     for site in statement.walk():
         if isinstance(call := site.node, cst.Call) and called(call) == "transform":
             name, groups = case.constant(argument(call, 0, "func")), case.sight(receiver(call))
-            if (
-                name in ("sum", "min", "max")
-                and groups
-                and groups.facts.grouping is Grouping.PERIOD
-            ):
+            if name in _CUMULATIVE and groups and groups.facts.grouping is Grouping.PERIOD:
                 yield from case.rename(call, f"cum{name}") + case.between(call.func, call, "()")
 
 
