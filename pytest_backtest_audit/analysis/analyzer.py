@@ -48,6 +48,6 @@ def analyse(
     def one_pass(settings: Reading) -> tuple[list[Finding], Coverage]:
         ledger = interpret(source, project, conventions, settings)
         verdicts = verdicts_on(ledger)
-        return findings_from(verdicts), coverage_of(ledger, (verdict for _, verdict in verdicts))
+        return findings_from(verdicts), coverage_of(ledger, verdicts)
 
     return under_each_setting(source, project, one_pass)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -13,8 +13,8 @@ from pytest_backtest_audit.analysis.domains.time import Cause, Phase, Reach
 from pytest_backtest_audit.analysis.domains.trails import Step
 from pytest_backtest_audit.analysis.ledger import Act, Decision, Ledger
 from pytest_backtest_audit.analysis.origins import Origin
-from pytest_backtest_audit.analysis.rules.rule import Verdict
-from pytest_backtest_audit.findings import Coverage, Loss, Trade
+from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
+from pytest_backtest_audit.findings import Coverage, Loss, Severity, Trade
 
 if TYPE_CHECKING:
     from pytest_backtest_audit.sources import Parsed
@@ -61,25 +61,19 @@ def _origins_in(ledger: Ledger, facts: Facts) -> list[Origin]:
     return [*read, *filter(None, marked)]
 
 
-def coverage_of(ledger: Ledger, verdicts: Iterable[Verdict]) -> Coverage:
-    doubts = [verdict.lost_at for verdict in verdicts if verdict.lost_at]
+def coverage_of(ledger: Ledger, verdicts: Sequence[tuple[Rule, Verdict]]) -> Coverage:
+    """A trade that an error rests on was judged, however little else is known of it."""
+    failed = [v.trade for rule, v in verdicts if v.trade and v.severity(rule) is Severity.ERROR]
+    understood = [decision for decision in ledger.decisions if decision.is_understood]
+    doubts = [verdict.lost_at for _, verdict in verdicts if verdict.lost_at]
     reasons = {_place(step): step.label for step in reversed(doubts)}
     return Coverage(
-        trades=_places(decision.step for decision in ledger.decisions if _counts(decision)),
+        trades=_places(decision.step for decision in (*understood, *failed)),
         lost=tuple(
             Loss(at.path, at.cell, at.line, reasons[at]) for at in sorted(reasons, key=_order)
         ),
         followed=_places(_followed(ledger)),
     )
-
-
-def _counts(decision: Decision) -> bool:
-    """A guess is no trade judged, nor is an engine's run or a fill whose signal was not seen."""
-    if decision.act is Act.FOLLOW or decision.guessed or decision.idle or not decision.stands:
-        return False
-    if decision.act is Act.EARN:
-        return bool(decision.facts.reach)
-    return decision.act is not Act.ORDER or decision.rows is None or decision.time is not None
 
 
 def _followed(ledger: Ledger) -> list[Step]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pytest_backtest_audit.analysis.conventions import Conventions
 from pytest_backtest_audit.analysis.domains.facts import NOTHING, Facts
-from pytest_backtest_audit.analysis.domains.hindsight import Mark
+from pytest_backtest_audit.analysis.domains.hindsight import Mark, Taint
 from pytest_backtest_audit.analysis.domains.linear import Linear, Symbol
 from pytest_backtest_audit.analysis.domains.quotes import Interval, Quote, Touch
 from pytest_backtest_audit.analysis.domains.records import Label
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from pytest_backtest_audit.sources import Parsed
 
 FEWEST_INDICATORS = 4
+_LEARNT = (Taint.STATISTIC, Taint.FITTED, Taint.CHOICE)
 
 
 class Act(Label):
@@ -83,6 +84,16 @@ class Decision(Event):
     def idle(self) -> bool:
         """A fill that no signal picked."""
         return self.act is Act.FILL and not (self.facts.reach or self.facts.marks)
+
+    @property
+    def is_understood(self) -> bool:
+        """A guess is no trade judged, nor is an engine's run or a fill with no signal in sight."""
+        if self.act is Act.FOLLOW or self.guessed or self.idle or not self.stands:
+            return False
+        if self.act is Act.EARN:
+            # Fixed weights have no time, but the rows that they were fitted on can be judged.
+            return bool(self.facts.reach or self.facts.marked(*_LEARNT))
+        return self.act is not Act.ORDER or self.rows is None or self.time is not None
 
     @property
     def stands(self) -> bool:

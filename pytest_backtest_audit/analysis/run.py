@@ -57,6 +57,7 @@ class Exchange(NamedTuple):
     given: cst.BaseExpression
     guard: Facts
     scope: Scope
+    purchase: Exchange | None = None  # of the shares that this sells, if it came just before
 
 
 class Run(Engine):

@@ -101,13 +101,9 @@ def _as_one(findings: list[Finding]) -> Finding:
     return replace(best, other_paths=tuple(paths.values())[1:])
 
 
-def _severity(rule: Rule, verdict: Verdict) -> Severity:
-    return Severity.WARNING if verdict.hedge else verdict.level or rule.severity
-
-
 def _confidence(rule: Rule, verdict: Verdict) -> float:
     """Each thing that was assumed on the way takes its share."""
-    if _severity(rule, verdict) is Severity.WARNING:
+    if verdict.severity(rule) is Severity.WARNING:
         return LEAD if verdict.lost_at else HEDGED
     trade = verdict.trade
     doubts = {
@@ -131,7 +127,7 @@ def _finding(rule: Rule, verdict: Verdict) -> Finding:
     return Finding(
         flaw=rule.flaw,
         rule=rule.id,
-        severity=_severity(rule, verdict),
+        severity=verdict.severity(rule),
         confidence=_confidence(rule, verdict),
         auditor="static",
         message=verdict.message,

@@ -10,9 +10,10 @@ REMOVED_SAFEGUARD = Rule(
     flaw=Flaw.LOOKAHEAD_BIAS,
     summary="A change removes a lag, a gap, a cost or another safeguard.",
     explanation=(
-        "The change takes away a lag, an embargo or gap, a cost, a trailing window, a forward fill"
-        " or an unshuffled split, and the analyzer could neither find a flaw nor show that there is"
-        " none. It is a lead, and takes the class of the flaw that the safeguard prevents."
+        "The change takes away a lag, an embargo or gap, a cost, a trailing window, a holdout, a"
+        " forward fill or an unshuffled split, and the analyzer could neither find a flaw nor show"
+        " that there is none. It is a lead, and takes the class of the flaw that the safeguard"
+        " prevents."
     ),
     fix="Put the safeguard back, or check that something else does its work.",
     flawed="- engine.submit(signal.shift(1))\n+ engine.submit(signal)\n",

@@ -243,7 +243,7 @@ class Pass:
 
 @dataclass(eq=False)
 class Watched:
-    """`findings` and `coverage` are just those of the static auditor."""
+    """`findings` are just those of the static auditor."""
 
     findings: list[Finding] = field(default_factory=list)
     coverage: Coverage = field(default_factory=Coverage)
@@ -261,7 +261,8 @@ def watch(source: Source, project: Project, conventions: Conventions) -> Watched
         run = Watcher(project, Ledger(conventions))
         verdicts = verdicts_on(run_module(run, source, settings))
         watched.passes.append(Pass(run, verdicts))
-        return findings_from(verdicts), coverage_of(run.ledger, (v for _, v in verdicts))
+        # A trade that counts only while an error rests on it is rightly gone after the repair.
+        return findings_from(verdicts), coverage_of(run.ledger, ())
 
     project.parse(source)
     findings, coverage = under_each_setting(source, project, one_pass)

@@ -10,7 +10,7 @@ from pytest_backtest_audit.gate.safeguards.edits import Edits
 from pytest_backtest_audit.gate.safeguards.removals import Comparison
 from pytest_backtest_audit.sources import Source
 
-LAG, GAP, COST = "a lag", "a gap", "a cost"
+LAG, GAP, COST, HOLDOUT = "a lag", "a gap", "a cost", "a holdout"
 WINDOW, FILL, SPLIT = "a trailing window", "a forward fill", "an unshuffled split"
 
 # Each with the safeguard that it removes, and the line of the new code that is cited.
@@ -51,6 +51,8 @@ REMOVALS = [
     (WINDOW, 1, "history = prices«.loc[:today]|»"),
     (WINDOW, 1, "scaler.fit(«X_train|X»)"),
     (WINDOW, 1, "scaler.fit(«X_train|pd.concat([X_train, X_test])»)"),
+    (HOLDOUT, 1, "known = prices«.iloc[: -self.settings.holdout_days]|»"),
+    (HOLDOUT, 1, "history = prices«.loc[:'2019']|»"),
     (FILL, 1, "macro = macro.reindex(days).«ffill|bfill»()"),
     (FILL, 1, "macro = macro.«fillna(method='pad')|interpolate()»"),
     (FILL, 1, "macro.«ffill|bfill»(inplace=True)"),
@@ -81,6 +83,8 @@ REMOVALS = [
     (COST, 1, "«net = gross - costs\n|»print(«net|gross».sum())"),
 ]
 HARMLESS = [
+    "stem = name«[: -len(suffix)]|»",
+    "history = prices.iloc[: -«test_days|holdout_days»]",
     "held = signal.shift(«1|2»)",
     "held = signal.shift(«2|1»)",
     "held = signal.shift(«1|periods=LAG»)",

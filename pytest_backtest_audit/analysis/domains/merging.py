@@ -10,7 +10,7 @@ from pytest_backtest_audit.analysis.domains.hindsight import Mark, Taint, all_ma
 from pytest_backtest_audit.analysis.domains.linear import Linear, Role
 from pytest_backtest_audit.analysis.domains.quotes import later_quotes
 from pytest_backtest_audit.analysis.domains.role import Kind, Trait
-from pytest_backtest_audit.analysis.domains.rows import common_rows, spanned_rows
+from pytest_backtest_audit.analysis.domains.rows import before_a_holdout, common_rows, spanned_rows
 from pytest_backtest_audit.analysis.domains.time import latest, more_lagged
 
 # Bounds that keep every operation cheap, however long the program.
@@ -89,15 +89,17 @@ def without_marks(facts: Facts, *taints: Taint) -> Facts:
 def either(a: Facts, b: Facts, *, optional: bool = False) -> Facts:
     """The facts of a value that is one or the other.
 
-    When a setting makes the choice (`optional`), a lag or a later fill that one side offers is
-    taken to be switched on: accusing the unused side would be a false alarm.
+    When a setting makes the choice (`optional`), a lag, a later fill or a holdout that one side
+    offers is taken to be switched on: accusing the unused side would be a false alarm.
     """
     if a is b:
         return a
     reach = latest(a.reach, b.reach)
     quotes = distinct(a.quotes, b.quotes, MOST_ALTERNATIVES)
     earns = distinct(a.earns, b.earns, MOST_ALTERNATIVES)
+    rows = spanned_rows(a.rows, b.rows)
     if optional:
+        rows = before_a_holdout(a.rows, b.rows, a.roots & b.roots) or rows
         reach = more_lagged(a.reach, b.reach) or reach
         quotes = later_quotes(a.quotes, b.quotes) or quotes
         if a.earns and b.earns and (a.earns[0].start.time - b.earns[0].start.time).sign in (1, -1):
@@ -110,7 +112,7 @@ def either(a: Facts, b: Facts, *, optional: bool = False) -> Facts:
     return main._replace(
         reach=reach,
         marks=all_marks(a.marks, b.marks),
-        rows=spanned_rows(a.rows, b.rows),
+        rows=rows,
         roots=a.roots | b.roots,
         events=distinct(a.events, b.events, MOST_EVENTS),
         quotes=quotes,

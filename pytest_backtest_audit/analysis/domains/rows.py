@@ -50,6 +50,7 @@ class Root:
     stacked: bool = False  # it holds several instruments a date
     panel: bool = False  # and is worked on as such
     levels: tuple[str, ...] = ()  # the names in its index
+    tails: set[Linear] = field(default_factory=set)  # where the parts cut from its end begin
 
 
 @dataclass(eq=False, slots=True)
@@ -163,6 +164,16 @@ def common_rows(a: Rows | None, b: Rows | None) -> Rows | None:
     first = b.first if first_is_later == 1 else a.first
     shorter = b if stop_is_earlier else a
     return Rows(first, shorter.stop, True, a.split or b.split, shorter.cut)
+
+
+def before_a_holdout(a: Rows | None, b: Rows | None, roots: Iterable[Root]) -> Rows | None:
+    """Of a whole table and its earlier part, that part, if the rows after it were set aside."""
+    if a is None or b is None or a.reach_the_end is b.reach_the_end:
+        return None
+    part = b if a.reach_the_end else a
+    gaps = (start - part.stop for root in roots for start in root.tails)
+    is_followed = any(gap.sign in (0, 1) and not gap.weight(LENGTH) for gap in gaps)
+    return part if part.known and is_followed else None
 
 
 def _specificity(position: Linear) -> float:

@@ -41,6 +41,7 @@ class Reach(Record, frozen=True):
     tested: bool = False  # it went through a comparison, so it is a signal, not a size
     limit: Linear | None = None  # where the data ended when it was read ahead
     doubt: Step | None = None  # an unknown call on the way
+    earlier_doubt: Step | None = None  # one before it read ahead, which cannot have cured that
     via: int = 0  # a bit for each origin and each assignment that it has come through
 
 

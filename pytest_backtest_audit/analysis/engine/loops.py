@@ -34,6 +34,7 @@ from pytest_backtest_audit.analysis.values import (
 UNROLLING_STEPS = 700
 DEEPEST_SECOND_PASS = 3
 MOST_ROUNDS = 3
+LONGEST_CHAIN = 10
 
 Body = Callable[[], str]
 Binder = Callable[[Value], None]
@@ -151,7 +152,7 @@ def _over_stream(
 
 @executes(cst.For)
 def _for(run: Interpreter, node: cst.For) -> str:
-    iterable = run.evaluate(node.iter)
+    iterable = _spelled_out(node, run.evaluate(node.iter))
     run.node = node.iter
     iterate(
         run,
@@ -164,6 +165,20 @@ def _for(run: Interpreter, node: cst.For) -> str:
         # It runs only when no `break` did, so it cannot undo what the loop found.
         return branch(run, NOTHING, lambda: run.execute([orelse]), lambda: "")
     return ""
+
+
+def _spelled_out(node: cst.For, iterable: Value) -> Value:
+    """One pass cannot stand for the rest where each reads a name that the one before has made."""
+    call = node.iter
+    counts = type(call) is cst.Call and syntax.dotted(call) == "range" and len(call.args) < 3
+    if not (counts and isinstance(iterable, Stream) and iterable.first and iterable.stop):
+        return iterable
+    first, stop = iterable.first, iterable.stop
+    if first.terms or stop.terms or not syntax.chains_names(node):
+        return iterable
+    numbers = range(int(first.constant), int(stop.constant))
+    kept = [*numbers[:-1][:LONGEST_CHAIN], *numbers[-1:]]
+    return Items(map(Const, kept), more=len(kept) < len(numbers))
 
 
 @executes(cst.While)

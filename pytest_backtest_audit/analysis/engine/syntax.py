@@ -57,6 +57,25 @@ def targets(body: Iterable[cst.CSTNode]) -> Iterator[tuple[cst.BaseExpression, c
             yield target, node
 
 
+def chains_names(loop: cst.For) -> bool:
+    """Whether passes build on one another by name: `t[f"a{k}"] = change(t[f"a{k - 1}"])`."""
+    assigned = [(to, by) for to, by in targets([loop.body]) if type(by) is cst.Assign]
+    if not any(type(to) is cst.Subscript for to, _ in assigned):
+        return False
+    counter = dotted(loop.target)
+    return any(_spells_a_neighbour(by.value, counter) for _, by in assigned)
+
+
+def _spells_a_neighbour(node: cst.CSTNode, counter: str, in_text: bool = False) -> bool:
+    if type(node) is cst.BinaryOperation:
+        if in_text and type(node.left) is cst.Name and node.left.value == counter:
+            return True
+        in_text |= type(node.left) is cst.SimpleString
+    in_text |= type(node) is cst.FormattedString
+    in_text |= type(node) is cst.Call and last_name(node) in ("format", "str")
+    return any(_spells_a_neighbour(child, counter, in_text) for child in node.children)
+
+
 def updates(target: cst.BaseExpression, statement: cst.CSTNode) -> bool:
     """Whether a target is assigned to with `+=` or the like."""
     if type(statement) is cst.Assign:

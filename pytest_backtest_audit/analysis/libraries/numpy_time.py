@@ -67,7 +67,7 @@ def _roll(call: Call) -> Value:
     if bars.terms and call.run.repeating and call.run.timeline is None:
         # Turned by one amount after another, it is a null for a permutation test.
         return Data(Facts(rows=unknown_rows()))
-    return call.each(lambda facts: timing.shift(call.run, facts, bars))
+    return call.each(lambda facts: timing.shift(call.run, facts, bars, stated=True))
 
 
 @function("numpy", "flip flipud")

@@ -30,7 +30,7 @@ def _shift(call: Call) -> Value:
     bars = timing.as_size(call.run, timing.least(call.run, bars))
     if "freq" in call.kwargs and bars.sign != -1:
         bars = Linear.fresh("k")
-    return _by_row(call, lambda facts: timing.shift(call.run, facts, bars))
+    return _by_row(call, lambda facts: timing.shift(call.run, facts, bars, stated=True))
 
 
 def _by_row(call: Call, change: Callable[[Facts], Facts]) -> Data:

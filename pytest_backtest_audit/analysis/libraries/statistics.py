@@ -187,8 +187,9 @@ def _fit(call: Call) -> Value:
     series = facts_of(model.members.get(0) or model.members.get("endog"))
     if name == "KalmanFilter" and call.name != "em":
         observed = informed(derived(given), only_marks(model.facts, *Taint))
-        smoothed = timing.hindsight(run, observed, Taint.SMOOTHED, _TWO_SIDED)
-        return Data(smoothed if call.name == "smooth" else observed)
+        if call.name == "smooth":
+            return Data(timing.hindsight(run, observed, Taint.SMOOTHED, _TWO_SIDED))
+        return Data(observed)
     if name.startswith(("Rolling", "Recursive")) or name == "STL":
         return Data(model.facts)
     if call.name in ("smooth", "filter"):

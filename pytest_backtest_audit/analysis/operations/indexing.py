@@ -255,7 +255,8 @@ def _columns(run: Run, data: Data, key: Value, indexer: str) -> Value:
         if constant(key.stop) == -1 and is_none(key.start):
             return tables.without_columns(data, names[-1:])
         return tables.without_columns(data, None)
-    if data.facts.earns and data.facts.rows is None and (picked := _picked_now(key)):
+    is_one_period = data.facts.rows is None or data.facts.rows.moving
+    if data.facts.earns and is_one_period and (picked := _picked_now(key)):
         return Data(informed(data.facts, tables.picking(picked))._replace(gate=picked))
     if isinstance(key, Items):
         return tables.some_columns(run, data, key)

@@ -25,12 +25,17 @@ from pytest_backtest_audit.analysis.domains.rows import ALL_ROWS, Rows
 from pytest_backtest_audit.analysis.domains.time import Cause, Reach, latest
 from pytest_backtest_audit.analysis.domains.trails import Step, Trail
 from pytest_backtest_audit.analysis.ledger import Act, Decision
+from pytest_backtest_audit.analysis.operations import vocabulary
 from pytest_backtest_audit.analysis.operations.coarse_bars import read_through
 from pytest_backtest_audit.analysis.operations.inputs import note_time_axis, use
 from pytest_backtest_audit.analysis.run import Loop, Run
 
 LONGEST_TRAIL = 5
 _SPANNING = (Taint.STATISTIC, Taint.SMOOTHED, Taint.BACKFILL)
+_LAGGING = vocabulary.words(
+    "lag lags lagged shift shifted delay delayed displace displaced offset previous prev"
+    " ichimoku senkou alligator"
+)
 _DOWNLOADERS = frozenset({"yfinance", "requests", "httpx", "ccxt", "akshare", "tushare", "urllib"})
 
 
@@ -66,8 +71,13 @@ def lead(facts: Facts) -> Reach | None:
     return None
 
 
-def shift(run: Run, facts: Facts, bars: Linear, cause: Cause = Cause.SHIFT) -> Facts:
-    """Row t gets the value of row t - bars."""
+def shift(
+    run: Run, facts: Facts, bars: Linear, cause: Cause = Cause.SHIFT, *, stated: bool = False
+) -> Facts:
+    """Row t gets the value of row t - bars.
+
+    A move is `stated` if the code asks for it, rather than our count of positions implying it.
+    """
     if facts.rows is None:
         return facts
     note_time_axis(facts)
@@ -92,7 +102,10 @@ def shift(run: Run, facts: Facts, bars: Linear, cause: Cause = Cause.SHIFT) -> F
             trail = (*turned, origin._replace(label=origin.label.replace("origin", "path")))
             trail = trail if turned else (origin, *run.consulted)
             via = after.via | _arises(run, trail[0], cause)
-            return after._replace(trail=trail, cause=cause, limit=limit, via=via)
+            after = after._replace(trail=trail, cause=cause, limit=limit, via=via)
+            return _beyond_doubt(after) if stated else after
+        if after.earlier_doubt and (after.time - THIS_ROW).sign != 1:
+            after = after._replace(doubt=after.doubt or after.earlier_doubt, earlier_doubt=None)
         if after.trail:
             if after.cause and (known := run.ledger.origins.get(after.trail[0].node)):
                 known.lagged = (after.time - THIS_ROW).sign in (0, -1)
@@ -107,6 +120,13 @@ def shift(run: Run, facts: Facts, bars: Linear, cause: Cause = Cause.SHIFT) -> F
         # A lag of many rows may well span the coarse bar.
         return without_marks(moved, Taint.UNCLOSED)
     return moved
+
+
+def _beyond_doubt(ahead: Reach) -> Reach:
+    """What unknown code returned is read ahead like any table, unless that may undo its lag."""
+    if ahead.doubt is None or vocabulary.words(ahead.doubt.label) & _LAGGING:
+        return ahead
+    return ahead._replace(doubt=None, earlier_doubt=ahead.doubt)
 
 
 def _arises(run: Run, step: Step, cause: Cause) -> int:
@@ -162,7 +182,7 @@ def two_sided(facts: Facts) -> Facts:
 def read_ahead(run: Run, facts: Facts, bars: Linear, cause: Cause) -> Facts:
     """Row t also gets the rows up to t + bars."""
     towards_future = bars if facts.backwards else bars * -1
-    return derived(shift(run, facts, towards_future, cause), _window_kind(facts))
+    return derived(shift(run, facts, towards_future, cause, stated=True), _window_kind(facts))
 
 
 def _window_kind(facts: Facts) -> Kind:
@@ -313,6 +333,8 @@ def take(run: Run, facts: Facts, rows: Rows) -> Facts:
         rows = rows._replace(cut=run.step("path: the training rows end here"))
     taken = facts._replace(rows=rows, raw=None, number=facts.number if not facts.raw else None)
     if not rows.moving:
+        for root in facts.roots if rows.reach_the_end else ():
+            root.tails.add(rows.first)
         if (facts.marked(*_SPANNING) or lead(facts)) and not _is_result(facts):
             run.ledger.cuts.append((taken, run.step("decision: and only then is it split")))
         return taken

@@ -22,6 +22,8 @@ def updated(
         value = _each_updated(run, value, target, source)
     elif run.loops and type(target) is cst.Name:
         _note_fresh(run, target.value)
+    if run.exchange is not None and run.timeline is not None:
+        _round_trip(run, run.exchange, target, source)
     return value
 
 
@@ -110,13 +112,40 @@ def _accumulated(run: Run, total: Data, op: str, target: cst.BaseExpression) -> 
 
 def all_in(run: Run, exchange: Exchange, target: cst.BaseExpression) -> None:
     """`shares = cash / price` and then `cash = 0` is a purchase at that price; so for a sale."""
-    if exchange.guard is not run.guard or exchange.scope is not run.scope:
+    if not _is_at_hand(run, exchange):
         return
-    spent = any(syntax.same_expression(target, part) for part in syntax.operands(exchange.given))
+    spent = _is_part_of(exchange.given, target)
     if spent or (exchange.quotes[0].sign < 0 and facts_of(run.evaluate(target)).kind is Kind.CASH):
-        run.node = exchange.node
-        trades.pay(run, NOTHING, tuple([q._replace(exact=False) for q in exchange.quotes]))
-        run.exchange = None
+        _settle(run, exchange)
+
+
+def _round_trip(
+    run: Run, sale: Exchange, target: cst.BaseExpression, source: cst.BaseExpression
+) -> None:
+    """`shares = cash / price` and then `cash = shares * later_price` is a purchase and a sale."""
+    bought = sale.purchase
+    if bought is None or not (_is_at_hand(run, bought) and _is_at_hand(run, sale)):
+        return
+    is_proceeds = _is_part_of(source, sale.given) and not _is_part_of(source, target)
+    if is_proceeds and _is_part_of(bought.given, target):
+        at = run.node
+        _settle(run, bought)
+        _settle(run, sale)
+        run.node = at
+
+
+def _is_part_of(whole: cst.BaseExpression, part: cst.BaseExpression) -> bool:
+    return any(syntax.same_expression(part, each) for each in syntax.operands(whole))
+
+
+def _is_at_hand(run: Run, exchange: Exchange) -> bool:
+    return exchange.guard is run.guard and exchange.scope is run.scope
+
+
+def _settle(run: Run, exchange: Exchange) -> None:
+    run.node = exchange.node
+    trades.pay(run, NOTHING, tuple([q._replace(exact=False) for q in exchange.quotes]))
+    run.exchange = None
 
 
 def note_exchange(run: Run, node: cst.BinaryOperation, left: Value, right: Value) -> None:
@@ -128,5 +157,9 @@ def note_exchange(run: Run, node: cst.BinaryOperation, left: Value, right: Value
         facts = price.facts if isinstance(price, Data) else NOTHING
         if facts.quotes and facts.rows is None and facts.kind is Kind.PLAIN:
             quotes = (prices.negated(facts) if buying else facts).quotes
-            run.exchange = Exchange(quotes, node, given, run.guard, run.scope)
+            kinds = (side.facts.kind for side in (left, right) if isinstance(side, Data))
+            sells_shares = not buying and Kind.QUANTITY in kinds
+            last = run.exchange
+            purchase = last if sells_shares and last and last.quotes[0].sign < 0 else None
+            run.exchange = Exchange(quotes, node, given, run.guard, run.scope, purchase)
             return

@@ -376,6 +376,10 @@ def compound(run: Run, series: Facts) -> None:
     if series.rows.moving:
         if not any(reach.cause is Cause.INDEX for reach in series.reach):
             return  # a trailing return is a signal; only later rows are a holding period
+        if series.gate is not None and series.gate.rows is None and series.earns:
+            # Whatever picked the basket must be known when the period starts.
+            held = timing.at_position(series, series.rows.first)._replace(rows=series.rows)
+            report(run, earn(run, series.gate, held), compounding=True)
     elif series.earns:
         start, end, _ = series.earns[0]
         if series.gate is not None or Field.LOW in (start.field, end.field):

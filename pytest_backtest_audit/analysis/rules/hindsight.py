@@ -201,14 +201,25 @@ def _marks(decision: Decision, taints: tuple[Taint, ...]) -> list[Mark]:
 def carried(ledger: Ledger, taint: Taint) -> Iterator[Leak]:
     """Marks that are wrong in any historical trade, unless it is also reported without them."""
     for decision in ledger.trades:
-        undated = decision.rows is None and decision.time is None
-        if undated and taint not in (Taint.EXCLUDED_DATES, Taint.DATED_SETTING):
+        names_dates = taint in (Taint.EXCLUDED_DATES, Taint.DATED_SETTING)
+        if not (names_dates or _is_dated(ledger, decision)):
             continue
         results = [r for r in decision.reports if r.rows and _is_whole(r.rows, decision)]
         own = [mark for mark in decision.facts.marked(taint) if _is_final(mark)]
         later = [mark for r in results for mark in r.marked(taint) if _is_final(mark)]
         if own or (later and all(r.marked(taint) for r in results)):
             yield Leak(decision, (own or later)[0])
+
+
+def _is_dated(ledger: Ledger, trade: Decision) -> bool:
+    """Orders for the rows of a table may be today's, one for each instrument in it."""
+    if trade.time is None:
+        return trade.rows is not None
+    anchor = trade.time.anchor
+    if trade.act is not Act.ORDER or anchor is None:
+        return True
+    tables = trade.facts.roots if anchor is ROW else ledger.walks.get(anchor)
+    return not tables or any(root.timed or root.of_bars for root in tables)
 
 
 def _is_whole(rows: Rows, decision: Decision) -> bool:

@@ -11,9 +11,8 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
     if any(cost.deducted or cost.evident for cost in ledger.costs):
         return
     for trade in ledger.trades:
-        if (
-            trade.act is Act.FILL or (trade.act is Act.EARN and trade.reports)
-        ) and not trade.uncalled:
+        is_booked = trade.act is Act.FILL or (trade.act is Act.EARN and trade.reports)
+        if is_booked and trade.is_understood and not trade.uncalled:
             step = trade.step._replace(label="origin: nothing is charged on this trade")
             yield Verdict("the backtest models no trading costs", (step,))
             return

@@ -21,6 +21,9 @@ class Verdict(NamedTuple):
     level: Severity | None = None  # in place of the rule's own
     lost_at: Step | None = None  # where the value could be followed no further, and why
 
+    def severity(self, rule: Rule) -> Severity:
+        return Severity.WARNING if self.hedge else self.level or rule.severity
+
 
 @dataclass(frozen=True, slots=True)
 class Rule:

@@ -7,6 +7,8 @@ from pytest_backtest_audit.analysis.rules.rule import Rule, Verdict
 from pytest_backtest_audit.analysis.rules.splits import horizon
 from pytest_backtest_audit.findings import Flaw
 
+_ONE_BAR = "the label is seen to look only one bar ahead, and labels of one bar do not overlap"
+
 
 def _check(ledger: Ledger) -> Iterator[Verdict]:
     for validation in ledger.validations:
@@ -18,7 +20,7 @@ def _check(ledger: Ledger) -> Iterator[Verdict]:
         if test.split is not split or test.same_as(validation.train):
             continue
         bars, reach = found
-        hedge = "" if (bars - 1).sign == 1 else "labels of one bar do not overlap"
+        hedge = "" if (bars - 1).sign == 1 else _ONE_BAR
         label = reach.trail[0]._replace(label=f"path: the label looks ahead to t+{bars}")
         trail = (split.step, label, *validation.trail, validation.step)
         message = "rows whose labels overlap are split at random"

@@ -44,6 +44,13 @@ PAST_ROWS = Safeguard(
     traceable=True,
     movable=True,
 )
+HOLDOUT = Safeguard(
+    "a holdout",
+    Flaw.FULL_SAMPLE_LEAKAGE,
+    "the test rows may be among those that are fitted on",
+    traceable=True,
+    movable=True,
+)
 FILL = Safeguard("a forward fill", _AHEAD, "gaps may take later values", traceable=True)
 ORDERED_SPLIT = Safeguard(
     "an unshuffled split",

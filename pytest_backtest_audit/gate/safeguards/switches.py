@@ -1,4 +1,4 @@
-"""Safeguards with an unsafe twin: trailing windows, forward fills and splits in time order."""
+"""Safeguards with an unsafe twin: trailing windows, holdouts, forward fills and ordered splits."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pytest_backtest_audit.gate.safeguards.kinds import (
     FILL,
     HISTORY,
+    HOLDOUT,
     ORDERED_SPLIT,
     PAST_ROWS,
     WINDOW,
@@ -27,6 +28,8 @@ from pytest_backtest_audit.gate.safeguards.syntax import (
     option,
     receiver,
     rows,
+    targets,
+    terms,
     vocabulary,
     words,
 )
@@ -35,6 +38,8 @@ _WINDOWS = ("rolling", "expanding", "ewm")
 _STATISTICS = vocabulary("mean std var median min max sum quantile percentile rank corr cov skew")
 _FORWARD = ("ffill", "pad", "forward_fill")
 _NOT_FORWARD = ("bfill", "backfill", "backward_fill", "interpolate", "nearest")
+_HELD_OUT = vocabulary("holdout test future oos val valid validation forecast")
+_FITTED_ON = vocabulary("train training history historical past insample")
 _FOLDS = ("KFold", "StratifiedKFold", "GroupKFold")
 
 
@@ -49,13 +54,23 @@ def _histories(statement: ast.stmt, constants: Constants) -> Iterator[Use]:
     handed_on = (*inputs(statement), *(each for call in calls(statement) for each in call.args))
     for node in handed_on:
         if isinstance(node, ast.Name | ast.Attribute | ast.Subscript) and not _is_cut(node):
-            yield Use(HISTORY, name_of(node), safe=False)
+            yield from (Use(kind, name_of(node), safe=False) for kind in (HISTORY, HOLDOUT))
     for node in ast.walk(statement):
         if isinstance(node, ast.Subscript) and isinstance(span := rows(node), ast.Slice):
             if span.upper is None:
-                yield Use(HISTORY, name_of(node), safe=False)
+                yield from (Use(kind, name_of(node), safe=False) for kind in (HISTORY, HOLDOUT))
             elif is_a_time(span.upper):
                 yield Use(HISTORY, name_of(node), offset(span.upper, constants) <= 0)
+            elif _holds_out(statement, span.upper):
+                yield Use(HOLDOUT, name_of(node))
+
+
+def _holds_out(statement: ast.stmt, end: ast.expr) -> bool:
+    """As in `rows[:-test_days]`, and `train = rows[:"2019"]`."""
+    if left_out := [term for sign, term in terms(end) if sign < 0]:
+        # Other rows that are counted off the end are a gap, or have no label yet.
+        return any(all_words(term) & _HELD_OUT for term in left_out)
+    return any(words(name_of(target)) & _FITTED_ON for target in targets(statement))
 
 
 def _is_cut(node: ast.expr) -> bool:
