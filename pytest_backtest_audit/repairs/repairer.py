@@ -120,27 +120,30 @@ class Repairer:
         while chosen := repairer._apart(repairer.offer(reaudit(repairer._project))):
             for finding in chosen:
                 assert finding.repair
-                for name in {edit.path for edit in finding.repair.edits}:
-                    if self._path(name) not in plan.originals:
-                        plan.originals[self._path(name)] = self._as_audited(name)
-                current = self._project.with_contents(plan.originals | plan.files)
-                try:
-                    plan.files |= applied(finding.repair.edits, current)
-                except UnfitError as error:
-                    raise UsageError(f"{error} changed during the audit") from error
+                self._add(finding.repair, plan)
             plan.findings += chosen
             project = self._project.with_contents(plan.files)
             repairer = Repairer(project, self._settings, self._cache, self._jobs)
         return plan
 
-    def _as_audited(self, name: str) -> bytes:
-        path = self._path(name)
+    def _add(self, repair: Repair, plan: Plan) -> None:
+        planned = {path.resolve(): path for path in plan.files}  # a file and its link are one
+        for path in {self._path(edit.path) for edit in repair.edits}:
+            if planned.setdefault(path.resolve(), path) not in plan.files:
+                plan.files[path] = plan.originals[path] = self._as_audited(path)
+        try:
+            files = applied(repair.edits, self._project.with_contents(plan.files))
+        except UnfitError as error:
+            raise UsageError(f"{error} changed during the audit") from error
+        plan.files |= {planned[path.resolve()]: content for path, content in files.items()}
+
+    def _as_audited(self, path: Path) -> bytes:
         data = self._project.read_bytes(path) or b""
         with suppress(NotAuditedError):
             now = self._project.with_contents({path: data}).read_text(path)
             if now.digest == self._project.read_text(path).digest:
                 return data
-        raise UsageError(f"{name} changed during the audit")
+        raise UsageError(f"{self._project.name(path)} changed during the audit")
 
     def _apart(self, results: Iterable[ModuleResult]) -> list[Finding]:
         chosen, reached = [], set[Path]()

@@ -24,7 +24,7 @@ from pytest_backtest_audit.sources.program import tree_of
 # One cure may uncover the next flaw, as a split in order does a missing gap.
 MOST_CURES = 5
 MOST_AUDITS = 16  # for one finding
-MOST_STEPS = 1_500_000  # of the analyzer, for all the findings of a module
+MOST_STEPS = 600_000  # of the analyzer, for all the findings of a module
 
 
 @dataclass(eq=False)

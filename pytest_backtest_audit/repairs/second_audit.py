@@ -66,7 +66,10 @@ class Outcome:
     def new_since(self, before: Outcome) -> list[Key]:
         def is_new(key: Key, finding: Finding) -> bool:
             old = before.findings.get(key)
-            return old is None or (finding.severity, old.severity) == tuple(Severity)
+            return old is None or (old.severity, finding.severity) == (
+                Severity.WARNING,
+                Severity.ERROR,
+            )
 
         return [key for key, finding in self.findings.items() if is_new(key, finding)]
 

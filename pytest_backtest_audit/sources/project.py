@@ -73,7 +73,7 @@ class Project:
         ]
         self._search = SettingsSearch(self.top, self.checkout.listing)
         self._settings_found: dict[Path, Found] = {}
-        self._edited: dict[Path, bytes] = {}
+        self._edited: dict[str, bytes] = {}  # by real path, so that a link leads there too
         self._sources: dict[Path, Source] = {}
         self._parsed: dict[Source, Parsed | NotAuditedError] = {}
         self._imported: dict[Path, list[Path]] = {}
@@ -107,11 +107,16 @@ class Project:
     def with_contents(self, files: Mapping[Path, bytes]) -> Project:
         """The same project with these files edited, in ways that import nothing new of it."""
         twin = copy(self)
-        twin._edited = self._edited | dict(files)
-        twin._sources = {path: each for path, each in self._sources.items() if path not in files}
+        twin._edited = self._edited | {os.path.realpath(path): files[path] for path in files}
+        twin._sources = {
+            p: each for p, each in self._sources.items() if twin._edit(p) is self._edit(p)
+        }
         # A notebook's tree takes in the files that it runs.
         twin._parsed = {source: tree for source, tree in self._parsed.items() if not source.runs}
         return twin
+
+    def _edit(self, path: Path) -> bytes | None:
+        return self._edited.get(os.path.realpath(path)) if self._edited else None
 
     def mirrored(self, move: Callable[[Path], Path]) -> Project:
         """The same project in a copy of its folders, which it may not leave."""
@@ -128,7 +133,7 @@ class Project:
         """Any file of the project, or None if it is not there or cannot be read."""
         with suppress(NotAuditedError, UsageError):
             if file.name in self.checkout.listing(file.parent):
-                return self._edited.get(file) or self.checkout.stored(file) or read_file(file)
+                return self._edit(file) or self.checkout.stored(file) or read_file(file)
         return None
 
     def read(self, path: Path | str) -> Source:
@@ -150,7 +155,7 @@ class Project:
             )
         if self._confined:
             _refuse_stray_link(path, self._confined)
-        if (data := self._edited.get(path) or self.checkout.stored(path)) is not None:
+        if (data := self._edit(path) or self.checkout.stored(path)) is not None:
             return Source.from_bytes(path, self.name(path), data)
         return Source.from_file(path, self.name(path))
 

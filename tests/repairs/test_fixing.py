@@ -270,6 +270,22 @@ def test_a_write_that_fails_takes_back_the_others(desk, monkeypatch):
     assert read(desk) == read(desk, "b.py") == FLAWED.encode()
 
 
+def test_a_file_and_a_link_to_it_are_one(desk):
+    desk.write({"a.py": FLAWED + "signal = close > close.mean()\n" + TRADE})
+    (desk.root / "b.py").symlink_to("a.py")
+    assert "Made 2 repairs in 1 file" in desk.run("check", "--fix").out
+    assert desk.check().status == 0
+    assert (desk.root / "b.py").is_symlink()
+
+
+def test_a_label_that_imports_the_helper_through_a_link_is_seen(desk):
+    labels = f"from linked import smooth\n{LOAD}{LABELS}"
+    desk.write({"tools.py": SMOOTH, "a.py": USES_IT, "b.py": labels})
+    (desk.root / "linked.py").symlink_to("tools.py")
+    assert desk.run("check", "--fix", "a.py").status == 0
+    assert read(desk, "tools.py") == SMOOTH.encode()
+
+
 def test_a_script_outside_the_project_is_not_edited(desk, tmp_path_factory):
     elsewhere = tmp_path_factory.mktemp("library") / "a.py"
     elsewhere.write_bytes(FLAWED.encode())
