@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,8 +17,8 @@ from pytest_backtest_audit.gate.session import Session
 from pytest_backtest_audit.gate.verdict import Run
 from pytest_backtest_audit.gate.waivers import waive, waivers_near
 from pytest_backtest_audit.proof.request import Request
-from pytest_backtest_audit.repairs import Repairer
 from pytest_backtest_audit.secrets import configured_keys
+from pytest_backtest_audit.sources import Project
 from pytest_backtest_audit.sources.project import absolute
 
 
@@ -38,13 +38,15 @@ def prove(
         raise UsageError(f"no such folder to run {request.script} in: {request.cwd}")
     static, ratchet = _static(gate), gate.ratchet
     check_ids(gate.settings, [static])
-    repairer = Repairer(gate.project, gate.settings, gate.context.cache, gate.options.jobs)
+
+    def read(project: Project) -> Iterator[ModuleResult]:
+        return audit([script], project, gate.settings, [static])
 
     def offered() -> list[Finding]:
-        read = repairer.offer(audit([script], gate.project, gate.settings, [static]))
-        return [finding for module in read for finding in module.findings]
+        modules = gate.repairer.offer(read(gate.project))
+        return [finding for module in modules for finding in module.findings]
 
-    repairs = Repairs(offered, lambda: repairer.plan(script))
+    repairs = Repairs(offered, lambda: gate.repairer.plan(read))
     auditor = ProofAuditor(request, cwd, static, repairs, on_run)
     (result,) = audit([script], gate.project, gate.settings, [auditor])
     return ratchet.screen_run(result, static)

@@ -204,7 +204,7 @@ class Session:
         return self.ratchet.screen(results, self.auditors)
 
     def audit_with_repairs(self, paths: Sequence[Path]) -> Iterator[ModuleResult]:
-        return self._repairer.offer(self.audit(paths))
+        return self.repairer.offer(self.audit(paths))
 
     def plan_repairs(self, paths: Sequence[Path]) -> Plan:
         """Only the static auditor is asked. What is waived or in the baseline is left as it is."""
@@ -214,10 +214,10 @@ class Session:
             results = audit(paths if static else (), project, self.settings, static)
             return self._ratchet_for(project).screen(results, static)
 
-        return self._repairer.plan_all(reaudit)
+        return self.repairer.plan(reaudit)
 
     @property
-    def _repairer(self) -> Repairer:
+    def repairer(self) -> Repairer:
         return Repairer(self.project, self.settings, self.context.cache, self.options.jobs)
 
     def usage(self) -> Usage:

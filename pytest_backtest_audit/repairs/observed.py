@@ -173,8 +173,9 @@ class Observed:
 
 
 def shift_amount(node: cst.CSTNode | None) -> cst.BaseExpression | None:
-    is_shift = isinstance(node, cst.Call) and called(node) == "shift"
-    return argument(node, 0, "periods", "n") if is_shift and isinstance(node, cst.Call) else None
+    if isinstance(node, cst.Call) and called(node) == "shift":
+        return argument(node, 0, "periods", "n")
+    return None
 
 
 def is_unordered(facts: Facts) -> bool:

@@ -11,10 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pytest_backtest_audit.auditors import Context
 from pytest_backtest_audit.auditors.static import (
     SECONDS_PER_MODULE,
-    StaticAuditor,
     conventions_of,
     verdict_key,
 )
@@ -28,7 +26,6 @@ from pytest_backtest_audit.findings import (
     Severity,
     UsageError,
 )
-from pytest_backtest_audit.gate.audit import audit
 from pytest_backtest_audit.gate.changed import affected
 from pytest_backtest_audit.gate.groups import identity
 from pytest_backtest_audit.git import Changes
@@ -102,16 +99,7 @@ class Repairer:
                 result, findings=tuple(with_repair(f, result.path) for f in result.findings)
             )
 
-    def plan(self, script: Path) -> Plan:
-        """Every repair for one backtest."""
-        static = StaticAuditor(STATIC, Context(self._settings, self._cache, jobs=self._jobs))
-
-        def reaudit(project: Project) -> Iterator[ModuleResult]:
-            return audit([script], project, self._settings, [static])
-
-        return self.plan_all(reaudit)
-
-    def plan_all(self, reaudit: Reaudit) -> Plan:
+    def plan(self, reaudit: Reaudit) -> Plan:
         """Repairs in rounds, until none is left, so that fixing again changes nothing.
 
         Each repair was audited alone, so no two of a round may reach the same module.

@@ -35,7 +35,7 @@ _KEEP_SHAPE |= _names(
     "cumsum cumprod cummax cummin interpolate transform"
 )
 _KEEP_COLUMNS = _names(
-    "dropna reindex sort_index sort_values head tail asfreq resample drop_duplicates query"
+    "dropna reindex sort_index sort_values head tail asfreq drop_duplicates query"
 )
 _KEEP_INDEX = _names("assign drop add_prefix add_suffix to_frame")
 _MAKE_TABLES = _names("set_index reset_index pivot pivot_table unstack stack join merge")
@@ -87,7 +87,7 @@ def of_call(call: cst.Call, package: str, shape_of: ShapeOf, uses_polars: bool) 
     """`package` is the library whose function is called, if it is no method."""
     name = called(call)
     if package == PANDAS and (name in _PANDAS_MAKERS or name.startswith("read_")):
-        index = shape_of(receiver_of_index(argument(call, 1, "index")))
+        index = shape_of(_owner_of_index(argument(call, 1, "index")))
         columns = ONE_COLUMN if name == "Series" else object()
         return Shape(index.index if index and index.library == PANDAS else Index(PANDAS), columns)
     if package == POLARS:
@@ -103,9 +103,8 @@ def of_call(call: cst.Call, package: str, shape_of: ShapeOf, uses_polars: bool) 
     return _of_method(call, name, _told_by(name, owner, uses_polars))
 
 
-def receiver_of_index(node: cst.CSTNode | None) -> cst.CSTNode | None:
-    is_index = isinstance(node, cst.Attribute) and node.attr.value == "index"
-    return node.value if is_index and isinstance(node, cst.Attribute) else None
+def _owner_of_index(node: cst.CSTNode | None) -> cst.CSTNode | None:
+    return node.value if isinstance(node, cst.Attribute) and node.attr.value == "index" else None
 
 
 def _told_by(name: str, owner: Shape, uses_polars: bool) -> Shape:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple, cast
 
 import libcst as cst
@@ -112,7 +112,7 @@ class Watcher(Machine):
 
     def _sight(self, value: Value, shape: Shape | None) -> Sight:
         least = number_of(value)
-        for loop in reversed(self.loops) if least is not None else ():
+        for loop in reversed(self.loops):
             if least is not None and loop.first is not None and least.weight(loop.clock) > 0:
                 least = least.substitute(loop.clock, loop.first)
         facts, width = (value.facts, len(value.slots)) if type(value) is Data else (NOTHING, 0)
@@ -236,7 +236,7 @@ class Pass:
     run: Watcher
     verdicts: list[tuple[Rule, Verdict]]
 
-    @cached_property
+    @property
     def ledger(self) -> Ledger:
         return self.run.ledger
 

@@ -41,14 +41,6 @@ class Parsed:
             statement for cell in self._cells for statement in cell.module.body
         ]
 
-    def as_written(self) -> list[cst.BaseStatement]:
-        """The source's own statements, in the order of its text."""
-        if not any(cell.rearranged for cell in self.source.cells):
-            return list(self.body)
-        spans = {statement: self.locate(statement, "") for statement in self.body}
-        own = [statement for statement in self.body if spans[statement].path == self.source.name]
-        return sorted(own, key=lambda each: (spans[each].cell or 0, spans[each].line))
-
     def locate(self, node: cst.CSTNode, label: str) -> Evidence:
         opening = opening_text(node)
         by_line = ((each, each.finder.find(node, opening)) for each in self._cells if opening)

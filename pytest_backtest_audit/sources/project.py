@@ -173,14 +173,6 @@ class Project:
             raise NotAuditedError("not readable")
         return Source.from_settings(path, self.name(path), data)
 
-    def loaded_files(self, source: Source) -> list[Path]:
-        """The settings files that a source or its imports name, and that `read_text` can give."""
-        readable = []
-        for path in self.settings_of(source.path).named:
-            with suppress(NotAuditedError):
-                readable.append(self.read_text(path).path)
-        return readable
-
     def settings_of(self, path: Path) -> Found:
         """Every settings file that a module may load. The analyzer reads no other."""
         if path not in self._settings_found:

@@ -31,9 +31,12 @@ def charge_each_leg(case: Case) -> Iterator[Proposal]:
     for node, sights in list(case.run.sights.items()):
         legs = receiver(node) if sights[0].facts.trait is Trait.NETTED else None
         if legs and called(node) == "sum" and case.library(legs) == PANDAS:
-            after = next_call(case.site_of(node))
-            is_abs = after and isinstance(after.node, cst.Call) and called(after.node) == "abs"
-            moved = case.drop_method(after.node) if after and is_abs else []  # type: ignore[arg-type]
+            after = outer.node if (outer := next_call(case.site_of(node))) else None
+            moved = (
+                case.drop_method(after)
+                if isinstance(after, cst.Call) and called(after) == "abs"
+                else []
+            )
             yield Proposal(summary, case.append(legs, ".abs()") + moved)
     if case.origin and isinstance(product := case.origin.node, cst.BinaryOperation):
         for side in (product.left, product.right):

@@ -21,6 +21,7 @@ from pytest_backtest_audit.sources.sites import (
     called,
     code,
     column_of,
+    next_call,
     operand,
     receiver,
 )
@@ -109,7 +110,7 @@ class _Position:
         trades = [trade for trade in case.ledger.trades if trade.step.node in around]
         ahead = (lead(sight.facts) for node in around for sight in case.sights(node))
         return (
-            called(_call_on(read)) == "shift"
+            _method_on(read) == "shift"
             or bool(
                 re.search(rf"{re.escape(read.text)}(\.\w+)?(\[-1\]|\.tail)", read.statement.text)
             )
@@ -125,9 +126,9 @@ class _Position:
         if statement.scope is not self._site.scope or (in_a_loop and len(writes) > 1):
             return []
         value = statement.node.value if isinstance(statement.node, cst.Assign) else None
-        shape, is_whole = case.shape(value), isinstance(writes[-1].around, cst.AssignTarget)
+        is_whole = isinstance(writes[-1].around, cst.AssignTarget)
         is_direct = value and is_whole and line is statement.parent and not self._stacked
-        if value and is_direct and shape and shape.library == PANDAS and can_lag(case, value):
+        if value and is_direct and case.is_pandas_series(value):
             factor, divides = self._late_factor(value)
             return lagged(case, factor, self._bars, flat=not divides)
         is_later = case.span(self._site.node).line > case.span(line.node).end_line
@@ -216,12 +217,11 @@ def _is_a_mask(read: Site) -> bool:
 
 
 def _is_turnover(read: Site) -> bool:
-    return "diff" in (called(_call_on(read)), called(read.parent.around if read.parent else None))
+    return "diff" in (_method_on(read), called(read.parent.around if read.parent else None))
 
 
-def _call_on(site: Site) -> cst.CSTNode | None:
-    outer = site.parent and site.parent.around
-    return outer if outer and receiver(outer) is site.node else None
+def _method_on(site: Site) -> str:
+    return called(outer.node) if (outer := next_call(site)) else ""
 
 
 def _name_of_numpy(site: Site) -> str:
