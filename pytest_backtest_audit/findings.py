@@ -76,6 +76,11 @@ class Evidence:
     column: int | None = None
     end_column: int | None = None
 
+    def overlaps(self, other: Evidence) -> bool:
+        """Whether the two share a line."""
+        same_text = (self.path, self.cell) == (other.path, other.cell)
+        return same_text and self.line <= other.end_line and other.line <= self.end_line
+
 
 @dataclass(frozen=True, slots=True)
 class Edit:

@@ -12,13 +12,12 @@ import pandas as pd
 
 from fincad.errors import FinCADError, FinCADWarning
 from fincad.prices import Prices
+from fincad.prices.gaps import LONGEST_CLOSURE
 
 HORIZON = 63
 THRESHOLD = 0.05
 _PER_CLASS = 100
 _FEWEST_PER_CLASS = 15
-# A longer wait for the next bar means that the stock was not trading on the date.
-_LONGEST_CLOSURE = pd.Timedelta(days=7)
 # Across a longer gap, 63 bars are no longer a quarter. No holiday lasts so long.
 _LONGEST_GAP = pd.Timedelta(days=21)
 
@@ -47,7 +46,7 @@ def quarter_ends(start: datetime.date, end: datetime.date) -> list[datetime.date
 def forward_return(close: pd.Series, date: datetime.date) -> float | None:
     """Over the 63 bars after the first on or after `date`. None if the prices lack them."""
     first = close.index.searchsorted(pd.Timestamp(date))
-    if first + HORIZON >= len(close) or close.index[first] - pd.Timestamp(date) > _LONGEST_CLOSURE:
+    if first + HORIZON >= len(close) or close.index[first] - pd.Timestamp(date) > LONGEST_CLOSURE:
         return None
     if close.index[first : first + HORIZON + 1].diff().max() > _LONGEST_GAP:
         return None

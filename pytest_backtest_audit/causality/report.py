@@ -144,13 +144,9 @@ def _evidence(experiment: Experiment, trail: Trail | None, output: str) -> tuple
     spans: list[Evidence] = []
     for site, label in labelled:
         span = _span(site, label)
-        if not any(_overlap(span, other) for other in spans):
+        if not any(map(span.overlaps, spans)):
             spans.append(span)
     return tuple(spans)
-
-
-def _overlap(one: Evidence, other: Evidence) -> bool:
-    return one.path == other.path and one.line <= other.end_line and other.line <= one.end_line
 
 
 def _difference(experiment: Experiment, step: Step) -> str:

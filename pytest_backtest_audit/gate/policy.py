@@ -117,10 +117,4 @@ def _same_flaw(first: Finding, second: Finding) -> bool:
 
 
 def cites(finding: Finding, spans: Collection[Evidence]) -> bool:
-    return any(
-        (ours.path, ours.cell) == (theirs.path, theirs.cell)
-        and ours.line <= theirs.end_line
-        and theirs.line <= ours.end_line
-        for ours in finding.evidence
-        for theirs in spans
-    )
+    return any(ours.overlaps(theirs) for ours in finding.evidence for theirs in spans)

@@ -77,7 +77,7 @@ class Prover:
         claims = self._chosen(found)
         self._set_aside = [claim for claim in found if claim not in claims]
         matched = list(dict.fromkeys(result for claim in claims for result in claim.results))
-        self._stand_ins = {r: (None if r.timing else finder.finer(r)) or r for r in matched}
+        self._stand_ins = {result: finder.finest(result) for result in matched}
         judged = list(dict.fromkeys(self._stand_ins.values()))
         self._lab.wanted = frozenset(result.key for result in (*matched, *judged))
         search = Search(self._lab, judged, self._request.limits.cuts)

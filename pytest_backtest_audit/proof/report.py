@@ -112,7 +112,7 @@ class Report:
         spans: list[Evidence] = []
         for site, label in labelled:
             span = self.span(site, label)
-            if not any(_overlap(span, other) for other in spans):
+            if not any(map(span.overlaps, spans)):
                 spans.append(span)
         return tuple(spans) or (self._start(),)
 
@@ -158,11 +158,6 @@ class Report:
             yield "its profit is not in proportion to a bar's move, as with options or stops"
         if verdict.unmatched:
             yield f"{a_few(verdict.unmatched)} could not be tied to a series, and was not judged"
-
-
-def _overlap(one: Evidence, other: Evidence) -> bool:
-    same_text = (one.path, one.cell) == (other.path, other.cell)
-    return same_text and one.line <= other.end_line and other.line <= one.end_line
 
 
 def _listed(words: Sequence[str]) -> str:

@@ -221,16 +221,16 @@ class Finder:
             for at, fits in sorted(found.items())
         ]
 
-    def finer(self, result: Result) -> Result | None:
+    def finest(self, result: Result) -> Result:
         """The bar-by-bar series behind a monthly one or a list of trades, if it was recorded."""
-        if not np.isfinite(growth := result.growth(self.runs)).all():
-            return None
+        if result.timing or not np.isfinite(growth := result.growth(self.runs)).all():
+            return result
         alike = (
             other
             for other in self.results
             if np.allclose(other.growth(self.runs), growth, rtol=0, atol=np.ptp(growth) / 50)
         )
-        return next((other for other in alike if other.timing), None)
+        return next((other for other in alike if other.timing), result)
 
     def named(self, name: str) -> list[Result]:
         """By a variable, an attribute or a column. Whole names outrank their last parts."""

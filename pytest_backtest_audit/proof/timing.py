@@ -57,7 +57,7 @@ def timing_of(
     tracks: Sequence[Track], loudness: Sequence[Array], grids: Sequence[Array], clock: Clock
 ) -> Timing | None:
     """None unless each element earns a single bar."""
-    dated = clock.axis is Axis.NANOSECONDS and all(track.stamps is not None for track in tracks)
+    dated = _are_dated(tracks, clock)
     for by_dates in (True, False) if dated else (False,):
         for grid in grids:
             timing = _fitted(Timing(grid, by_dates), tracks, loudness, clock)
@@ -73,7 +73,7 @@ def timing_by_moves(
 
     They follow no other bar's, or else a trade lasts longer than the bar that it is booked on.
     """
-    dated = clock.axis is Axis.NANOSECONDS and all(track.stamps is not None for track in tracks)
+    dated = _are_dated(tracks, clock)
     missing = 0 if dated else len(grid) - len(tracks[0].steps)
     rows = np.hstack([each[:, grid] for each in moves])
     for lag in dict.fromkeys([0, 1, missing, missing - 1]):
@@ -93,6 +93,10 @@ def timing_by_moves(
             if max(near) < _NO_ECHO / np.sqrt(len(traded)):
                 return timing._replace(is_loose=True)
     return None
+
+
+def _are_dated(tracks: Sequence[Track], clock: Clock) -> bool:
+    return clock.axis is Axis.NANOSECONDS and all(track.stamps is not None for track in tracks)
 
 
 def _correlation(one: Array, other: Array) -> float:

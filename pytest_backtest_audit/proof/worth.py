@@ -123,7 +123,7 @@ def _counterpart(claim: Claim, leaking: Result, finder: Finder) -> Result:
     if not results:
         raise CannotTellError(f"`{leaking.name}` was not found in it")
     result = max(results, key=lambda each: (leaking.name in each.names, bool(each.timing)))
-    return (None if result.timing else finder.finer(result)) or result
+    return finder.finest(result)
 
 
 def _sharpe(result: Result) -> tuple[str, str]:

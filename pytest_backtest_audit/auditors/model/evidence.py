@@ -82,14 +82,9 @@ class Shown:
         return self._lines[bisect_right(self._ends, offset)]
 
 
-def overlap(one: Evidence, other: Evidence) -> bool:
-    same_cell = (one.path, one.cell) == (other.path, other.cell)
-    return same_cell and one.line <= other.end_line and other.line <= one.end_line
-
-
 def repeats(finding: Finding, earlier: Finding) -> bool:
     """Requests share lines, and a model that is asked again repeats itself."""
-    return finding.flaw is earlier.flaw and overlap(finding.evidence[0], earlier.evidence[0])
+    return finding.flaw is earlier.flaw and finding.evidence[0].overlaps(earlier.evidence[0])
 
 
 def _distance(line: Line, cited: Quote) -> tuple[bool, bool, bool, float]:

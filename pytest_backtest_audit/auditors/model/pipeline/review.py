@@ -9,7 +9,7 @@ from typing import Protocol
 
 from pytest_backtest_audit.auditors.model.aliases import classify
 from pytest_backtest_audit.auditors.model.brief import Brief
-from pytest_backtest_audit.auditors.model.evidence import Span, overlap
+from pytest_backtest_audit.auditors.model.evidence import Span
 from pytest_backtest_audit.auditors.model.exchange import Exchange, doubted, unclassified
 from pytest_backtest_audit.auditors.model.pipeline.packs import Pack
 from pytest_backtest_audit.auditors.model.pipeline.proposal import Proposal
@@ -178,7 +178,7 @@ def _evidence(ruling: Ruling) -> tuple[Evidence, ...]:
 def _without_repeats(evidence: Sequence[Evidence]) -> tuple[Evidence, ...]:
     kept: list[Evidence] = []
     for span in evidence:
-        if not any(overlap(span, earlier) for earlier in kept):
+        if not any(map(span.overlaps, kept)):
             kept.append(span)
     return tuple(kept)
 
@@ -193,4 +193,4 @@ def _distinct(accusations: Iterable[Accusation]) -> list[Accusation]:
 
 
 def _same_origin(one: Accusation, other: Accusation) -> bool:
-    return overlap(one.stops[0].evidence, other.stops[0].evidence)
+    return one.stops[0].evidence.overlaps(other.stops[0].evidence)
